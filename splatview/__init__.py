@@ -1,0 +1,7 @@
+"""splatview: a fast, exact Gaussian-splat renderer on wgpu."""
+
+from .camera import Camera
+from .errors import DeviceError, FormatError, SplatviewError
+from .splats import Splats
+
+__all__ = ["Camera", "DeviceError", "FormatError", "Splats", "SplatviewError"]

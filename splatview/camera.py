@@ -1,0 +1,233 @@
+"""Cameras in OpenCV axes (+X right, +Y down, +Z forward), and their forms in host engines."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .splats import Splats
+
+PROJECTIONS = ("perspective", "orthographic", "fisheye")
+FLIP_YZ = np.diag([1.0, -1.0, -1.0, 1.0])  # between OpenCV and OpenGL axes, either way
+
+Matrix = NDArray[np.float64]
+
+
+def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Matrix:
+    """A read-only float64 copy of the values, which must be finite and of this shape."""
+    try:
+        array = np.array(np.asarray(values), dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from error
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}; got {array.shape}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds NaN or infinite values")
+    array.flags.writeable = False
+    return array
+
+
+def affine_matrix(name: str, values: ArrayLike) -> Matrix:
+    """A checked 4x4 transform for column vectors."""
+    matrix = finite_array(name, values, (4, 4))
+    x, y, z, w = matrix[3].tolist()
+    if max(abs(x), abs(y), abs(z), abs(w - 1)) > 1e-5:
+        raise ValueError(f"the last row of {name} must be 0, 0, 0, 1; got {matrix[3]}. Is it transposed?")
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """A pose and a lens. Pixel (i, j) is sampled at (i + 0.5, j + 0.5)."""
+
+    view: Matrix  # (4, 4) world-to-camera
+    K: Matrix  # (3, 3) in pixels
+    width: int
+    height: int
+    _: KW_ONLY
+    near: float = 0.01
+    far: float = math.inf
+    projection: str = "perspective"
+    reversed_z: bool = False  # how a host's depth buffer is encoded
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "view", affine_matrix("view", self.view))
+        object.__setattr__(self, "K", finite_array("K", self.K, (3, 3)))
+        for side in "width", "height":
+            value = getattr(self, side)
+            if not (1 <= value < math.inf and value == int(value)):
+                raise ValueError(f"{side} must be a whole number of pixels, at least 1; got {value!r}")
+            object.__setattr__(self, side, int(value))
+        if np.linalg.det(self.view) == 0:
+            raise ValueError("view cannot be inverted")
+        (fx, skew, _), (shear, fy, _), last = self.K.tolist()
+        if fx <= 0 or fy <= 0 or abs(skew) > 1e-6 * fx or shear or last != [0, 0, 1]:
+            raise ValueError(
+                f"K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], fx, fy > 0; got {self.K.tolist()}"
+            )
+        if self.projection not in PROJECTIONS:
+            raise ValueError(f"projection must be one of {PROJECTIONS}; got {self.projection!r}")
+        if not -math.inf < self.near < self.far:
+            raise ValueError(f"near must be finite and less than far; got {self.near} and {self.far}")
+        if self.near <= 0 and self.projection != "orthographic":
+            raise ValueError(f"near must be positive for a {self.projection} camera; got {self.near}")
+
+    def _key(self) -> tuple[Any, ...]:
+        values = (getattr(self, field.name) for field in fields(self))
+        return tuple(tuple(value.flat) if isinstance(value, np.ndarray) else value for value in values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Camera) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    @property
+    def position(self) -> Matrix:
+        """The camera's centre in the world."""
+        return np.linalg.inv(self.view)[:3, 3]
+
+    @classmethod
+    def look_at(
+        cls,
+        eye: ArrayLike,
+        target: ArrayLike,
+        *,
+        up: ArrayLike = (0, -1, 0),
+        fov: float = 50,
+        width: int = 1280,
+        height: int = 720,
+        **settings: Any,
+    ) -> Camera:
+        """A perspective camera at eye. fov is vertical, in degrees."""
+        position, upward = finite_array("eye", eye, (3,)), finite_array("up", up, (3,))
+        forward = finite_array("target", target, (3,)) - position
+        if not forward.any():
+            raise ValueError("eye and target are the same point")
+        if not upward.any():
+            raise ValueError("up must not be zero")
+        if not 0 < fov < 180:
+            raise ValueError(f"fov must lie between 0 and 180 degrees; got {fov!r}")
+        forward /= np.linalg.norm(forward)
+        right = np.cross(forward, upward / np.linalg.norm(upward))
+        if np.linalg.norm(right) < 1e-9:  # looking along up: any roll will do
+            right = np.cross(forward, _level_direction(upward))
+        right /= np.linalg.norm(right)
+        view = np.eye(4)
+        view[:3, :3] = right, np.cross(forward, right), forward
+        view[:3, 3] = -view[:3, :3] @ position
+        focal = height / 2 / math.tan(math.radians(fov) / 2)
+        K = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+        return cls(view, K, width, height, **settings)
+
+    @classmethod
+    def framing(cls, splats: Splats, *, width: int = 1280, height: int = 720) -> Camera:
+        """An upright first view of the bulk of the scene, whatever the floaters."""
+        centre, radius = bulk_sphere(splats)
+        up = np.array(splats.up) / np.linalg.norm(splats.up)
+        tilt, half_fov = math.radians(15), math.radians(25)
+        narrowest = math.atan(math.tan(half_fov) * min(1, width / max(height, 1)))
+        distance = radius / math.sin(narrowest)
+        eye = centre + distance * (math.sin(tilt) * up - math.cos(tilt) * _level_direction(up))
+        return cls.look_at(eye, centre, up=up, width=width, height=height, near=min(0.01, radius / 100))
+
+    @classmethod
+    def from_matrices(cls, view: ArrayLike, projection: ArrayLike, width: int, height: int) -> Camera:
+        """From a host engine's matrices: -Z forward, +Y up, column vectors, clip depth 0..1 or 1..0."""
+        clip = finite_array("projection", projection, (4, 4))
+        perspective = clip[3, 2] != 0
+        scale = -clip[3, 2] if perspective else clip[3, 3]
+        if scale <= 0 or clip[3, :2].any() or (perspective and (clip[3, 3] or not clip[2, 3])):
+            raise ValueError(f"projection's last row must be 0, 0, -1, 0 or 0, 0, 0, 1; got {clip[3]}")
+        clip = clip / scale
+        off_axis = clip[:2, 3] if perspective else clip[:2, 2]
+        if np.abs([clip[0, 1], clip[1, 0], *clip[2, :2], *off_axis]).max() > 1e-6:
+            raise ValueError("projection is sheared or oblique, which a Camera cannot express")
+        slope, offset = clip[2, 2:].tolist()
+        if perspective:
+            ends = [offset / (slope + z) if (slope + z) * offset > 0 else math.inf for z in (0, 1)]
+            shift_x, shift_y = -clip[:2, 2]
+        elif slope:
+            ends = [(offset - z) / slope for z in (0, 1)]
+            shift_x, shift_y = clip[:2, 3]
+        else:
+            raise ValueError("projection maps every depth to the same value")
+        # A host that mirrors an axis in its projection gets that mirror in the view.
+        mirror = np.diag([np.sign(clip[0, 0]) or 1, np.sign(clip[1, 1]) or 1, 1, 1])
+        K = np.diag([abs(clip[0, 0]) * width / 2, abs(clip[1, 1]) * height / 2, 1])
+        K[:2, 2] = (1 + shift_x) * width / 2, (1 - shift_y) * height / 2
+        return cls(
+            FLIP_YZ @ mirror @ affine_matrix("view", view),
+            K,
+            width,
+            height,
+            near=min(ends),
+            far=max(ends),
+            projection="perspective" if perspective else "orthographic",
+            reversed_z=ends[0] > ends[1],
+        )
+
+    def to_matrices(self) -> tuple[Matrix, Matrix]:
+        """The view and projection with which a host draws in line with this camera."""
+        if self.projection == "fisheye":
+            raise ValueError("a fisheye camera has no projection matrix")
+        (fx, _, cx), (_, fy, cy), _ = self.K
+        near, far = self.near, self.far
+        shift = np.array([2 * cx / self.width - 1, 1 - 2 * cy / self.height])
+        clip = np.diag([2 * fx / self.width, 2 * fy / self.height, 0, 0])
+        if self.projection == "perspective":
+            stretch = 1 / (1 - near / far)
+            clip[:2, 2] = -shift
+            clip[2:, 2:] = [[-stretch, -near * stretch], [-1, 0]]
+        elif far == math.inf:
+            raise ValueError("an orthographic camera needs a finite far to have a projection matrix")
+        else:
+            clip[:2, 3] = shift
+            clip[2:, 2:] = [[-1 / (far - near), -near / (far - near)], [0, 1]]
+        if self.reversed_z:
+            clip[2] = clip[3] - clip[2]
+        return FLIP_YZ @ self.view, clip
+
+    def resized(self, width: int, height: int) -> Camera:
+        """The same view at another size: the intrinsics scale with each side."""
+        if not (width > 0 and height > 0):
+            raise ValueError(f"width and height must be at least 1; got {width!r} and {height!r}")
+        K = np.diag([width / self.width, height / self.height, 1]) @ self.K
+        return replace(self, K=K, width=width, height=height)
+
+    def unproject(self, x: float, y: float, depth: float) -> Matrix:
+        """The world point at camera-space z = depth that lands on image position (x, y)."""
+        offset = (np.array([x, y]) - self.K[:2, 2]) / np.diag(self.K)[:2]
+        if self.projection == "fisheye" and (angle := np.linalg.norm(offset)):
+            offset *= math.tan(angle) / angle
+        if self.projection != "orthographic":
+            offset *= depth
+        return (np.linalg.inv(self.view) @ [*offset, depth, 1])[:3]
+
+
+def _level_direction(up: Matrix) -> Matrix:
+    """A unit vector at right angles to up: near +Z, or near +Y where Z is up."""
+    up = up / np.linalg.norm(up)
+    axis = np.eye(3)[1 if abs(up[2]) > 0.7 else 2]
+    level = axis - (axis @ up) * up
+    return level / np.linalg.norm(level)
+
+
+def bulk_sphere(splats: Splats) -> tuple[Matrix, float]:
+    """Centre and radius of the part of a scene that people came to see."""
+    if not len(splats):
+        return np.zeros(3), 1.0
+    step = max(1, len(splats) // 100_000)
+    means = splats.means[::step].astype(np.float64)
+    distances = np.linalg.norm(means - np.median(means, axis=0), axis=1)
+    # A captured room or street trails off into a far shell, which an object does not have.
+    means = means[distances <= 4 * np.median(distances)]
+    centre = np.percentile(means, [1, 99], axis=0).mean(axis=0)
+    spread = np.percentile(np.linalg.norm(means - centre, axis=1), 98)
+    size = np.median(splats.scales[::step].max(axis=1))
+    return centre, float(spread + 3 * size) or 1.0

@@ -1,0 +1,157 @@
+"""A set of 3D Gaussians as plain arrays, in gsplat's conventions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+SH_C0 = 0.28209479177387814
+SH_COUNTS = (1, 4, 9, 16, 25)
+ARRAYS = ("means", "quats", "scales", "opacities", "sh")
+
+Floats = NDArray[np.float32]
+
+
+def sigmoid(logits: NDArray[Any]) -> Floats:
+    """The logistic function, exact at both infinities."""
+    with np.errstate(over="ignore"):
+        return (1 / (1 + np.exp(-logits))).astype(np.float32, copy=False)
+
+
+def _floats(name: str, values: ArrayLike) -> Floats:
+    try:
+        with np.errstate(over="ignore"):
+            return np.asarray(values, dtype=np.float32, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from error
+
+
+def _check_range(name: str, values: Floats, low: float, high: float, advice: str = "") -> None:
+    if values.size == 0:
+        return
+    least, most = values.min(), values.max()
+    if not (np.isfinite(least) and np.isfinite(most)):
+        raise ValueError(f"{name} holds NaN or infinite values")
+    if least < low or most > high:
+        raise ValueError(f"{name} ranges from {least:g} to {most:g}, but {advice}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Splats:
+    """Gaussians with activated parameters. C-contiguous float32 arrays are kept, not copied."""
+
+    means: Floats  # (N, 3)
+    quats: Floats  # (N, 4), wxyz, of any non-zero length
+    scales: Floats  # (N, 3), linear
+    opacities: Floats  # (N,), 0..1
+    sh: Floats  # (N, K, 3), K in 1, 4, 9, 16, 25
+    _: KW_ONLY
+    antialiased: bool = False
+    blur: float = 0.3  # square pixels added to each projected covariance
+    up: tuple[float, float, float] = (0, -1, 0)
+
+    def __post_init__(self) -> None:
+        for name in ARRAYS:
+            object.__setattr__(self, name, _floats(name, getattr(self, name)))
+        self._check_shapes()
+        self._check_values()
+        up = _floats("up", self.up)
+        if up.shape != (3,) or not np.isfinite(up).all() or not up.any():
+            raise ValueError(f"up must be three numbers, not all zero; got {self.up!r}")
+        if not 0 <= self.blur < np.inf:
+            raise ValueError(f"blur must be zero or more; got {self.blur!r}")
+        object.__setattr__(self, "up", tuple(float(value) for value in self.up))
+        object.__setattr__(self, "blur", float(self.blur))
+        object.__setattr__(self, "antialiased", bool(self.antialiased))
+
+    def _check_shapes(self) -> None:
+        if self.means.ndim != 2 or self.means.shape[1] != 3:
+            raise ValueError(f"means must have shape (N, 3); got {self.means.shape}")
+        count = len(self.means)
+        for name, shape in ("quats", (count, 4)), ("scales", (count, 3)), ("opacities", (count,)):
+            if getattr(self, name).shape != shape:
+                raise ValueError(f"{name} must have shape {shape}; got {getattr(self, name).shape}")
+        if self.sh.shape not in [(count, k, 3) for k in SH_COUNTS]:
+            raise ValueError(
+                f"sh must have shape ({count}, K, 3) with K in {SH_COUNTS}; got {self.sh.shape}. "
+                "For RGB colours, use Splats.from_colors"
+            )
+
+    def _check_values(self) -> None:
+        raw = "for a trainer's raw parameters, use Splats.from_params"
+        for name in "means", "quats", "sh":
+            _check_range(name, getattr(self, name), -np.inf, np.inf)
+        _check_range("scales", self.scales, 0, np.inf, f"must be linear and not negative; {raw}")
+        _check_range("opacities", self.opacities, 0, 1, f"must lie in 0..1; {raw}")
+        # A row's four flags read as one word: far quicker than any(axis=1).
+        if not (self.quats != 0).view(np.uint32).all():
+            raise ValueError("quats holds a zero quaternion, which is no rotation")
+
+    @classmethod
+    def from_colors(
+        cls,
+        means: ArrayLike,
+        quats: ArrayLike,
+        scales: ArrayLike,
+        opacities: ArrayLike,
+        colors: ArrayLike,
+        **settings: Any,
+    ) -> Splats:
+        """Splats with one RGB colour each, (N, 3) in 0..1."""
+        rgb, centres = _floats("colors", colors), _floats("means", means)
+        if rgb.ndim != 2 or rgb.shape[1] != 3 or rgb.shape[:1] != centres.shape[:1]:
+            raise ValueError(f"colors must have shape (N, 3), one row for each mean; got {rgb.shape}")
+        _check_range("colors", rgb, 0, 1, "must lie in 0..1; divide 8-bit colours by 255")
+        sh = ((rgb - np.float32(0.5)) / np.float32(SH_C0))[:, None, :]
+        rest = _floats("quats", quats), _floats("scales", scales), _floats("opacities", opacities)
+        return cls(centres, *rest, sh, **settings)
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, Any], **settings: Any) -> Splats:
+        """Splats from a trainer's raw means, quats, log scales, logit opacities, sh0 and shN."""
+
+        def raw(name: str) -> Floats:
+            if name not in params:
+                raise ValueError(f"params has no {name!r}; it has {sorted(params.keys())}")
+            value = params[name]
+            # A trainer's tensors carry gradients and live on its GPU. Copy: it goes on changing them.
+            return _floats(name, value.detach().cpu().float() if hasattr(value, "detach") else value).copy()
+
+        sh = raw("sh0")
+        if sh.ndim == 2:
+            sh = sh[:, None, :]
+        if "shN" in params:
+            rest = raw("shN")
+            if rest.ndim != 3 or rest.shape[::2] != sh.shape[::2]:
+                raise ValueError(f"shN must have shape (N, K - 1, 3); got {rest.shape}, with sh0 {sh.shape}")
+            sh = np.concatenate([sh, rest], axis=1)
+        with np.errstate(over="ignore"):
+            scales = np.exp(raw("scales"))
+        return cls(raw("means"), raw("quats"), scales, sigmoid(raw("opacities")).ravel(), sh, **settings)
+
+    @property
+    def sh_degree(self) -> int:
+        return SH_COUNTS.index(self.sh.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __getitem__(self, selection: Any) -> Splats:
+        """The splats that a mask, indices or a slice select."""
+        if isinstance(selection, int | np.integer):
+            selection = [selection]
+        return replace(self, **{name: getattr(self, name)[selection] for name in ARRAYS})
+
+    def __repr__(self) -> str:
+        return f"<Splats: {len(self):,} of degree {self.sh_degree}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a standard 3DGS PLY, whole or not at all."""
+        from .io import save  # io builds Splats, so it cannot be imported first
+
+        save(self, path)
