@@ -90,7 +90,14 @@ class Camera:
     @property
     def position(self) -> Matrix:
         """The camera's centre in the world."""
-        return np.linalg.inv(self.view)[:3, 3]
+        return np.linalg.inv(self.view)[:3, 3].astype(np.float64)
+
+    @property
+    def fov(self) -> float:
+        """The vertical field of view in degrees; 0 for an orthographic camera."""
+        half = self.height / 2 / self.K[1, 1]
+        angles = {"perspective": math.atan(half), "fisheye": half, "orthographic": 0}
+        return math.degrees(2 * angles[self.projection])
 
     @classmethod
     def look_at(
@@ -126,15 +133,16 @@ class Camera:
         return cls(view, K, width, height, **settings)
 
     @classmethod
-    def framing(cls, splats: Splats, *, width: int = 1280, height: int = 720) -> Camera:
+    def framing(cls, splats: Splats, *, width: int = 1280, height: int = 720, fov: float = 50) -> Camera:
         """An upright first view of the bulk of the scene, whatever the floaters."""
         centre, radius = bulk_sphere(splats)
         up = np.array(splats.up) / np.linalg.norm(splats.up)
-        tilt, half_fov = math.radians(15), math.radians(25)
+        tilt, half_fov = math.radians(15), math.radians(fov / 2)
         narrowest = math.atan(math.tan(half_fov) * min(1, width / max(height, 1)))
         distance = radius / math.sin(narrowest)
         eye = centre + distance * (math.sin(tilt) * up - math.cos(tilt) * _level_direction(up))
-        return cls.look_at(eye, centre, up=up, width=width, height=height, near=min(0.01, radius / 100))
+        near = min(0.01, radius / 100)
+        return cls.look_at(eye, centre, up=up, fov=fov, width=width, height=height, near=near)
 
     @classmethod
     def from_matrices(cls, view: ArrayLike, projection: ArrayLike, width: int, height: int) -> Camera:
@@ -199,6 +207,17 @@ class Camera:
             raise ValueError(f"width and height must be at least 1; got {width!r} and {height!r}")
         K = np.diag([width / self.width, height / self.height, 1]) @ self.K
         return replace(self, K=K, width=width, height=height)
+
+    def project(self, points: ArrayLike) -> Matrix:
+        """Image x, y and camera-space z of world points (..., 3). Only z has meaning behind the camera."""
+        local = np.asarray(points, dtype=np.float64) @ self.view[:3, :3].T + self.view[:3, 3]
+        offset, depth = local[..., :2], local[..., 2:]
+        if self.projection == "perspective":
+            offset = offset / np.maximum(depth, 1e-30)
+        elif self.projection == "fisheye":
+            radius = np.maximum(np.linalg.norm(offset, axis=-1, keepdims=True), 1e-30)
+            offset = offset * np.arctan2(radius, depth) / radius
+        return np.concatenate([offset * np.diag(self.K)[:2] + self.K[:2, 2], depth], axis=-1)
 
     def unproject(self, x: float, y: float, depth: float) -> Matrix:
         """The world point at camera-space z = depth that lands on image position (x, y)."""

@@ -1,0 +1,72 @@
+"""The `splatview` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module, metadata
+
+from ..errors import SplatviewError
+from .messages import UsageError, describe, note, warn
+
+COMMANDS = {
+    "view": "Open Gaussian-splat scenes in a viewer; with no file, the demo scene.",
+    "render": "Render scenes to an image, a folder of images or a video.",
+    "info": "Describe a scene file; with no file, list the adapters.",
+    "convert": "Write any supported scene as a standard 3DGS PLY.",
+}
+OVERVIEW = """\
+other commands (each has its own --help):
+  splatview render FILE... -o OUT   one image, a folder of images, or a video
+  splatview info [FILE]             a file's contents; with no file, the adapters
+  splatview convert IN OUT.ply      any supported format to a standard 3DGS PLY
+"""
+INTERRUPTED = 130  # as shells report SIGINT
+NEGATIVE_VALUE = re.compile(r"-(\.?\d|[xyzXYZ]$)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 0, 1 for a bad file or device, or 2 for bad usage."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: warn(message)
+        try:
+            return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        except SystemExit as stop:  # argparse's way out
+            return int(stop.code or 0)
+        except (SplatviewError, OSError, MemoryError) as error:
+            note(f"error: {describe(error)}")
+            return 1
+        except KeyboardInterrupt:
+            note("interrupted")
+            return INTERRUPTED
+
+
+def _dispatch(words: list[str]) -> int:
+    name = words.pop(0) if words and words[0] in COMMANDS else "view"
+    command = import_module(f"{__name__}.{name}")
+    parser = argparse.ArgumentParser(
+        prog="splatview" if name == "view" else f"splatview {name}",
+        description=COMMANDS[name],
+        epilog=OVERVIEW if name == "view" else None,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"splatview {metadata.version('splatview')}")
+    command.add_arguments(parser)
+    args = parser.parse_intermixed_args(_attach_negative_values(words))
+    try:
+        return command.run(args)
+    except UsageError as error:
+        parser.error(str(error))
+
+
+def _attach_negative_values(words: list[str]) -> list[str]:
+    """Turn `--eye -1,2,3` into `--eye=-1,2,3`: argparse would take the value for a flag."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[a-z-]+", joined[-1]) and NEGATIVE_VALUE.match(word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined

@@ -1,0 +1,36 @@
+"""What the commands say on stderr: notes, warnings, errors and progress."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+PROGRESS_DELAY = 0.5  # seconds; quicker work shows no bar
+
+
+class UsageError(Exception):
+    """The arguments parse but make no sense together. The exit status is 2."""
+
+
+def note(text: object) -> None:
+    """Say one line on stderr, clear of any progress bar."""
+    tqdm.write("splatview: " + " ".join(line.strip() for line in str(text).splitlines()), file=sys.stderr)
+
+
+def warn(text: object) -> None:
+    note(f"warning: {text}")
+
+
+def describe(error: BaseException) -> str:
+    """An error in the words that a user needs."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"out of memory. {error}".strip()
+    return str(error)
+
+
+def progress_bar(label: str, total: float, **settings: Any) -> "tqdm[Any]":
+    """A bar that appears once the work proves slow. In a log file it is redrawn seldom."""
+    interval = 0.1 if sys.stderr.isatty() else 5.0
+    return tqdm(desc=label, total=total, delay=PROGRESS_DELAY, mininterval=interval, **settings)
