@@ -2,6 +2,7 @@
 
 from .camera import Camera
 from .errors import DeviceError, FormatError, SplatviewError
+from .io import load
 from .splats import Splats
 
-__all__ = ["Camera", "DeviceError", "FormatError", "Splats", "SplatviewError"]
+__all__ = ["Camera", "DeviceError", "FormatError", "Splats", "SplatviewError", "load"]

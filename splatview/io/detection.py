@@ -1,0 +1,93 @@
+"""Which file a path stands for, and which format that file is in."""
+
+import os
+import re
+import stat
+import zlib
+from pathlib import Path
+
+from ..errors import FormatError
+from .diagnosis import CHECKPOINT, CHECKPOINT_SUFFIXES, check_not_stand_in
+from .document import Json
+from .ply_container import PlyFile
+
+HEAD = 4096
+SUFFIXES = ".ply", ".splat", ".spz", ".ksplat", ".sog", ".glb", ".gltf"
+_ENTRY_FILES = "lod-meta.json", "meta.json", "point_cloud.ply"
+_MESH_SUFFIXES = ".obj", ".stl", ".fbx", ".off", ".dae"
+_JSON_KEYS = {"lodLevels": "streamed SOG", "means": "SOG", "asset": "glTF"}
+
+
+def scene_file(path: Path) -> Path:
+    mode = os.stat(path).st_mode
+    if stat.S_ISREG(mode):
+        return path
+    if not stat.S_ISDIR(mode):
+        raise FormatError("it is a pipe or a device; save the scene to a file first")
+    models = {
+        int(found[1]): model
+        for folder in (path, path / "point_cloud")
+        for model in folder.glob("iteration_*/point_cloud.ply")
+        if (found := re.fullmatch("iteration_([0-9]+)", model.parent.name))
+    }
+    for candidate in [*(models[n] for n in sorted(models, reverse=True)), *(path / n for n in _ENTRY_FILES)]:
+        if candidate.is_file():
+            return candidate
+    scenes = sorted(entry.name for entry in path.iterdir() if entry.suffix.lower() in SUFFIXES)
+    advice = f"; name a file in it, such as {scenes[0]!r}" if scenes else ""
+    raise FormatError(
+        f"the folder has no meta.json, lod-meta.json or point_cloud/iteration_*/point_cloud.ply{advice}"
+    )
+
+
+def identify(path: Path) -> str:
+    """A key of READERS: by content where the format has a magic number, else by extension."""
+    suffix = path.suffix.lower()
+    with open(path, "rb") as file:
+        head = file.read(HEAD)
+        check_not_stand_in(head, "the file")
+        if re.match(rb"(\xef\xbb\xbf)?ply[ \t\r]*\n", head):
+            file.seek(0)
+            return "compressed PLY" if "packed_position" in PlyFile(file).columns("vertex") else "PLY"
+    if suffix in CHECKPOINT_SUFFIXES or re.match(rb"(?s)PK\x03\x04.{26}[^/]*/data\.pkl", head):
+        raise FormatError(CHECKPOINT)
+    if head.startswith(b"NGSP") or _gunzipped(head).startswith(b"NGSP"):
+        return "SPZ"
+    if head.startswith(b"glTF"):
+        return "GLB"
+    if head.startswith(b"PK\x03\x04"):
+        return "zipped SOG"
+    is_text = not re.search(rb"[\x00-\x08\x0e-\x1f]", head)
+    if suffix in (".json", ".gltf") or (is_text and re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)):
+        return _identify_json(Json.parse(path.read_bytes()))
+    if suffix == ".splat" and not is_text:
+        return "splat"
+    if not is_text and (suffix == ".ksplat" or head.startswith(b"\0\1\0\0")):
+        return "ksplat"
+    raise FormatError(_explain(head, suffix))
+
+
+def _gunzipped(head: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(wbits=31).decompress(head, 4)
+    except zlib.error:
+        return b""
+
+
+def _identify_json(document: Json) -> str:
+    for key, name in _JSON_KEYS.items():
+        if isinstance(document.value, dict) and key in document:
+            return name
+    raise FormatError("it is JSON, but not a SOG's meta.json or lod-meta.json, nor glTF")
+
+
+def _explain(head: bytes, suffix: str) -> str:
+    if _gunzipped(head) and suffix != ".spz":
+        return "it is a gzip archive, but not SPZ; unpack it and open the scene inside"
+    if suffix in _MESH_SUFFIXES:
+        return "it is a mesh, not Gaussian splats; open it in a mesh viewer"
+    if suffix == ".webp":
+        return "it is an image; if it belongs to a SOG, open the meta.json beside it"
+    if suffix in SUFFIXES:
+        return f"it is damaged, cut short or not a {suffix} file: it starts with {head[:16]!r}"
+    return f"it is in no known splat format; these are read: {', '.join(SUFFIXES)} and a SOG's meta.json"

@@ -1,0 +1,27 @@
+"""What a file is when it is not a scene, and what to do about it."""
+
+import re
+
+from ..errors import FormatError
+
+CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt", ".pkl"
+CHECKPOINT = (
+    "it is a training checkpoint, which is never unpickled, since that can run code. "
+    "Export a PLY (nerfstudio: ns-export gaussian-splat; gsplat: --save_ply), or load a checkpoint "
+    "that you trust yourself: splatview.Splats.from_params(torch.load(path)['splats'])"
+)
+
+_STAND_INS = {
+    rb"\Z": "is empty; copy or download it again",
+    rb"version https://git-lfs": "is a Git LFS pointer, not the data; run `git lfs pull` to fetch it",
+    rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml.*?>\s*|<!--.*?-->\s*)?<(!doctype html|html|head|body|script|meta)\b": (
+        "is an HTML page, not the data; download it again by the site's raw or download link"
+    ),
+}
+
+
+def check_not_stand_in(head: bytes, subject: str) -> None:
+    """Refuse what a failed download leaves in a file's place."""
+    for pattern, cause in _STAND_INS.items():
+        if re.match(pattern, head):
+            raise FormatError(f"{subject} {cause}")

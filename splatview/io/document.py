@@ -1,0 +1,73 @@
+"""JSON from an untrusted file: each value is checked as it is taken, and errors say where it stands."""
+
+from __future__ import annotations
+
+import json
+import reprlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import FormatError
+
+
+@dataclass(frozen=True)
+class Json:
+    value: Any
+    place: str = ""
+
+    @classmethod
+    def parse(cls, data: bytes) -> Json:
+        try:
+            return cls(json.loads(data))
+        except (ValueError, RecursionError) as error:
+            raise FormatError(f"its JSON is damaged or cut short: {error}") from error
+
+    def __contains__(self, key: str) -> bool:
+        return self._of_type(dict, "an object").get(key) is not None
+
+    def __getitem__(self, key: str) -> Json:
+        if key not in self:
+            raise FormatError(f"{self.place or 'its JSON'} has no {key!r}")
+        return self.get(key, None)
+
+    def get(self, key: str, default: Any) -> Json:
+        return Json(self.value[key] if key in self else default, f"{self.place}.{key}".lstrip("."))
+
+    def names(self) -> list[str]:
+        return list(self._of_type(dict, "an object"))
+
+    def at(self, index: int) -> Json:
+        if index >= len(self._of_type(list, "a list")):
+            raise FormatError(f"{self.place} has no entry {index}")
+        return Json(self.value[index], f"{self.place}[{index}]")
+
+    def entries(self) -> list[Json]:
+        return [self.at(index) for index in range(len(self._of_type(list, "a list")))]
+
+    def text(self) -> str:
+        return self._of_type(str, "text")
+
+    def whole(self) -> int:
+        if type(self.value) not in (int, float) or not 0 <= self.value < 2**63 or self.value % 1:
+            raise self.wrong("a whole number, zero or more")
+        return int(self.value)
+
+    def numbers(self, *shape: int) -> NDArray[np.float64]:
+        try:
+            values = np.array(self.value, np.float64).reshape(shape)
+        except (TypeError, ValueError, OverflowError):
+            values = np.array(np.nan)
+        if np.isnan(values).any():
+            raise self.wrong(f"{shape[0]} numbers" if shape else "a number")
+        return values
+
+    def wrong(self, wanted: str) -> FormatError:
+        return FormatError(f"{self.place or 'its JSON'} must be {wanted}, not {reprlib.repr(self.value)}")
+
+    def _of_type(self, kind: type, wanted: str) -> Any:
+        if not isinstance(self.value, kind):
+            raise self.wrong(wanted)
+        return self.value

@@ -1,0 +1,83 @@
+"""Splats as a reader decodes them, before the invalid ones are dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..errors import FormatError
+from ..splats import ARRAYS, Floats, Splats
+
+# No file records its filter's size; this is what the SOG specification assumes.
+ANTIALIASED = {"antialiased": True, "blur": 0.1}
+LINEAR_LIGHT = "its colours are in linear light and are drawn as stored, so they will look dark"
+
+
+@dataclass
+class Draft:
+    means: Floats
+    quats: Floats
+    scales: Floats
+    opacities: Floats
+    sh: Floats
+    settings: dict[str, Any] = field(default_factory=dict)  # the keyword arguments of Splats
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def zeros(cls, count: int, degree: int) -> Draft:
+        shapes = (3,), (4,), (3,), (), ((degree + 1) ** 2, 3)
+        means, quats, scales, opacities, sh = (np.zeros((count, *shape), np.float32) for shape in shapes)
+        return cls(means, quats, scales, opacities, sh)
+
+    @classmethod
+    def join(cls, parts: Sequence[Draft]) -> Draft:
+        """All the parts in order, at the highest degree among them."""
+        if len(parts) == 1:
+            return parts[0]
+        whole = cls.zeros(sum(map(len, parts)), max((part.degree for part in parts), default=0))
+        first = 0
+        for part in parts:
+            for name in ARRAYS:
+                values = getattr(part, name)
+                getattr(whole, name)[first:][tuple(map(slice, values.shape))] = values
+            whole.settings = part.settings | whole.settings
+            whole.warnings += part.warnings
+            first += len(part)
+        return whole
+
+    @property
+    def degree(self) -> int:
+        return round(self.sh.shape[1] ** 0.5) - 1
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def finish(self) -> Splats:
+        """The valid splats, with unit quaternions. Any others are counted in a warning."""
+        lengths = np.sqrt(np.einsum("ij,ij->i", self.quats, self.quats, dtype=np.float64))
+        # Unit ones keep their bits, so that saving and loading again changes nothing.
+        self.quats /= np.where(abs(lengths - 1) < 1e-6, 1, lengths).astype(np.float32)[:, None]
+        np.clip(self.opacities, 0, 1, out=self.opacities)  # merged splats store more than 1
+        try:
+            return self._splats()
+        except ValueError:
+            self._drop_invalid()
+            return self._splats()
+
+    def _splats(self) -> Splats:
+        return Splats(self.means, self.quats, self.scales, self.opacities, self.sh, **self.settings)
+
+    def _drop_invalid(self) -> None:
+        count = len(self)
+        valid = (self.scales >= 0).all(axis=1) & self.quats.any(axis=1)
+        for name in ARRAYS:
+            valid &= np.isfinite(getattr(self, name)).reshape(count, -1).all(axis=1)
+        faults = "NaN, an infinite value, a negative size or a zero quaternion"
+        if not valid.any():
+            raise FormatError(f"every one of its {count:,} splats has {faults}")
+        for name in ARRAYS:
+            setattr(self, name, getattr(self, name)[valid])
+        self.warnings.append(f"dropped {count - len(self):,} of {count:,} splats that have {faults}")

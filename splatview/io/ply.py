@@ -1,0 +1,128 @@
+"""The 3DGS PLY that trainers write: log scales, logit opacities and channel-major SH."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.typing import NDArray
+
+from ..errors import FormatError
+from ..splats import Splats, sigmoid
+from .draft import LINEAR_LIGHT, Draft
+from .packing import dc_of
+from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names, rest_order
+from .ply_comments import apply_comments, comments_for
+from .ply_container import PlyFile, write_vertices
+from .request import BLOCK, Request
+
+RGB = ["red", "green", "blue"]
+# Finite stand-ins for infinity, which some readers reject; in float32 they decode to exactly 0 or 1.
+EXTREME = 110.0
+TOO_FEW_TO_JUDGE = 8
+
+
+def read(path: Path, request: Request) -> Draft:
+    with open(path, "rb") as file:
+        ply = PlyFile(file)
+        _check_is_splats(ply)
+        ply.check_length()
+        request.admit(ply.counts["vertex"])
+        draft = _read_raw(ply, request)
+        if _is_linear(ply):
+            draft.warnings.append(LINEAR_LIGHT)
+    apply_comments(ply.comments, draft)
+    return draft
+
+
+def _check_is_splats(ply: PlyFile) -> None:
+    names = ply.columns("vertex")
+    if {"opacity", *SCALES, *QUATS} & set(names):
+        return
+    if ply.counts.get("face") or ply.counts.get("tristrips"):
+        raise FormatError("it is a mesh, not Gaussian splats; open it in a mesh viewer")
+    if not names:
+        raise FormatError("the PLY has no vertices, so it holds no Gaussian splats")
+    raise FormatError(
+        "it is a plain point cloud, with no scales, rotations or opacities; "
+        "a trained model's splats are in point_cloud/iteration_N/point_cloud.ply"
+    )
+
+
+def _is_linear(ply: PlyFile) -> bool:
+    """Whether Apple SHARP's color_space element says linear."""
+    if ply.columns("color_space") != ["color_space"] or ply.counts["color_space"] != 1:
+        return False
+    return bool(ply.table("color_space")["color_space"][0] == 1)
+
+
+def _read_raw(ply: PlyFile, request: Request) -> Draft:
+    names, count = ply.columns("vertex"), ply.counts["vertex"]
+    has_rgb = DC[0] not in names and RGB[0] in names
+    degree, axes = degree_of(names), 3 if SCALES[2] in names else 2
+    opacity = "opacity_linear" if "opacity_linear" in names else "opacity"
+    groups = MEANS, QUATS, SCALES[:axes], [opacity], (RGB if has_rgb else DC) + rest_order(degree)
+    require(names, [name for group in groups for name in group])
+    places = [np.array([names.index(name) for name in group]) for group in groups]
+
+    draft = Draft.zeros(count, degree)
+    flat_sh = draft.sh.reshape(count, len(groups[-1]))
+    outputs = draft.means, draft.quats, draft.scales[:, :axes], draft.opacities[:, None], flat_sh
+    excess = np.zeros(count, np.float32) if "opacity_excess" in names else None
+    for rows, block in zip(request.blocks(count), ply.blocks("vertex"), strict=True):
+        table = structured_to_unstructured(block, np.float32)
+        for output, columns in zip(outputs, places, strict=True):
+            np.take(table, columns, axis=1, out=output[rows], mode="clip")
+        if excess is not None:
+            excess[rows] = block["opacity_excess"]
+
+    _activate_scales(draft, draft.scales[:, :axes])
+    if opacity == "opacity":
+        _activate_opacities(draft)
+        if excess is not None:
+            draft.opacities += excess
+    if has_rgb:
+        draft.sh[:, 0] = dc_of(draft.sh[:, 0] / _white(ply.type_of("vertex", "red"), draft.sh[:, 0]))
+    return draft
+
+
+def _white(kind: np.dtype[Any], colors: NDArray[Any]) -> int:
+    if kind == np.uint16:
+        return 65535
+    return 1 if kind.kind == "f" and not (colors > 2).any() else 255
+
+
+def _activate_scales(draft: Draft, logs: NDArray[Any]) -> None:
+    if len(logs) >= TOO_FEW_TO_JUDGE and not (logs < 0).any() and 0 < np.median(np.nan_to_num(logs)) < 1:
+        draft.warnings.append(
+            "its scales look already activated: none is negative, but a PLY holds their logarithms, "
+            "so the splats will be too large; export log(scale)"
+        )
+    np.exp(logs, out=logs)
+
+
+def _activate_opacities(draft: Draft) -> None:
+    logits = draft.opacities
+    if len(logits) >= TOO_FEW_TO_JUDGE and 0 <= np.fmin.reduce(logits) < np.fmax.reduce(logits) <= 1:
+        draft.warnings.append(
+            "its opacities look already activated: all lie in 0..1, but a PLY holds their logits, "
+            "so the splats will be hazy; export logit(opacity)"
+        )
+    draft.opacities = sigmoid(logits)
+
+
+def write(splats: Splats, file: BinaryIO) -> None:
+    names = [*MEANS, "nx", "ny", "nz", *DC, *rest_names(splats.sh_degree), "opacity", *SCALES, *QUATS]
+    write_vertices(file, names, len(splats), _rows(splats), comments_for(splats))
+
+
+def _rows(splats: Splats) -> Iterator[NDArray[Any]]:
+    for first in range(0, len(splats), BLOCK):
+        rows = slice(first, first + BLOCK)
+        means, sh, alpha = splats.means[rows], splats.sh[rows], splats.opacities[rows].astype(np.float64)
+        with np.errstate(divide="ignore"):
+            raw = np.log(np.column_stack([alpha / abs(1 - alpha), splats.scales[rows]]))
+        rest = sh[:, 1:].transpose(0, 2, 1).reshape(len(sh), -1)
+        columns = means, np.zeros_like(means), sh[:, 0], rest, raw.clip(-EXTREME, EXTREME), splats.quats[rows]
+        yield np.concatenate(columns, axis=1, dtype=np.float32)

@@ -1,0 +1,172 @@
+"""PLY headers and tables, whatever they hold. The only module that imports plyfile, which is GPL."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib.recfunctions import repack_fields
+from numpy.typing import NDArray
+from plyfile import PlyData, PlyElement, PlyListProperty, PlyParseError, PlyProperty
+
+from ..errors import FormatError
+from .request import BLOCK, cut_short
+
+MAX_HEADER = 1 << 20
+_END = re.compile(rb"^[ \t]*end_header[ \t\r]*(\n|\Z)", re.MULTILINE)
+
+
+def _parse(data: bytes) -> tuple[PlyData, int]:
+    """plyfile's reading of data, and how many bytes that took if they are binary."""
+    stream = io.BytesIO(data)
+    try:
+        ply = PlyData.read(stream, mmap=False)
+    except (PlyParseError, ValueError, TypeError, OverflowError) as error:
+        raise FormatError(f"the PLY is damaged: {getattr(error, 'message', error)}") from error
+    return ply, len(data) if ply.text else stream.tell()
+
+
+def _things(element: PlyElement) -> str:
+    return "splats" if element.name in ("vertex", "sh") else f"{element.name!r} rows"
+
+
+def _has_lists(element: PlyElement) -> bool:
+    return any(isinstance(column, PlyListProperty) for column in element.properties)
+
+
+class PlyFile:
+    """An open PLY. plyfile sees only the header's layout lines, with no rows, so that a comment in
+    any script is harmless and nothing is allocated for a count that the file does not bear out."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._size = os.fstat(file.fileno()).st_size
+        head = file.read(MAX_HEADER)
+        end = _END.search(head)
+        if not end:
+            raise FormatError("the PLY header is damaged or cut short: it has no end_header line")
+        self._body = end.end()
+        self.comments: list[str] = []
+        self.counts: dict[str, int] = {}
+        layout = []
+        for line in head[: self._body].decode("utf-8-sig", "replace").split("\n"):
+            words = line.split()
+            if words[:1] in (["comment"], ["obj_info"]):
+                self.comments.append(" ".join(words[1:]))
+            elif words[:1] == ["element"]:
+                if len(words) != 3 or not re.fullmatch("[0-9]{1,30}", words[2]):
+                    raise FormatError(f"the PLY header is damaged: {line.strip()[:60]!r} gives no count")
+                self.counts[words[1]] = int(words[2])
+                layout.append(f"element {words[1]} 0")
+            else:
+                layout.append(" ".join(words))
+        self._ply, _ = _parse("\n".join([*layout, ""]).encode("ascii", "backslashreplace"))
+        if list(self.counts) != [element.name for element in self._ply]:
+            raise FormatError("the PLY header is damaged: an element's name is not ASCII")
+
+    def columns(self, name: str) -> list[str]:
+        """The names of an element's scalar columns, in the order that blocks gives them."""
+        found = self._ply[name].properties if name in self._ply else ()
+        return [column.name for column in found if not isinstance(column, PlyListProperty)]
+
+    def type_of(self, name: str, column: str) -> np.dtype[Any]:
+        return np.dtype(self._ply[name].ply_property(column).val_dtype)
+
+    def check_length(self) -> None:
+        """Refuse a header that declares more rows than the file has room for."""
+        left = self._size - self._body + self._ply.text  # the last line needs no newline
+        for element in self._ply:
+            count, least = self.counts[element.name], self._least_bytes(element)
+            if count * least > left:
+                if self._ply.text:
+                    self._seek(element.name)
+                held = sum(1 for _ in self._lines()) if self._ply.text else left // least
+                raise cut_short(min(held, count - 1), count, _things(element))
+            left -= count * least
+
+    def blocks(self, name: str) -> Iterator[NDArray[Any]]:
+        """An element's rows, BLOCK at a time. Read one element to its end before starting another."""
+        self._seek(name)
+        return self._blocks(self._ply[name])
+
+    def table(self, name: str) -> NDArray[Any]:
+        return np.concatenate(list(self.blocks(name)))
+
+    def _least_bytes(self, element: PlyElement) -> int:
+        if self._ply.text:
+            return 2 * len(element.properties)
+        types = (getattr(column, "len_dtype", column.val_dtype) for column in element.properties)
+        return sum(np.dtype(kind).itemsize for kind in types)
+
+    def _seek(self, name: str) -> None:
+        self._file.seek(self._body)
+        for element in self._ply:
+            if element.name == name:
+                return
+            if element.properties:
+                for _ in self._blocks(element):
+                    pass
+
+    def _lines(self) -> Iterator[bytes]:
+        return (line for line in self._file if not line.isspace())
+
+    def _blocks(self, element: PlyElement) -> Iterator[NDArray[Any]]:
+        count = self.counts[element.name]
+        if _has_lists(element) and not self._ply.text:
+            rows = self._ragged(element, count, self._file.read())
+            yield from (rows[first : first + BLOCK] for first in range(0, count, BLOCK))
+            return
+        for first in range(0, count, BLOCK):
+            wanted = min(BLOCK, count - first)
+            rows = self._text(element, first, wanted) if self._ply.text else self._binary(element, wanted)
+            if len(rows) < wanted:
+                raise cut_short(first + len(rows), count, _things(element))
+            yield rows
+
+    def _binary(self, element: PlyElement, wanted: int) -> NDArray[Any]:
+        record = element.dtype(self._ply.byte_order)
+        data = self._file.read(wanted * record.itemsize)
+        return np.frombuffer(data, record, len(data) // record.itemsize)
+
+    def _text(self, element: PlyElement, first: int, wanted: int) -> NDArray[Any]:
+        lines = list(islice(self._lines(), wanted))
+        names = self.columns(element.name)
+        if lines and not lines[-1].endswith(b"\n") and len(lines[-1].split()) < len(names):
+            lines.pop()  # the file ends within this row
+        if not lines:
+            return np.empty(0)
+        if _has_lists(element):
+            return self._ragged(element, len(lines), b"".join(lines))
+        try:
+            return np.loadtxt(lines, [(name, np.float64) for name in names], comments=None, ndmin=1)
+        except ValueError as error:
+            where = f" (counting from row {first:,})" if first else ""
+            reason = str(error).partition("; use")[0]
+            raise FormatError(f"the PLY's {element.name} rows are damaged: {reason}{where}") from error
+
+    def _ragged(self, element: PlyElement, count: int, data: bytes) -> NDArray[Any]:
+        """The scalar columns of rows that also hold lists, which plyfile reads one by one."""
+        header = _header(
+            PlyElement(element.name, element.properties, count), self._ply.text, self._ply.byte_order
+        )
+        ply, used = _parse(header + data)
+        self._file.seek(used - len(header) - len(data), os.SEEK_CUR)
+        names = self.columns(element.name)
+        return repack_fields(ply[element.name].data[names]) if names else np.empty(count)
+
+
+def _header(element: PlyElement, text: bool, byte_order: str, comments: Sequence[str] = ()) -> bytes:
+    return f"{PlyData([element], text, byte_order, comments).header}\n".encode("ascii")
+
+
+def write_vertices(
+    file: BinaryIO, names: Sequence[str], count: int, blocks: Iterable[NDArray[Any]], comments: Sequence[str]
+) -> None:
+    """Write a binary PLY of float columns from blocks of shape (rows, len(names))."""
+    element = PlyElement("vertex", [PlyProperty(name, "float") for name in names], count)
+    file.write(_header(element, False, "<", comments))
+    for block in blocks:
+        file.write(np.ascontiguousarray(block, "<f4").data)

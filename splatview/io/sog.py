@@ -1,0 +1,155 @@
+"""PlayCanvas's SOG, versions 1 to 3: a meta.json and lossless images, in a folder or a ZIP."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import FormatError
+from ..splats import SH_COUNTS, Floats, sigmoid
+from .companions import Archive, Folder, open_archive
+from .document import Json
+from .draft import ANTIALIASED, Draft
+from .packing import BYTES, lerp, smallest_three
+from .request import Request
+from .sog_images import Pixels, SogImage
+
+META = "meta.json"
+MAX_META = 1 << 24
+PALETTE_ROW = 64  # entries
+CHANNELS = np.arange(3) * 256  # where each channel's table starts
+
+
+def read(path: Path, request: Request) -> Draft:
+    return decode(Json.parse(path.read_bytes()), Folder(path.parent), request)
+
+
+def read_zipped(path: Path, request: Request) -> Draft:
+    with open_archive(path, META) as archive:
+        return decode(Json.parse(archive.read(META, MAX_META)), archive, request)
+
+
+def decode(meta: Json, source: Folder | Archive, request: Request) -> Draft:
+    version = meta.get("version", 1).value
+    if version not in (1, 2, 3):
+        raise FormatError(f"unknown SOG version {version!r}; versions 1 to 3 are read")
+    count = (meta["means"]["shape"].at(0) if version == 1 else meta["count"]).whole()
+    request.admit(count)
+    if count == 0:
+        return Draft.zeros(0, 0)
+    images = _open_images(meta, version, source, count)
+    degree = _degree(meta["shN"], images["palette"]) if "shN" in meta else 0
+    pixels = _decode_images(images, request.part(0, 0.5))
+
+    low, high = meta["means"]["mins"].numbers(3), meta["means"]["maxs"].numbers(3)
+    scales = np.exp(_tables(meta["scales"], version, 3))
+    colors = _tables(meta["sh0"], version, 4)
+    alphas = np.array([sigmoid(colors[3]), BYTES / 255, (BYTES / 204) ** 2])[int(version) - 1]
+    if degree:
+        palette = _palette(meta["shN"], version, pixels.pop("palette"), degree)
+
+    draft = Draft.zeros(count, degree)
+    for rows in request.part(0.5, 1).blocks(count):
+        block = {role: values[rows] for role, values in pixels.items()}
+        logs = lerp(low, high, (block["low"][:, :3] + 256.0 * block["high"][:, :3]) / 65535)
+        draft.means[rows] = np.copysign(np.expm1(abs(logs)), logs)
+        draft.quats[rows] = _exponential_map(block) if version == 3 else _smallest_three(block["quats"])
+        draft.scales[rows] = scales.take(block["scales"][:, :3] + CHANNELS)
+        draft.opacities[rows] = alphas.take(block["sh0"][:, 3])
+        if degree:
+            palette.take(_labels(block["labels"], version, len(palette)), 0, draft.sh[rows], "clip")
+        draft.sh[rows, 0] = colors.take(block["sh0"][:, :3] + CHANNELS)
+
+    model = meta.get("model", "").value
+    if model == "antialiased" or meta.get("antialias", False).value is True:
+        draft.settings |= ANTIALIASED
+    if model == "2dgs":
+        draft.scales[:, 2] = 0
+    return draft
+
+
+def _open_images(meta: Json, version: int, source: Folder | Archive, count: int) -> dict[str, SogImage]:
+    places = {"low": ("means", 0), "high": ("means", 1), "scales": ("scales", 0), "sh0": ("sh0", 0)}
+    if version < 3 or "quats" in meta:
+        places["quats"] = "quats", 0
+    if "shN" in meta:
+        places["labels"] = "shN", 1
+    images = {}
+    for role, (entry, index) in places.items():
+        image = images[role] = SogImage(source, meta[entry]["files"].at(index).text(), count)
+        if (held := image.width * image.height) < count:
+            raise FormatError(f"{image.name!r} is too small: it holds {held:,} of {count:,} splats")
+    if "shN" in meta:
+        images["palette"] = SogImage(source, meta["shN"]["files"].at(0).text(), count * SH_COUNTS[-1])
+    return images
+
+
+def _decode_images(images: dict[str, SogImage], request: Request) -> dict[str, Pixels]:
+    pixels: dict[str, Pixels] = {}
+    with ThreadPoolExecutor() as pool:
+        for role, values in zip(images, pool.map(SogImage.decode, images.values()), strict=True):
+            pixels[role] = values
+            request.report(len(pixels) / len(images))
+    return pixels
+
+
+def _degree(entry: Json, palette: SogImage) -> int:
+    widths = [PALETTE_ROW * (count - 1) for count in SH_COUNTS]
+    if palette.width not in widths:
+        raise FormatError(f"{palette.name!r} is {palette.width} pixels wide, not one of {widths[1:]}")
+    degree = widths.index(palette.width)
+    if entry.get("bands", degree).whole() != degree:
+        raise entry["bands"].wrong(f"{degree}, to suit the width of {palette.name!r}")
+    return degree
+
+
+def _codebook(entry: Json) -> NDArray[np.float64]:
+    book = entry["codebook"]
+    if book.at(0).value is not None:
+        return book.numbers(256)
+    # Old writers stored null for minus infinity; this is the PlayCanvas engine's substitute.
+    values = Json([0, *book.value[1:]], book.place).numbers(256)
+    values[0] = values[1] + (values[1] - values[255]) / 255
+    return values
+
+
+def _tables(entry: Json, version: int, channels: int) -> Floats:
+    """(channels, 256): what each byte stands for in each channel."""
+    if version > 1:
+        return np.tile(_codebook(entry), (channels, 1)).astype(np.float32)
+    low, high = entry["mins"].numbers(channels, 1), entry["maxs"].numbers(channels, 1)
+    return lerp(low, high, BYTES / 255).astype(np.float32)
+
+
+def _palette(entry: Json, version: int, pixels: Pixels, degree: int) -> Floats:
+    """(entries, K, 3), with room for the constant term, so that a splat's SH is one row to copy."""
+    table = _tables(entry, version, 1)[0]
+    entries = pixels.reshape(-1, SH_COUNTS[degree] - 1, 4)
+    palette = np.zeros((len(entries), SH_COUNTS[degree], 3), np.float32)
+    palette[:, 1:] = table[entries[..., :3]]
+    return palette
+
+
+def _labels(pixels: Pixels, version: int, entries: int) -> NDArray[Any]:
+    labels = pixels.view("<u4")[:, 0] & (0xFFFFFF if version == 3 else 0xFFFF)
+    if labels.max() >= entries:
+        raise FormatError(f"a splat uses SH palette entry {labels.max():,}, of only {entries:,}")
+    return labels
+
+
+def _smallest_three(pixels: Pixels) -> NDArray[Any]:
+    kept = (pixels[:, :3] / np.float32(255) - 0.5) * 2**0.5
+    # Any other alpha is invalid; a zero quaternion gets that splat dropped.
+    return smallest_three(kept, pixels[:, 3] & 3) * (pixels[:, 3:] >= 252)
+
+
+def _exponential_map(block: dict[str, Pixels]) -> NDArray[Any]:
+    if "quats" in block:
+        stored = block["quats"][:, :3]
+    else:
+        stored = np.column_stack([block[role][:, 3] for role in ("low", "high", "scales")])
+    vector = (stored - np.float32(128)) / 127
+    length = np.sqrt(np.einsum("ij,ij->i", vector, vector))[:, None]
+    return np.hstack([np.cos(length * (np.pi / 2)), vector * np.sinc(length / 2) * (np.pi / 2)])

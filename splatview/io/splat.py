@@ -1,0 +1,36 @@
+"""antimatter15's .splat: 32 bytes a splat and no header."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import FormatError
+from .draft import Draft
+from .packing import dc_of
+from .request import Request
+
+RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("color", "u1", 4), ("quat", "u1", 4)])
+
+
+def read(path: Path, request: Request) -> Draft:
+    count, extra = divmod(path.stat().st_size, RECORD.itemsize)
+    if extra:
+        raise FormatError(
+            f"the file is cut short, or is no .splat: it holds {count:,} splats of 32 bytes "
+            f"and {extra} bytes of another"
+        )
+    request.admit(count)
+    draft = Draft.zeros(count, 0)
+    with open(path, "rb") as file:
+        for rows in request.blocks(count):
+            block = np.fromfile(file, RECORD, rows.stop - rows.start)
+            colors = block["color"] / np.float32(255)
+            draft.means[rows] = block["mean"]
+            draft.scales[rows] = block["scale"]
+            draft.sh[rows, 0] = dc_of(colors[:, :3])
+            draft.opacities[rows] = colors[:, 3]
+            draft.quats[rows] = block["quat"] - np.float32(128)
+    # With no magic number, this is what tells other bytes from splats.
+    if np.count_nonzero(draft.scales < 0) > count:
+        raise FormatError("it is not a .splat file: over a third of its sizes would be negative")
+    return draft
