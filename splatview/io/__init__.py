@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import FormatError
 from ..files import whole_file
 from ..splats import Splats
-from . import ply, sog, splat
+from . import compressed_ply, gltf, ksplat, ply, sog, splat, spz, streamed_sog
 from .detection import SUFFIXES, identify, scene_file
 from .draft import Draft
 from .request import Request
@@ -20,9 +20,15 @@ __all__ = ["format_of", "load", "resolve", "save"]
 
 READERS: dict[str, Callable[[Path, Request], Draft]] = {
     "PLY": ply.read,
+    "compressed PLY": compressed_ply.read,
     "splat": splat.read,
+    "ksplat": ksplat.read,
+    "SPZ": spz.read,
     "SOG": sog.read,
     "zipped SOG": sog.read_zipped,
+    "streamed SOG": streamed_sog.read,
+    "glTF": gltf.read,
+    "GLB": gltf.read,
 }
 
 

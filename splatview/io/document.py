@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FormatError
+from .diagnosis import check_not_stand_in
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Json:
 
     @classmethod
     def parse(cls, data: bytes) -> Json:
+        check_not_stand_in(data[:1024], "its JSON")
         try:
             return cls(json.loads(data))
         except (ValueError, RecursionError) as error:

@@ -20,7 +20,7 @@ from .request import BLOCK, Request
 RGB = ["red", "green", "blue"]
 # Finite stand-ins for infinity, which some readers reject; in float32 they decode to exactly 0 or 1.
 EXTREME = 110.0
-TOO_FEW_TO_JUDGE = 8
+VARIETY = 8  # distinct values; fewer say too little about how they were made
 
 
 def read(path: Path, request: Request) -> Draft:
@@ -93,8 +93,15 @@ def _white(kind: np.dtype[Any], colors: NDArray[Any]) -> int:
     return 1 if kind.kind == "f" and not (colors > 2).any() else 255
 
 
+def _varied(values: NDArray[Any]) -> bool:
+    sample = values[:: len(values) // BLOCK + 1]
+    return len(np.unique(sample)) >= VARIETY
+
+
 def _activate_scales(draft: Draft, logs: NDArray[Any]) -> None:
-    if len(logs) >= TOO_FEW_TO_JUDGE and not (logs < 0).any() and 0 < np.median(np.nan_to_num(logs)) < 1:
+    # Scenes made by hand do have a few round logarithms, such as 0.1 and 1.
+    typical = 1 if _varied(logs) else 0.09
+    if logs.size and not (logs < 0).any() and 0 < np.median(np.nan_to_num(logs)) < typical:
         draft.warnings.append(
             "its scales look already activated: none is negative, but a PLY holds their logarithms, "
             "so the splats will be too large; export log(scale)"
@@ -104,7 +111,7 @@ def _activate_scales(draft: Draft, logs: NDArray[Any]) -> None:
 
 def _activate_opacities(draft: Draft) -> None:
     logits = draft.opacities
-    if len(logits) >= TOO_FEW_TO_JUDGE and 0 <= np.fmin.reduce(logits) < np.fmax.reduce(logits) <= 1:
+    if _varied(logits) and not ((logits < 0) | (logits > 1)).any():
         draft.warnings.append(
             "its opacities look already activated: all lie in 0..1, but a PLY holds their logits, "
             "so the splats will be hazy; export logit(opacity)"

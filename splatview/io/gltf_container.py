@@ -1,0 +1,149 @@
+"""A glTF or GLB file's JSON, buffers and accessors, whatever they hold."""
+
+import base64
+import struct
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import FormatError
+from .companions import Folder
+from .diagnosis import check_not_stand_in
+from .document import Json
+from .request import cut_short
+
+COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
+GLB_HEADER, CHUNK_HEADER = struct.Struct("<4sII"), struct.Struct("<I4s")
+
+
+def _glb_chunks(data: memoryview) -> dict[bytes, memoryview]:
+    """The chunks by type. A binary chunk that is cut short is left for the reader of its data to report."""
+    if len(data) < GLB_HEADER.size:
+        raise cut_short(len(data), GLB_HEADER.size, "header bytes")
+    _, version, length = GLB_HEADER.unpack_from(data)
+    if version != 2:
+        raise FormatError(f"unknown GLB version {version}; version 2 is read")
+    chunks: dict[bytes, memoryview] = {}
+    start = GLB_HEADER.size
+    # Only the first two matter: the JSON and the binary data.
+    for _ in range(2):
+        if start + CHUNK_HEADER.size <= min(length, len(data)):
+            size, kind = CHUNK_HEADER.unpack_from(data, start)
+            start += CHUNK_HEADER.size + size
+            if start > len(data) and kind == b"JSON":
+                raise cut_short(len(data), max(start, length), "bytes")
+            chunks.setdefault(kind, data[start - size : start])
+    if b"JSON" not in chunks:
+        raise FormatError("the GLB is damaged or cut short: it has no JSON chunk")
+    return chunks
+
+
+class ShortBuffer(FormatError):
+    def __init__(self, held: int, needed: int) -> None:
+        super().__init__(*cut_short(held, needed, "bytes of a buffer").args)
+        self.held, self.needed = held, needed
+
+
+class GltfFile:
+    def __init__(self, path: Path) -> None:
+        data = path.read_bytes()
+        chunks = _glb_chunks(memoryview(data)) if data.startswith(b"glTF") else {b"JSON": memoryview(data)}
+        self.json = Json.parse(bytes(chunks[b"JSON"]))
+        version = str(self.json["asset"]["version"].value)
+        if version.partition(".")[0] != "2":
+            raise FormatError(f"unknown glTF version {version!r}; version 2 is read")
+        self._binary = chunks.get(b"BIN\0")
+        self._folder = Folder(path.parent)
+        self._buffers: dict[str, memoryview] = {}
+        self._size = len(data)
+
+    def entry(self, table: str, index: Json) -> Json:
+        return self.json[table].at(index.whole())
+
+    def view(self, index: Json) -> memoryview:
+        view = self.entry("bufferViews", index)
+        buffer = self.entry("buffers", view["buffer"])
+        for name in view.get("extensions", {}).names():
+            if "meshopt" in name and "uri" not in buffer:
+                raise FormatError(f"it needs {name}, which is not read; export it without that compression")
+        data = self._buffer(buffer)
+        start, size = view.get("byteOffset", 0).whole(), view["byteLength"].whole()
+        if start + size > len(data):
+            raise ShortBuffer(len(data), max(start + size, buffer.get("byteLength", 0).whole()))
+        return data[start : start + size]
+
+    def accessor(self, index: Json, *widths: int) -> NDArray[Any]:
+        """(count, width) values as stored, or as floats if they are normalised; perhaps a read-only view."""
+        accessor = self.entry("accessors", index)
+        width = WIDTHS.get(accessor["type"].text())
+        if width is None or width not in widths:
+            raise accessor["type"].wrong(" or ".join(name for name in WIDTHS if WIDTHS[name] in widths))
+        kind, count = _component(accessor), accessor["count"].whole()
+        if "bufferView" in accessor:
+            values = self._rows(accessor, kind, count, width)
+        elif count <= self._size + sum(map(len, self._buffers.values())):
+            values = np.zeros((count, width), kind)
+        else:
+            raise FormatError(f"{accessor.place} declares {count:,} values, but has no data")
+        if "sparse" in accessor:
+            values = self._patched(values, accessor["sparse"])
+        if accessor.get("normalized", False).value and kind.kind != "f":
+            return np.maximum(values / np.float32(np.iinfo(kind).max), -1)
+        return values
+
+    def _rows(self, source: Json, kind: np.dtype[Any], count: int, width: int) -> NDArray[Any]:
+        data = self.view(source["bufferView"])[source.get("byteOffset", 0).whole() :]
+        size = width * kind.itemsize
+        declared = self.entry("bufferViews", source["bufferView"]).get("byteStride", 0)
+        stride = declared.whole() or size
+        if stride < size:
+            raise declared.wrong(f"{size} or more")
+        held = (len(data) - size) // stride + 1
+        if held < count:
+            raise FormatError(f"{source.place} is cut short: its view holds {held:,} of {count:,} splats")
+        return np.ndarray((count, width), kind, data, strides=(stride, kind.itemsize))
+
+    def _patched(self, values: NDArray[Any], sparse: Json) -> NDArray[Any]:
+        count = sparse["count"].whole()
+        places = self._rows(sparse["indices"], _component(sparse["indices"]), count, 1)
+        patched = values.copy()
+        rows = checked_indices(places, len(values), sparse)
+        patched[rows] = self._rows(sparse["values"], values.dtype, count, values.shape[1])
+        return patched
+
+    def _buffer(self, buffer: Json) -> memoryview:
+        if "uri" not in buffer:
+            if self._binary is None:
+                raise FormatError(f"{buffer.place} has no data: the file is damaged or cut short")
+            return self._binary
+        uri = buffer["uri"].text()
+        if uri not in self._buffers:
+            self._buffers[uri] = memoryview(self._fetch(uri, buffer))
+        return self._buffers[uri]
+
+    def _fetch(self, uri: str, buffer: Json) -> bytes:
+        if uri.startswith("data:"):
+            try:
+                return base64.b64decode(uri.partition(";base64,")[2])
+            except ValueError as error:
+                raise FormatError(f"the data in {buffer.place} is damaged: {error}") from error
+        data = self._folder.read(unquote(uri), sys.maxsize)
+        check_not_stand_in(data[:1024], repr(uri))
+        return data
+
+
+def checked_indices(values: NDArray[Any], count: int, owner: Json) -> NDArray[Any]:
+    if values.dtype.kind != "u" or (values >= count).any():
+        raise FormatError(f"the indices of {owner.place} must be whole numbers below {count:,}")
+    return values[:, 0]
+
+
+def _component(source: Json) -> np.dtype[Any]:
+    if (code := source["componentType"].whole()) not in COMPONENTS:
+        raise source["componentType"].wrong(f"one of {list(COMPONENTS)}")
+    return np.dtype(COMPONENTS[code])

@@ -1,0 +1,119 @@
+"""The splats of one glTF primitive, from its accessors or its embedded SPZ."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import FormatError
+from . import spz
+from .document import Json
+from .draft import LINEAR_LIGHT, Draft
+from .gltf_container import GltfFile, checked_indices
+from .packing import dc_of, wxyz
+from .request import Request
+from .spz_streams import read_header
+
+EXTENSION = "KHR_gaussian_splatting"
+SPZ_EXTENSION = "KHR_gaussian_splatting_compression_spz_2"
+OLD_SPZ_EXTENSION = "KHR_spz_gaussian_splats_compression"
+SRGB, LINEAR = "srgb_rec709_display", "lin_rec709_display"
+
+
+def is_splats(primitive: Json) -> bool:
+    return any(name in primitive.get("extensions", {}) for name in (EXTENSION, OLD_SPZ_EXTENSION))
+
+
+def _embedded_spz(file: GltfFile, primitive: Json) -> memoryview | None:
+    outer = primitive["extensions"]
+    inner = outer.get(EXTENSION, {}).get("extensions", {})
+    for owner, name in (inner, SPZ_EXTENSION), (outer, SPZ_EXTENSION), (outer, OLD_SPZ_EXTENSION):
+        if name in owner:
+            return file.view(owner[name]["bufferView"])
+    return None
+
+
+def count_of(file: GltfFile, primitive: Json) -> int:
+    if (packed := _embedded_spz(file, primitive)) is not None:
+        return read_header(packed).count
+    index = primitive["indices"] if "indices" in primitive else primitive["attributes"]["POSITION"]
+    return file.entry("accessors", index)["count"].whole()
+
+
+def decode(file: GltfFile, primitive: Json, request: Request) -> Draft:
+    if "KHR_draco_mesh_compression" in primitive["extensions"]:
+        raise FormatError("it needs KHR_draco_mesh_compression, which is not read; export it without Draco")
+    options = primitive["extensions"].get(EXTENSION, {})
+    kernel, space = options.get("kernel", "ellipse").text(), options.get("colorSpace", "").text()
+    if (packed := _embedded_spz(file, primitive)) is not None:
+        draft, _ = spz.decode(packed, request)
+    else:
+        draft = _from_attributes(_Attributes(file, primitive), space, request)
+    if kernel != "ellipse":
+        draft.warnings.append(f"its kernel, {kernel!r}, is unknown; the splats are drawn as plain Gaussians")
+    if space == LINEAR:
+        draft.warnings.append(LINEAR_LIGHT)
+    elif space not in ("", SRGB):
+        draft.warnings.append(f"its colour space, {space!r}, is unknown; the colours are drawn as stored")
+    return draft
+
+
+class _Attributes:
+    """A primitive's attributes by their short names, which drafts began with an underscore."""
+
+    def __init__(self, file: GltfFile, primitive: Json) -> None:
+        self._file, self._place = file, primitive.place
+        listed = primitive["attributes"]
+        self._indices = {
+            name.removeprefix(f"{EXTENSION}:").lstrip("_"): listed[name] for name in listed.names()
+        }
+        self._count = len(file.accessor(listed["POSITION"], 3))
+        self._drawn: Any = slice(None)
+        if "indices" in primitive:
+            self._drawn = checked_indices(file.accessor(primitive["indices"], 1), self._count, primitive)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._indices
+
+    def get(self, name: str, *widths: int) -> NDArray[Any]:
+        if name not in self:
+            raise FormatError(f"{self._place} has no {name} attribute")
+        values = self._file.accessor(self._indices[name], *widths)
+        if len(values) != self._count:
+            raise FormatError(f"{self._place} has {len(values):,} of {name} for {self._count:,} splats")
+        return values[self._drawn]
+
+
+def _from_attributes(attributes: _Attributes, space: str, request: Request) -> Draft:
+    degree = max((band for band in range(1, 5) if f"SH_DEGREE_{band}_COEF_0" in attributes), default=0)
+    names = [f"SH_DEGREE_{band}_COEF_{n}" for band in range(1, degree + 1) for n in range(2 * band + 1)]
+    sh = [_constant_term(attributes, space), *(attributes.get(name, 3) for name in names)]
+    draft = Draft.zeros(len(sh[0]), degree)
+    draft.means[:] = attributes.get("POSITION", 3)
+    draft.quats[:] = wxyz(attributes.get("ROTATION", 4))
+    draft.scales[:] = attributes.get("SCALE", 3)
+    # Drafts stored logarithms. A stray negative among linear sizes is damage, and is dropped later.
+    if np.count_nonzero(draft.scales < 0) > draft.scales.size / 100:
+        np.exp(draft.scales, out=draft.scales)
+    if "OPACITY" in attributes or "COLOR_0" not in attributes:
+        draft.opacities[:] = _fractions(attributes.get("OPACITY", 1))[:, 0]
+    else:
+        draft.opacities[:] = _fractions(attributes.get("COLOR_0", 4))[:, 3]
+    for rows in request.blocks(len(draft)):
+        np.stack([coefficient[rows] for coefficient in sh], axis=1, out=draft.sh[rows])
+    return draft
+
+
+def _fractions(values: NDArray[Any]) -> NDArray[Any]:
+    """Colours and opacities are fractions even where a writer forgot to mark them normalised."""
+    return values if values.dtype.kind == "f" else values / np.iinfo(values.dtype).max
+
+
+def _constant_term(attributes: _Attributes, space: str) -> NDArray[Any]:
+    if "SH_DEGREE_0_COEF_0" in attributes or "COLOR_0" not in attributes:
+        return attributes.get("SH_DEGREE_0_COEF_0", 3)
+    colors = _fractions(attributes.get("COLOR_0", 3, 4))[:, :3]
+    # Drafts, which name no colour space, kept the splat's own colour here; now it is linear light.
+    if space == SRGB:
+        colors = np.where(colors <= 0.0031308, 12.92 * colors, 1.055 * colors ** (1 / 2.4) - 0.055)
+    return dc_of(colors)

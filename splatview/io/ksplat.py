@@ -1,0 +1,125 @@
+"""GaussianSplats3D's .ksplat, at compression levels 0 to 2."""
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import FormatError
+from .draft import Draft
+from .packing import dc_of, lerp
+from .request import Request, cut_short
+
+FILE_HEADER_SIZE, SECTION_HEADER_SIZE = 4096, 1024
+FILE_HEADER = struct.Struct("<BB2xI12xH14xff")
+SECTION_HEADER = struct.Struct("<4xIIIfH2xI4xIIH")
+CENTRE_SIZE = 12
+# For each level, the types of position, of scale and rotation, and of SH.
+TYPES = [("<f4", "<f4", "<f4"), ("<u2", "<f2", "<f2"), ("<u2", "<f2", "u1")]
+
+
+@dataclass(frozen=True)
+class Section:
+    level: int
+    start: int  # of its data in the file
+    count: int
+    bucket_size: int
+    buckets: int
+    block_size: float
+    bucket_bytes: int
+    steps: int  # from a bucket's centre to its side
+    full_buckets: int
+    partial_buckets: int
+    degree: int
+
+    @property
+    def record(self) -> np.dtype[Any]:
+        position, shape, sh = TYPES[self.level]
+        fields = [("mean", position, 3), ("scale", shape, 3), ("quat", shape, 4), ("color", "u1", 4)]
+        return np.dtype([*fields, ("sh", sh, (3 * ((self.degree + 1) ** 2 - 1),))])
+
+    @property
+    def centres_start(self) -> int:
+        return self.start + 4 * self.partial_buckets
+
+    @property
+    def records_start(self) -> int:
+        return self.centres_start + self.bucket_bytes * self.buckets
+
+
+def read(path: Path, request: Request) -> Draft:
+    data = path.read_bytes()
+    if len(data) < FILE_HEADER_SIZE:
+        raise cut_short(len(data), FILE_HEADER_SIZE, "header bytes")
+    major, minor, section_count, level, sh_low, sh_high = FILE_HEADER.unpack_from(data)
+    if (major, minor) != (0, 1):
+        raise FormatError(f"unknown .ksplat version {major}.{minor}; version 0.1 is read")
+    if level >= len(TYPES):
+        raise FormatError(f"unknown .ksplat compression level {level}; levels 0 to 2 are read")
+    sections = _sections(data, section_count, level)
+    counts, sh_range = [section.count for section in sections], (sh_low or -1.5, sh_high or 1.5)
+    request.admit(sum(counts))
+    steps = zip(sections, request.split(counts), strict=True)
+    return Draft.join([_decode(data, section, sh_range, step) for section, step in steps])
+
+
+def _sections(data: bytes, count: int, level: int) -> list[Section]:
+    """The sections that hold splats, each checked to lie within the file."""
+    start = FILE_HEADER_SIZE + count * SECTION_HEADER_SIZE
+    if len(data) < start:
+        raise cut_short(len(data), start, "header bytes")
+    sections, held = [], 0
+    for offset in range(FILE_HEADER_SIZE, start, SECTION_HEADER_SIZE):
+        section = Section(level, start, *SECTION_HEADER.unpack_from(data, offset))
+        if section.degree > 3:
+            raise FormatError(f"a section's header is damaged: it gives SH degree {section.degree}")
+        size = section.record.itemsize
+        held += min(section.count, max(len(data) - section.records_start, 0) // size)
+        start = section.records_start + section.count * size
+        sections.append(section)
+    if held < (total := sum(section.count for section in sections)):
+        raise cut_short(held, total)
+    return [section for section in sections if section.count]
+
+
+def _buckets(data: bytes, section: Section) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each bucket's centre, and the index of the splat after its last."""
+    used = section.full_buckets + section.partial_buckets
+    if section.bucket_bytes != CENTRE_SIZE or not 0 < used <= section.buckets:
+        raise FormatError("a section's header is damaged: its counts of buckets disagree")
+    partial = np.frombuffer(data, "<u4", section.partial_buckets, section.start)
+    ends = np.cumsum(np.r_[np.full(section.full_buckets, section.bucket_size), partial])
+    if ends[-1] < section.count:
+        raise FormatError(f"a section is damaged: its buckets hold {ends[-1]:,} of {section.count:,} splats")
+    return np.frombuffer(data, "<f4", 3 * used, section.centres_start).reshape(used, 3), ends
+
+
+def _decode(data: bytes, section: Section, sh_range: tuple[float, float], request: Request) -> Draft:
+    records = np.frombuffer(data, section.record, section.count, section.records_start)
+    draft = Draft.zeros(section.count, section.degree)
+    steps = section.steps or 32767
+    if section.level:
+        centres, ends = _buckets(data, section)
+    for rows in request.blocks(section.count):
+        block = records[rows]
+        draft.means[rows] = block["mean"]
+        if section.level:
+            offsets = (block["mean"].astype(np.float64) - steps) * (section.block_size / (2 * steps))
+            draft.means[rows] = (
+                centres[ends.searchsorted(np.arange(rows.start, rows.stop), "right")] + offsets
+            )
+        draft.scales[rows], draft.quats[rows] = block["scale"], block["quat"]
+        draft.sh[rows, 0], draft.opacities[rows] = (
+            dc_of(block["color"][:, :3] / 255),
+            block["color"][:, 3] / 255,
+        )
+        rest = lerp(*sh_range, block["sh"] / 255) if section.level == 2 else block["sh"]
+        for degree in range(1, section.degree + 1):  # each degree holds all its red, then green, then blue
+            first, last = degree**2, (degree + 1) ** 2
+            draft.sh[rows, first:last] = (
+                rest[:, 3 * (first - 1) : 3 * (last - 1)].reshape(len(block), 3, -1).mT
+            )
+    return draft

@@ -1,0 +1,189 @@
+"""An SPZ file's header, and its arrays decompressed no further than the header declares."""
+
+import struct
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from ..errors import FormatError
+from .request import Request, cut_short, cut_within
+
+HEADER = struct.Struct("<4sIIBBBB")
+V4_HEADER_SIZE = 32
+HAS_EXTENSIONS = 2
+MAX_EXTENSIONS = 1 << 20
+STEP = 1 << 22  # bytes decompressed at a time
+FEED = 1 << 18  # compressed bytes handed to zlib at a time, since it copies what it leaves unread
+QUICK = 1 << 26  # up to this many bytes, decompressing is a quick way to learn the size
+
+Bytes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Header:
+    version: int
+    count: int
+    degree: int
+    fractional_bits: int
+    flags: int
+    streams: int
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Header":
+        if not data.startswith(b"NGSP"):
+            raise FormatError("the SPZ data is damaged: it does not start with NGSP")
+        if len(data) < HEADER.size:
+            raise cut_short(len(data), HEADER.size, "header bytes")
+        header = cls(*HEADER.unpack_from(data)[1:])
+        if not 1 <= header.version <= 4:
+            raise FormatError(f"unknown SPZ version {header.version}; versions 1 to 4 are read")
+        if header.degree > 4 or header.fractional_bits > 31:
+            raise FormatError(
+                f"the SPZ header is damaged: it gives SH degree {header.degree} "
+                f"and {header.fractional_bits} fractional bits"
+            )
+        return header
+
+    @property
+    def widths(self) -> list[int]:
+        """Bytes a splat of position, alpha, colour, scale, rotation and SH."""
+        rest = 3 * ((self.degree + 1) ** 2 - 1)
+        return [6 if self.version == 1 else 9, 1, 3, 3, 3 if self.version < 3 else 4, rest]
+
+    def cut_short(self, held: int, needed: int) -> FormatError:
+        return cut_within(held, needed, self.count)
+
+    def overlong(self) -> FormatError:
+        return FormatError(f"its data expands past the size of the {self.count:,} splats that it declares")
+
+
+class _Reader:
+    """The bytes of data, inflated if they are gzip. Unlike gzip.open, it ignores padding after the stream."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._left = data
+        self._inflater = zlib.decompressobj(wbits=31) if data[:2] == b"\x1f\x8b" else None
+
+    @property
+    def compressed(self) -> bool:
+        return self._inflater is not None
+
+    @property
+    def unfinished(self) -> bool:
+        return self._inflater is not None and not self._inflater.eof
+
+    def read(self, size: int) -> bytes:
+        if self._inflater is None:
+            return bytes(self._next(size))
+        pieces = []
+        while size and not self._inflater.eof:
+            feed = self._inflater.unconsumed_tail or self._next(FEED)
+            pieces.append(self._inflater.decompress(feed, size))
+            size -= len(pieces[-1])
+            if not feed:
+                break
+        return b"".join(pieces)
+
+    def _next(self, size: int) -> memoryview:
+        taken, self._left = self._left[:size], self._left[size:]
+        return taken
+
+
+def read_header(data: memoryview) -> Header:
+    try:
+        return Header.parse(_Reader(data).read(HEADER.size))
+    except zlib.error as error:
+        raise _damaged(error) from error
+
+
+def unpack(data: memoryview, header: Header, request: Request) -> tuple[list[Bytes], bytes]:
+    """The six arrays, each with a row for each splat, and the bytes of the extensions."""
+    try:
+        flat, extensions = (_unpack_zstd if header.version == 4 else _unpack_gzip)(data, header, request)
+    except (zlib.error, zstandard.ZstdError) as error:
+        raise _damaged(error) from error
+    arrays = np.split(flat, header.count * np.cumsum(header.widths[:-1]))
+    shaped = [array.reshape(header.count, width) for array, width in zip(arrays, header.widths, strict=True)]
+    return shaped, extensions if header.flags & HAS_EXTENSIONS else b""
+
+
+def _damaged(error: Exception) -> FormatError:
+    return FormatError(f"the SPZ's compressed data is damaged: {error}")
+
+
+def _fill(output: Bytes, source: Any, request: Request) -> int:
+    done = 0
+    while done < len(output) and (piece := source.read(min(STEP, len(output) - done))):
+        output[done : done + len(piece)] = np.frombuffer(piece, np.uint8)
+        done += len(piece)
+        request.report(done / len(output))
+    return done
+
+
+def _trailer_agrees(data: memoryview, size: int, spare: int) -> bool:
+    """Whether gzip's closing count of its bytes fits size, allowing for padding after it."""
+    counts = (int.from_bytes(data[len(data) - end :][:4], "little") for end in range(4, 12))
+    return any((count - size) % 2**32 <= spare for count in counts)
+
+
+def _unpack_gzip(data: memoryview, header: Header, request: Request) -> tuple[Bytes, bytes]:
+    source, needed = _Reader(data), header.count * sum(header.widths)
+    spare = MAX_EXTENSIONS if header.flags & HAS_EXTENSIONS else 0
+    if not source.compressed and len(data) - HEADER.size < needed:
+        raise header.cut_short(len(data) - HEADER.size, needed)
+    if source.compressed and needed > QUICK and not _trailer_agrees(data, HEADER.size + needed, spare):
+        raise FormatError(
+            f"the file is cut short or damaged: its gzip stream does not end at the size of the "
+            f"{header.count:,} splats that it declares; copy or download it again"
+        )
+    source.read(HEADER.size)
+    flat = np.empty(needed, np.uint8)
+    if (held := _fill(flat, source, request)) < needed:
+        raise header.cut_short(held, needed)
+    extensions = source.read(spare + 1)
+    if source.compressed and len(extensions) > spare:
+        raise header.overlong()
+    if source.unfinished:
+        raise FormatError("the file is cut short within its closing checksum; copy or download it again")
+    return flat, extensions
+
+
+def _stream_table(data: memoryview, header: Header) -> tuple[int, list[tuple[int, int]]]:
+    """Where the table starts, and each stream's compressed and whole size."""
+    offset = int.from_bytes(data[HEADER.size : HEADER.size + 4], "little")
+    end = max(offset, V4_HEADER_SIZE) + 16 * header.streams
+    if len(data) < end:
+        raise header.cut_short(0, 1)
+    table = list(struct.iter_unpack("<QQ", data[offset : offset + 16 * header.streams]))
+    needed = [header.count * width for width in header.widths if header.count * width]
+    if offset < V4_HEADER_SIZE or [size for _, size in table if size] != needed:
+        raise FormatError(f"its streams are not the sizes of the {header.count:,} splats that it declares")
+    if (packed := sum(size for size, _ in table)) > len(data) - end:
+        raise header.cut_short(len(data) - end, packed)
+    return offset, table
+
+
+def _unpack_zstd(data: memoryview, header: Header, request: Request) -> tuple[Bytes, bytes]:
+    if data[:4] != b"NGSP":
+        raise FormatError("it is SPZ version 4 inside a gzip archive; unpack it first")
+    offset, table = _stream_table(data, header)
+    flat = np.empty(header.count * sum(header.widths), np.uint8)
+    start, done = offset + 16 * len(table), 0
+    for (packed, size), step in zip(table, request.split([size for _, size in table]), strict=True):
+        stream = data[start : start + packed]
+        if size:
+            declared = zstandard.frame_content_size(stream)  # -1 where the frame does not say
+            if declared > size:
+                raise header.overlong()
+            with zstandard.ZstdDecompressor().stream_reader(stream) as source:
+                held = declared if 0 <= declared < size else _fill(flat[done : done + size], source, step)
+                if held < size:
+                    raise header.cut_short(done + held, len(flat))
+                if source.read(1):
+                    raise header.overlong()
+        start, done = start + packed, done + size
+    return flat, bytes(data[V4_HEADER_SIZE:offset][:MAX_EXTENSIONS])

@@ -1,0 +1,54 @@
+"""One level of detail of a streamed SOG: the chunks that its lod-meta.json gives for that level."""
+
+from pathlib import Path
+
+from ..errors import FormatError
+from . import sog
+from .companions import Folder
+from .document import Json
+from .draft import Draft
+from .request import Request
+
+
+def read(path: Path, request: Request) -> Draft:
+    meta = Json.parse(path.read_bytes())
+    if (version := meta.get("version", 1).value) != 1:
+        raise FormatError(f"unknown streamed SOG version {version!r}; version 1 is read")
+    levels = meta["lodLevels"].whole()
+    if request.level >= levels:
+        raise FormatError(f"it has no level {request.level}; its levels are 0 (the finest) to {levels - 1}")
+
+    ends = _chunk_ends(meta, request.level)
+    request.admit(sum(ends.values()))
+    if environment := meta.get("environment", "").text():
+        ends.setdefault(environment, 0)
+    folder = Folder(path.parent)
+    files = {name: folder.locate(name) for name in ends}
+
+    parts: list[Draft] = []
+    total = 0
+    for (name, file), step in zip(files.items(), request.split(list(ends.values())), strict=True):
+        try:
+            chunk = (sog.read_zipped if file.suffix.lower() == ".sog" else sog.read)(file, step.after(total))
+            if len(chunk) < ends[name]:
+                raise FormatError(f"it holds {len(chunk):,} of {ends[name]:,} splats")
+        except FormatError as error:
+            raise FormatError(f"chunk {name!r}: {error}") from error.__cause__
+        parts.append(chunk)
+        total += len(chunk)
+    return Draft.join(parts)
+
+
+def _chunk_ends(meta: Json, level: int) -> dict[str, int]:
+    """The level's chunks in the order of filenames, each with the number of splats that its leaves need."""
+    ends: dict[int, int] = {}
+    nodes = [meta["tree"]]
+    while nodes:
+        node = nodes.pop()
+        nodes += node.get("children", []).entries()
+        if str(level) in node.get("lods", {}):
+            run = node["lods"][str(level)]
+            if count := run["count"].whole():
+                file = run["file"].whole()
+                ends[file] = max(ends.get(file, 0), run.get("offset", 0).whole() + count)
+    return {meta["filenames"].at(file).text(): ends[file] for file in sorted(ends)}
