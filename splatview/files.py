@@ -1,10 +1,11 @@
 """Writing files whole or not at all."""
 
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,18 +13,29 @@ from typing import BinaryIO
 @contextmanager
 def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of path only once the block has ended well."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        # A pipe or a device such as /dev/null must not be replaced; a folder fails here, before any work.
+        with open(path, "wb") as file:
+            yield file
+        return
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
+        replacing = target.exists()
+        if replacing and not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         with open(partial, "xb") as file:
             yield file
-        if target.exists():
+            if replacing:  # a power cut must leave the old contents or the new
+                file.flush()
+                os.fsync(file.fileno())
+        if replacing:
             shutil.copymode(target, partial)
         os.replace(partial, target)
     except OSError as error:
-        if error.errno is None:
+        if error.errno is None or error.filename not in (None, os.fspath(partial)):
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()
