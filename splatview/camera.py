@@ -149,8 +149,10 @@ class Camera:
         """From a host engine's matrices: -Z forward, +Y up, column vectors, clip depth 0..1 or 1..0."""
         clip = finite_array("projection", projection, (4, 4))
         perspective = clip[3, 2] != 0
+        if (clip[2, 3] == -1 and clip[3, 2] not in (0, -1)) or clip[3, :2].any():
+            raise ValueError(f"projection's last row is {clip[3]}. Is it transposed?")
         scale = -clip[3, 2] if perspective else clip[3, 3]
-        if scale <= 0 or clip[3, :2].any() or (perspective and (clip[3, 3] or not clip[2, 3])):
+        if scale <= 0 or (perspective and (clip[3, 3] or not clip[2, 3])):
             raise ValueError(f"projection's last row must be 0, 0, -1, 0 or 0, 0, 0, 1; got {clip[3]}")
         clip = clip / scale
         off_axis = clip[:2, 3] if perspective else clip[:2, 2]
@@ -207,6 +209,13 @@ class Camera:
             raise ValueError(f"width and height must be at least 1; got {width!r} and {height!r}")
         K = np.diag([width / self.width, height / self.height, 1]) @ self.K
         return replace(self, K=K, width=width, height=height)
+
+    def refitted(self, width: int, height: int) -> Camera:
+        """The same vertical view at another size, widened or narrowed where resized would stretch it."""
+        camera = self.resized(width, height)
+        K = np.diag([height / self.height] * 2 + [1]) @ self.K
+        K[0, 2] += (width - self.width * height / self.height) / 2
+        return replace(camera, K=K)
 
     def project(self, points: ArrayLike) -> Matrix:
         """Image x, y and camera-space z of world points (..., 3). Only z has meaning behind the camera."""

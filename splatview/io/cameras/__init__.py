@@ -1,0 +1,80 @@
+"""Camera files: 3DGS cameras.json, COLMAP models, transforms.json and nerfstudio camera paths."""
+
+import os
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...camera import Camera, Matrix
+from ...errors import FormatError
+from . import colmap, inria, nerfstudio
+from .common import CameraFile, read_json
+from .world import world_transform
+
+__all__ = ["load_cameras"]
+
+JSON_NAMES = ("cameras.json", "transforms.json", "camera_path.json")
+MODEL_FOLDERS = (".", "0", "sparse/0", "sparse", "colmap/sparse/0")
+KINDS = "a 3DGS cameras.json, a transforms.json, a nerfstudio camera_path.json or a COLMAP model"
+
+
+def load_cameras(
+    path: str | os.PathLike[str],
+    *,
+    transform: ArrayLike | str | os.PathLike[str] | None = None,
+    default_size: tuple[int, int] | None = None,
+) -> list[Camera]:
+    """The cameras of a file, a COLMAP model or a dataset's folder, each named for its image.
+
+    transform takes the file's world to the scene's: a 4x4 matrix, a file that holds one, or nerfstudio's
+    dataparser_transforms.json. default_size is for a transforms.json that has no size and no images.
+    """
+    source = Path(os.path.expanduser(path))
+    file = _read(_locate(source) if source.is_dir() else source, default_size)
+    if not file.cameras:
+        raise FormatError(f"{source}: holds no cameras")
+    to_scene = np.eye(4) if transform is None else world_transform(transform, file)
+    if file.distorted:
+        file.warnings.append(
+            f"{file.distorted} of {len(file.cameras)} cameras have lens distortion, which is not applied: "
+            "renders match undistorted images"
+        )
+    for text in file.warnings:
+        warnings.warn(f"{source}: {text}", stacklevel=2)
+    from_scene = np.linalg.inv(to_scene)
+    return [replace(camera, view=_in_scene_units(camera.view @ from_scene)) for camera in file.cameras]
+
+
+def _in_scene_units(view: Matrix) -> Matrix:
+    """The view without its scale. The picture is the same, and depth is measured as the scene is."""
+    scale = abs(np.linalg.det(view)) ** (1 / 3)
+    return view if abs(scale - 1) < 1e-5 else np.diag([1 / scale] * 3 + [1]) @ view
+
+
+def _locate(folder: Path) -> Path:
+    """The camera file that a dataset's or a training run's folder stands for."""
+    models = [f"{model}/images{suffix}" for model in MODEL_FOLDERS for suffix in colmap.SUFFIXES]
+    for name in (*JSON_NAMES, *models):
+        if (folder / name).is_file():
+            return folder / name
+    if splits := sorted(file.name for file in folder.glob("transforms_*.json")):
+        raise FormatError(f"{folder}: name one of its splits: {', '.join(splits)}")
+    raise FormatError(f"{folder}: holds no camera file; expected {KINDS}")
+
+
+def _read(path: Path, default_size: tuple[int, int] | None) -> CameraFile:
+    if colmap.is_part(path):
+        return colmap.read(path)
+    match read_json(path, KINDS):
+        case list(entries):
+            return inria.read(path, entries)
+        case {"camera_path": list()} as document:
+            return nerfstudio.read_camera_path(path, document)
+        case {"frames": list()} as document:
+            return nerfstudio.read_transforms(path, document, default_size)
+        case {"transform": _, "scale": _}:
+            raise FormatError(f"{path}: holds no cameras; give it as their transform (--camera-transform)")
+    raise FormatError(f"{path}: is not {KINDS}")

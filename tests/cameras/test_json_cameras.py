@@ -1,0 +1,203 @@
+"""cameras.json, transforms.json and camera_path.json."""
+
+import json
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from camera_files import (
+    WRITERS,
+    assert_same_cameras,
+    blender_document,
+    inria_document,
+    path_document,
+    ring,
+    transforms_document,
+    write_json,
+)
+from PIL import Image
+from support import SHARED, needs_shared
+
+import splatview as sv
+
+DOCUMENTS = [inria_document, transforms_document, path_document]
+REAL = SHARED / "formats/cameras"
+
+
+def load(tmp_path, document, **options):
+    return sv.load_cameras(write_json(tmp_path / "any name.JSON", document), **options)
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_each_format_reads_back_from_its_file_and_its_folder(tmp_path, kind):
+    path = WRITERS[kind](tmp_path, ring())
+    with warnings.catch_warnings(action="error"):
+        assert_same_cameras(sv.load_cameras(path), ring())
+        assert_same_cameras(sv.load_cameras(str(tmp_path)), ring())
+
+
+@pytest.mark.parametrize("document", DOCUMENTS)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_saved_on_windows_reads_the_same(tmp_path, document, encoding):
+    content = document(ring(names=["café.png", "写真.png"]))
+    text = json.dumps(content, indent=2, ensure_ascii=False).replace("\n", "\r\n")
+    (tmp_path / "windows.json").write_bytes(text.encode(encoding))
+    assert sv.load_cameras(tmp_path / "windows.json") == load(tmp_path, content)
+
+
+def test_a_frames_own_intrinsics_override_the_shared_ones(tmp_path):
+    document = blender_document(ring(2)) | {"fl_x": 50, "fl_y": 60, "cx": 20.5, "cy": 11, "w": 48, "h": 32}
+    document["frames"][1] |= {"fl_x": 70, "cy": 9, "w": 64, "fl_y": None}
+    first, second = load(tmp_path, document)
+    assert (first.K.tolist(), first.width) == ([[50, 0, 20.5], [0, 60, 11], [0, 0, 1]], 48)
+    assert (second.K.tolist(), second.width) == ([[70, 0, 20.5], [0, 60, 9], [0, 0, 1]], 64)
+
+
+def test_distortion_is_warned_of_once(tmp_path):
+    with pytest.warns(
+        UserWarning, match="3 of 3 cameras have lens distortion, which is not applied"
+    ) as caught:
+        cameras = load(tmp_path, transforms_document(ring()) | {"k1": 0.1, "p2": 0.01})
+    assert len(caught) == 1
+    assert_same_cameras(cameras, ring())
+
+
+def test_fisheye_models_are_kept_and_panoramas_refused(tmp_path):
+    fisheyes = [replace(camera, projection="fisheye") for camera in ring()]
+    assert_same_cameras(load(tmp_path, transforms_document(fisheyes)), fisheyes)
+    assert_same_cameras(load(tmp_path, path_document(ring()) | {"camera_type": "fisheye"}), fisheyes)
+    with pytest.raises(sv.FormatError, match="equirectangular cameras are not supported"):
+        load(tmp_path, path_document(ring()) | {"camera_type": "equirectangular"})
+
+
+@pytest.mark.parametrize("name", ["./train/r_0", "train/r_0.png", ".\\train\\r_0"])
+def test_blender_takes_the_size_from_the_image(tmp_path, name):
+    (tmp_path / "train").mkdir()
+    Image.new("RGB", (48, 32)).save(tmp_path / "train/r_0.png")
+    assert_same_cameras(load(tmp_path, blender_document(ring(names=[name]))), ring(1))
+
+
+def test_blender_without_images_takes_the_default_size(tmp_path):
+    assert_same_cameras(load(tmp_path, blender_document(ring()), default_size=(48, 32)), ring())
+
+
+@pytest.mark.parametrize("name", ["../outside.png", "{}/outside.png"])
+def test_an_image_outside_the_folder_is_not_opened(tmp_path, name):
+    Image.new("RGB", (48, 32)).save(tmp_path / "outside.png")
+    with pytest.warns(UserWarning, match="using 800x800"):
+        (camera,) = load(tmp_path / "data", blender_document(ring(names=[name.format(tmp_path)])))
+    assert (camera.width, camera.height) == (800, 800)
+
+
+def test_a_folder_of_splits_lists_them(tmp_path):
+    for split in "train", "test":
+        write_json(tmp_path / f"transforms_{split}.json", blender_document(ring()))
+    with pytest.raises(sv.FormatError, match=r"transforms_test\.json, transforms_train\.json"):
+        sv.load_cameras(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ([], "holds no cameras"),
+        ({"means": {}}, "is not a 3DGS cameras.json"),
+        ({"transform": [], "scale": 1}, "--camera-transform"),
+        ([{"position": [0, 0, 0]}], "camera 0: 'rotation' is missing"),
+        ([inria_document(ring())[0] | {"fx": "wide"}], "fx must be a number; got 'wide'"),
+        ([inria_document(ring())[0] | {"width": 0}], "width must be a whole number"),
+        ([inria_document(ring())[0] | {"rotation": [[0] * 3] * 3}], "rotation cannot be inverted"),
+        (blender_document(ring()) | {"camera_angle_x": 40}, "camera_angle_x, in radians"),
+        (blender_document(ring()) | {"fl_x": 40}, "in pixels but no w and h"),
+        ({"w": 4, "h": 4, "frames": blender_document(ring())["frames"]}, "no focal length"),
+        ({"w": 4, "h": 4, "frames": [{"transform_matrix": [0] * 12 + [1, 2, 3, 1]}]}, "transposed"),
+    ],
+)
+def test_a_fault_is_named_with_its_file(tmp_path, document, cause):
+    with pytest.raises(sv.FormatError, match=f"any name.JSON: .*{cause}"):
+        load(tmp_path, document)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "is empty"),
+        (b'[{"id": 0, "posi', "not valid JSON .*line 1"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"<!DOCTYPE html><html>", "HTML page"),
+        (b"[" * 100_000, "not valid JSON"),
+    ],
+    ids=range(5),
+)
+def test_what_is_not_json_is_explained(tmp_path, data, cause):
+    (tmp_path / "cameras.json").write_bytes(data)
+    with pytest.raises(sv.FormatError, match=cause):
+        sv.load_cameras(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", WRITERS)
+def test_damaged_bytes_give_cameras_or_a_format_error(tmp_path, kind):
+    path, random, refused = WRITERS[kind](tmp_path, ring(2)), np.random.default_rng(7), 0
+    files = [path] if path.is_file() else [*path.glob("cameras.*"), *path.glob("images.*")]
+    for file in files:
+        clean = file.read_bytes()
+        for _ in range(150):
+            data = bytearray(clean)
+            for place in random.integers(len(data), size=random.integers(1, 4)):
+                data[place] = random.choice([random.integers(256), *b"0e-9 \n"])
+            file.write_bytes(data)
+            try:
+                assert all(np.isfinite(camera.view).all() for camera in sv.load_cameras(path))
+            except sv.FormatError:
+                refused += 1
+        file.write_bytes(clean)
+    assert refused > 10
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("document", [*DOCUMENTS, blender_document])
+def test_any_value_in_any_field_gives_cameras_or_a_format_error(tmp_path, document):
+    content, refused = document(ring(1)), 0
+    if isinstance(content, list):
+        owners = content
+    else:
+        owners = [content, *(content.get("frames") or content["camera_path"])]
+    for owner in owners:
+        for name in [*owner, "applied_transform", "distortion_params", "cx"]:
+            clean = owner.get(name)
+            for owner[name] in None, "", "\0", [], [[1], 2], {}, True, -1, 0, 1e308, 10**400, float("nan"):
+                try:
+                    assert load(tmp_path, content)
+                except sv.FormatError:
+                    refused += 1
+            owner[name] = clean
+    assert refused > 10
+
+
+@needs_shared
+def test_a_real_cameras_json():
+    entries, cameras = (
+        json.loads((REAL / "inria_cameras.json").read_text()),
+        sv.load_cameras(REAL / "inria_cameras.json"),
+    )
+    assert [camera.name for camera in cameras] == [entry["img_name"] for entry in entries]
+    ahead = np.add(entries[0]["position"], np.array(entries[0]["rotation"])[:, 2])
+    np.testing.assert_allclose(cameras[0].project(ahead), [3958 / 2, 2968 / 2, 1])
+
+
+@needs_shared
+def test_a_real_blender_file_looks_at_the_origin_with_z_up():
+    with pytest.warns(UserWarning, match="using 800x800"):
+        (camera,) = sv.load_cameras(REAL / "blender_transforms_train.json")
+    np.testing.assert_allclose(camera.project([0, 0, 0]), [400, 400, 4.0311], atol=1e-3)
+    assert camera.K[0, 0] == pytest.approx(1111.111, abs=1e-3)
+    assert camera.project([0, 0, 1])[1] < 400
+
+
+@needs_shared
+def test_a_real_camera_path():
+    cameras = sv.load_cameras(REAL / "nerfstudio_camera_path.json")
+    assert [(camera.width, camera.height, round(camera.fov, 6)) for camera in cameras] == [(450, 800, 50)] * 4
+    np.testing.assert_allclose(cameras[0].position, [2.75, 0, 1], atol=1e-9)
+    np.testing.assert_allclose(cameras[0].project([0, 0, 0]), [225, 400, np.hypot(2.75, 1)], atol=1e-6)

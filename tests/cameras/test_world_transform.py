@@ -1,0 +1,72 @@
+"""transform= takes a camera file's world to the scene's."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from camera_files import WRITERS, assert_same_cameras, ring, transforms_document, write_json
+
+import splatview as sv
+
+MOVE = np.array([[0, -0.6, 0.8, 5], [1, 0, 0, -2], [0, 0.8, 0.6, 1], [0, 0, 0, 1]])
+SCALE = 0.25
+TO_SCENE = np.diag([SCALE] * 3 + [1]) @ MOVE
+DATAPARSER = {"transform": MOVE[:3].tolist(), "scale": SCALE}
+
+
+def assert_moved_with_the_world(cameras):
+    """A point that moves with the world keeps its pixel, and its depth is in the scene's units."""
+    points = np.random.default_rng(0).uniform(-1, 1, (5, 3))
+    moved = points @ TO_SCENE[:3, :3].T + TO_SCENE[:3, 3]
+    for camera, original in zip(cameras, ring(), strict=True):
+        np.testing.assert_allclose(camera.project(moved), original.project(points) * [1, 1, SCALE], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_matrix_applies_to_every_format(tmp_path, kind):
+    assert_moved_with_the_world(sv.load_cameras(WRITERS[kind](tmp_path, ring()), transform=TO_SCENE))
+
+
+FILES = {
+    "m.json": lambda path: write_json(path, TO_SCENE.tolist()),
+    "m.npy": lambda path: np.save(path, TO_SCENE),
+    "m.txt": lambda path: np.savetxt(path, TO_SCENE[:3], header="three rows"),
+    "m.CSV": lambda path: np.savetxt(path, TO_SCENE, delimiter=",", newline="\r\n", encoding="utf-8-sig"),
+    "dataparser_transforms.json": lambda path: write_json(path, DATAPARSER),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_matrix_may_come_from_a_file(tmp_path, name):
+    FILES[name](tmp_path / name)
+    cameras = sv.load_cameras(WRITERS["colmap_binary"](tmp_path, ring()), transform=tmp_path / name)
+    assert_moved_with_the_world(cameras)
+
+
+def test_a_dataparser_file_undoes_the_applied_transform_first(tmp_path):
+    applied = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+    stored = [replace(camera, view=camera.view @ applied.T) for camera in ring()]
+    document = transforms_document(stored) | {"applied_transform": applied[:3].tolist()}
+    path = write_json(tmp_path / "transforms.json", document)
+    write_json(tmp_path / "run/dataparser_transforms.json", DATAPARSER)
+    assert_moved_with_the_world(sv.load_cameras(path, transform=str(tmp_path / "run")))
+    assert_same_cameras(sv.load_cameras(path, transform=np.eye(4)), stored)
+
+
+def test_a_camera_path_is_not_moved_a_second_time(tmp_path):
+    dataparser = write_json(tmp_path / "dataparser_transforms.json", DATAPARSER)
+    with pytest.warns(UserWarning, match="already in the trained scene's world"):
+        cameras = sv.load_cameras(WRITERS["camera_path"](tmp_path, ring()), transform=dataparser)
+    assert_same_cameras(cameras, ring())
+
+
+@pytest.mark.parametrize(
+    ("matrix", "cause"),
+    [(TO_SCENE.T, "transposed"), (np.eye(3), "4x4 or 3x4"), (np.diag([1, 1, 0, 1]), "cannot be inverted")],
+)
+def test_a_bad_matrix_is_explained(tmp_path, matrix, cause):
+    path = WRITERS["inria"](tmp_path, ring())
+    with pytest.raises(ValueError, match=cause):
+        sv.load_cameras(path, transform=matrix)
+    with pytest.raises(sv.FormatError, match=f"m.json: .*{cause}"):
+        sv.load_cameras(path, transform=write_json(tmp_path / "m.json", matrix.tolist()))
