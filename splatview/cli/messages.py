@@ -30,7 +30,11 @@ def describe(error: BaseException) -> str:
     return str(error)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def progress_bar(label: str, total: float, **settings: Any) -> "tqdm[Any]":
     """A bar that appears once the work proves slow. In a log file it is redrawn seldom."""
     interval = 0.1 if sys.stderr.isatty() else 5.0
-    return tqdm(desc=label, total=total, delay=PROGRESS_DELAY, mininterval=interval, **settings)
+    return tqdm(desc=label, total=total, mininterval=interval, **{"delay": PROGRESS_DELAY, **settings})

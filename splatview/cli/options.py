@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -36,10 +36,17 @@ class View(NamedTuple):
 
 def add_scene_options(parser: ArgumentParser) -> None:
     """The flags that `load_scene` reads."""
-    add = parser.add_argument_group("scene").add_argument
+    group = parser.add_argument_group("scene")
+    add = group.add_argument
     add("--up", type=values.direction, metavar="AXIS|X,Y,Z", help="up direction, such as -y or z")
     add("--antialiased", action=BooleanOptionalAction, help="override what the file says of its training")
     add("--blur", type=values.between(0, 100), metavar="PX2", help="override the file's 2D blur, usually 0.3")
+    add_loading_options(group)
+
+
+def add_loading_options(parser: _ActionsContainer) -> None:
+    """The flags that `read_scene` reads."""
+    add = parser.add_argument
     add("--level", type=values.at_least(0), default=0, metavar="N", help="level of a streamed SOG; 0: finest")
     add("--max-splats", type=values.at_least(1), default=SUPPRESS, metavar="N", help="refuse larger files")
 
@@ -83,12 +90,20 @@ def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
 
 
 def load_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
-    """Load a scene, with a progress bar if that is slow, and apply the flags that override its settings."""
+    """Load a scene and apply the flags that override its settings."""
+    return with_overrides(read_scene(path, args), args)
+
+
+def read_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
+    """Load a scene as it is, with a progress bar if that is slow."""
     limits = {name: getattr(args, name) for name in ("level", "max_splats") if name in args}
     layout = "{l_bar}{bar}| {elapsed}"
     with progress_bar(f"loading {Path(path).name}", 1, leave=False, bar_format=layout) as bar:
-        splats = sv.load(path, progress=lambda done: bar.update(done - bar.n), **limits)
-    return with_overrides(splats, args)
+
+        def advance(done: float) -> None:
+            bar.update(done - bar.n)
+
+        return sv.load(path, progress=advance, **limits)
 
 
 def with_overrides(splats: sv.Splats, args: Namespace) -> sv.Splats:
@@ -123,7 +138,7 @@ def load_cameras(
 ) -> list[sv.Camera]:
     """The cameras of --cameras, or else of the first scene's training folder, or else none."""
     if args.cameras:
-        cameras = sv.load_cameras(args.cameras, transform=args.camera_transform)
+        cameras = sv.load_cameras(args.cameras, transform=args.camera_transform, default_size=args.size)
         if not sees_scene(cameras, sample_of(scenes)):
             warn(MOVED_WORLD)
         return cameras
@@ -150,7 +165,7 @@ def first_view(args: Namespace, scenes: Sequence[sv.Splats], cameras: Sequence[s
     up = np.array(args.up or (up_of(cameras) if cameras else sample.up), dtype=np.float64)
     if cameras:
         width, height = args.size or (cameras[0].width, cameras[0].height)
-        camera = _refitted(cameras[0], width, height)
+        camera = cameras[0].refitted(width, height)
         target = focus_point(camera, sample)
     else:
         width, height = args.size or DEFAULT_SIZE
@@ -168,11 +183,3 @@ def first_view(args: Namespace, scenes: Sequence[sv.Splats], cameras: Sequence[s
         except ValueError as error:
             raise UsageError(str(error)) from error
     return View(camera, target, up / np.linalg.norm(up))
-
-
-def _refitted(camera: sv.Camera, width: int, height: int) -> sv.Camera:
-    """The same vertical view at another size, widened or narrowed instead of stretched."""
-    scale = height / camera.height
-    K = np.diag([scale, scale, 1]) @ camera.K
-    K[0, 2] += (width - scale * camera.width) / 2
-    return replace(camera, K=K, width=width, height=height)

@@ -4,6 +4,7 @@ import math
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,15 @@ def transform(text: str) -> Matrix | Path:
         return affine_matrix("the matrix", np.reshape([*values, 0, 0, 0, 1][:16], (4, 4)))
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+def frame_rate(text: str) -> Fraction:
+    try:
+        if 0.01 <= (rate := Fraction(text)) <= 1000:
+            return rate
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise ArgumentTypeError(f"expected a rate from 0.01 to 1000, such as 30 or 30000/1001; got {text!r}")
 
 
 def between(low: float, high: float) -> Callable[[str], float]:

@@ -1,0 +1,110 @@
+"""`splatview info`: what a file holds, or which adapters there are and whether they work."""
+
+import json
+import os
+import platform
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from importlib import metadata
+from typing import Any
+
+import splatview as sv
+
+from ..gpu import no_gpu_advice
+from ..io import format_of, resolve
+from . import options
+from .messages import UsageError, note
+from .selfcheck import run_checks
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a scene file or a training folder")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--check", action="store_true", help="test the sort and a small image on an adapter")
+    options.add_adapter_option(parser)
+    options.add_loading_options(parser)
+
+
+def run(args: Namespace) -> int:
+    if args.file is None:
+        return _report_system(args)
+    if args.check:
+        raise UsageError("--check tests an adapter, and takes no file")
+    facts = _scene_facts(args)
+    print(json.dumps(facts, indent=2) if args.json else _scene_text(facts))
+    return 0
+
+
+def _scene_facts(args: Namespace) -> dict[str, Any]:
+    path = resolve(args.file)
+    splats = options.read_scene(path, args)
+    bounds = {"min": splats.means.min(0).tolist(), "max": splats.means.max(0).tolist()} if splats else None
+    return {
+        "file": os.fsencode(path).decode(errors="replace"),
+        "format": format_of(path),
+        "count": len(splats),
+        "sh_degree": splats.sh_degree,
+        "bounds": bounds,
+        "antialiased": splats.antialiased,
+        "blur": splats.blur,
+        "up": list(splats.up),
+    }
+
+
+def _scene_text(facts: dict[str, Any]) -> str:
+    rows = {
+        "file": facts["file"],
+        "format": facts["format"],
+        "splats": f"{facts['count']:,}",
+        "SH degree": facts["sh_degree"],
+        "bounds": " to ".join(map(_triple, facts["bounds"].values())) if facts["bounds"] else "none",
+        "antialiased": "yes" if facts["antialiased"] else "no",
+        "blur": f"{facts['blur']:g}",
+        "up": _triple(facts["up"]),
+    }
+    return "\n".join(f"{name:<13}{value}" for name, value in rows.items())
+
+
+def _triple(values: Iterable[float]) -> str:
+    return ",".join(f"{value + 0:.5g}" for value in values)
+
+
+def _report_system(args: Namespace) -> int:
+    adapters = sv.adapters()
+    report: dict[str, Any] = {
+        "versions": {
+            **{name: metadata.version(name) for name in ("splatview", "wgpu", "numpy")},
+            "python": platform.python_version(),
+        },
+        "system": platform.platform(),
+        "adapters": [
+            {field: getattr(adapter, field) for field in ("index", "name", "backend", "kind")}
+            for adapter in adapters
+        ],
+    }
+    with sv.Renderer(adapter=args.adapter, depth_bits=32) as renderer:
+        report["chosen"] = renderer.adapter.index
+        report["features"] = sorted(renderer.device.features)
+        if not args.json:  # now, in case a faulty driver ends the process
+            print(_system_text(report), flush=True)
+        report["checks"] = []
+        for check in run_checks(renderer) if args.check else ():
+            report["checks"].append(check._asdict())
+            if not args.json:
+                print(f"{'ok' if check.passed else 'FAILED':<8}{check.name}: {check.detail}", flush=True)
+    if args.json:
+        print(json.dumps(report, indent=2))
+    if failed := [check["name"] for check in report["checks"] if not check["passed"]]:
+        raise sv.DeviceError(f"this adapter failed: {'; '.join(failed)}. Put this output in a bug report")
+    if all(adapter.kind == "cpu" for adapter in adapters):
+        note(f"no GPU found. {no_gpu_advice()}")
+    return 0
+
+
+def _system_text(report: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in report["versions"].items())
+    lines = [f"{versions} on {report['system']}", "adapters (* is used):"]
+    for adapter in report["adapters"]:
+        mark = "*" if adapter["index"] == report["chosen"] else " "
+        lines.append("{} {index}  {name} ({backend}, {kind})".format(mark, **adapter))
+    return "\n".join([*lines, f"features in use: {', '.join(report['features']) or 'none'}"])

@@ -1,0 +1,157 @@
+"""`splatview render`: one image, a folder of images, or a video."""
+
+from __future__ import annotations
+
+import signal
+import tempfile
+import threading
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import splatview as sv
+
+from .. import batch, video
+from . import options, values
+from .messages import UsageError, counted, note, progress_bar, warn
+from .shots import Shot, check_flags, plan_shots
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+UNWRITTEN_SUFFIXES = (".gif", ".avi", ".m4v", ".mpg", ".wmv", ".exr", ".tif", ".tiff", ".bmp", ".npy", ".ply")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="scene files or training folders")
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="out.png, folder/ or out.mp4")
+    group = parser.add_argument_group("many views")
+    motion = group.add_mutually_exclusive_group().add_argument
+    motion("--orbit", type=values.at_least(1), metavar="FRAMES", help="turn once about the target")
+    motion("--interpolate", type=values.at_least(2), metavar="FRAMES", help="fly through the cameras")
+    add = group.add_argument
+    add("--every", type=values.at_least(1), metavar="N", help="take each Nth camera in name order")
+    add("--fps", type=values.frame_rate, help="frames a second of a video (default: 30)")
+    add("--resume", action="store_true", help="skip the images that are already there")
+    parser.add_argument("--depth", action="store_true", help="write depth as a .npy beside each image")
+    options.add_options(parser, depth_bits=32)
+
+
+def run(args: Namespace) -> int:
+    kind, output = _output_kind(args), Path(args.output).expanduser()
+    check_flags(args)
+    _check_output_flags(args, kind)
+    scenes = [options.load_scene(path, args) for path in args.files]
+    shots = plan_shots(args, scenes, kind)
+    _prepare_folder(output if kind == "folder" else output.parent)
+    with _sigterm_as_interrupt():
+        if kind == "video":
+            _write_video(args, scenes, [shot.camera for shot in shots], output)
+        elif kind == "image":
+            _write_images(args, scenes, shots, [output], output)
+        else:
+            _write_images(args, scenes, shots, [output / f"{shot.stem}.png" for shot in shots], output)
+    return 0
+
+
+def _output_kind(args: Namespace) -> str:
+    path = Path(args.output).expanduser()
+    suffix = path.suffix.lower()
+    if args.output.endswith(("/", "\\")) or (args.output and path.is_dir()):
+        return "folder"
+    if suffix in video.FORMATS:
+        return "video"
+    if suffix in IMAGE_SUFFIXES:
+        return "image"
+    many = args.cameras or args.orbit or args.interpolate or args.every
+    if args.output and many and suffix not in UNWRITTEN_SUFFIXES:
+        return "folder"
+    raise UsageError(
+        f"-o takes an image ({', '.join(IMAGE_SUFFIXES)}), a video ({', '.join(video.FORMATS)}) "
+        f"or a folder that ends in /; got {args.output!r}"
+    )
+
+
+def _check_output_flags(args: Namespace, kind: str) -> None:
+    transparent = args.background is None
+    if kind == "video":
+        refused = {"--depth": args.depth, "--resume": args.resume, "--background transparent": transparent}
+        for flag in filter(refused.get, refused):
+            raise UsageError(f"{flag} needs images, not a video: use -o folder/")
+        video.require_pyav()
+    elif args.fps:
+        raise UsageError("--fps needs a video, such as -o out.mp4")
+    elif transparent and kind == "image" and args.output.lower().endswith((".jpg", ".jpeg")):
+        raise UsageError("JPEG has no transparency: write a .png")
+
+
+def _prepare_folder(folder: Path) -> None:
+    """Make the folder, and fail before any drawing if it takes no files."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise sv.SplatviewError(f"cannot write to the folder {folder}: {cause}") from error
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """Job schedulers stop a run with SIGTERM, which would end it in the middle of a file."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _write_images(
+    args: Namespace, scenes: Sequence[sv.Splats], shots: Sequence[Shot], paths: Sequence[Path], output: Path
+) -> None:
+    started = time.time()
+    due = {
+        path: shot.camera
+        for shot, path in zip(shots, paths, strict=True)
+        if not (args.resume and batch.is_written(shot.camera, path, depth=args.depth))
+    }
+    skipped = len(shots) - len(due)
+    if due:
+        with (
+            options.make_renderer(args, scenes) as renderer,
+            progress_bar("rendering", len(shots), initial=skipped, disable=len(shots) == 1, delay=0) as bar,
+        ):
+            frames = renderer.capture_many(due.values(), background=args.background, depth=args.depth)
+            batch.write_frames(frames, due, bar.update)
+    if args.resume:
+        _remove_partial_files(paths[0].parent, before=started)
+    wrote = output if list(due) == [output] else f"{counted(len(due), 'image')} to {output}"
+    note(f"wrote {wrote}" + (f"; {skipped:,} there already" if skipped else ""))
+
+
+def _remove_partial_files(folder: Path, before: float) -> None:
+    """Clear away the hidden files of a run that was killed outright. Newer ones are a live run's."""
+    for partial in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
+        with suppress(FileNotFoundError):
+            if partial.stat().st_mtime < before:
+                partial.unlink()
+
+
+def _write_video(
+    args: Namespace, scenes: Sequence[sv.Splats], cameras: list[sv.Camera], output: Path
+) -> None:
+    width, height = cameras[0].width, cameras[0].height
+    if any((camera.width, camera.height) != (width, height) for camera in cameras):
+        warn(f"the cameras differ in size: fitting each to the first one's {width}x{height}")
+        cameras = [camera.refitted(width, height) for camera in cameras]
+    with (
+        options.make_renderer(args, scenes) as renderer,
+        progress_bar("rendering", len(cameras), delay=0) as bar,
+    ):
+        frames = renderer.capture_many(cameras, background=args.background)
+        video.write_video(frames, output, args.fps or 30, bar.update)
+    even = f"{width + width % 2}x{height + height % 2}"
+    padding = f", padded to {even} as players need even sides" if width % 2 or height % 2 else ""
+    note(f"wrote {counted(len(cameras), 'frame')} to {output}{padding}")
