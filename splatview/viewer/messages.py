@@ -1,0 +1,16 @@
+"""Faults that the viewer outlives, and text that is fit to show."""
+
+from ..errors import SplatviewError
+
+FAULTS = (SplatviewError, OSError, MemoryError)
+
+
+def printable(text: str) -> str:
+    """One line, free of the stand-ins that Python keeps for undecodable bytes of a file's name."""
+    return " ".join(text.encode(errors="replace").decode().splitlines())
+
+
+def message_of(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return printable(f"{error.filename}: {error.strerror}")
+    return printable(str(error)) or "out of memory"

@@ -1,0 +1,119 @@
+"""Where the viewer stands in a renderer's scene: the present view, the home view and a dataset's views."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..camera import Camera, bulk_sphere, finite_array
+from ..framing import SAMPLE_SIZE, focus_point, sample_of, up_of
+from ..splats import Splats
+from .rig import UP_AXES, Rig, up_for
+
+if TYPE_CHECKING:
+    from ..render import Renderer
+
+
+class Navigation:
+    """Views are worked out when first needed, so a scene may arrive after its viewer."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer = renderer
+        self._home: Rig | None = None  # None: frame whatever the renderer holds
+        self._rig: Rig | None = None  # None: at home
+        self._placed: Camera | None = None  # spares a caller who sets every frame the search for a target
+        self.views: Sequence[Camera] = ()
+        self._index = 0
+
+    @property
+    def camera(self) -> Camera:
+        return self._placed or self.rig.camera
+
+    @camera.setter
+    def camera(self, camera: Camera) -> None:
+        if not isinstance(camera, Camera):
+            raise TypeError(f"camera must be a splatview.Camera; got {type(camera).__name__}")
+        self._placed = camera
+
+    @property
+    def rig(self) -> Rig:
+        rig = self._rig or self._home or self._rig_for(None)
+        if self._placed:
+            self.rig = rig = self._rig_for(self._placed, up=up_for(self._placed, rig.up))
+        elif any(len(instance.splats) for instance in self._renderer.instances):
+            self._rig = rig
+        return rig
+
+    @rig.setter
+    def rig(self, rig: Rig) -> None:
+        self._rig, self._placed = rig, None
+
+    def set_home(
+        self,
+        camera: Camera | None = None,
+        *,
+        target: ArrayLike | None = None,
+        up: ArrayLike | None = None,
+        views: Sequence[Camera] = (),
+    ) -> None:
+        self.views, self._index = tuple(views), 0
+        if self.views:
+            camera, up = camera or self.views[0], up_of(self.views) if up is None else up
+        framed = camera is None and target is None and up is None
+        self._home = None if framed else self._rig_for(camera, target, up)
+        self.go_home()
+
+    def go_home(self) -> None:
+        self._rig, self._placed, self._index = None, None, 0
+
+    def step(self, count: int) -> str:
+        """Go so many of the dataset's views on, and describe the one reached."""
+        self._index = (self._index + count) % len(self.views)
+        view = self.views[self._index]
+        self.rig = self._rig_for(view, up=self.rig.up)
+        return f"View {self._index + 1} of {len(self.views)}  {view.name}".strip()
+
+    def cycle_up(self) -> str:
+        """Make the next axis the up direction, here and at home, and name it."""
+        rig, names = self.rig, list(UP_AXES)
+        nearest = max(names, key=lambda name: rig.up @ UP_AXES[name])
+        name = names[(names.index(nearest) + 1) % len(names)]
+        up = np.array(UP_AXES[name], dtype=np.float64)
+        self._home = (self._home or self._rig_for(None)).with_up(up)
+        self.rig = rig.with_up(up)
+        return name
+
+    def _rig_for(
+        self, camera: Camera | None, target: ArrayLike | None = None, up: ArrayLike | None = None
+    ) -> Rig:
+        scene = self._sample()
+        if up is not None:
+            scene = replace(scene, up=tuple(finite_array("up", up, (3,))))
+        upward = np.array(scene.up) / np.linalg.norm(scene.up)
+        if camera is None:
+            camera = Camera.framing(scene)
+        elif up is None:
+            upward = up_for(camera, upward)
+        point = focus_point(camera, scene) if target is None else finite_array("target", target, (3,))
+        return Rig(camera, point, upward, bulk_sphere(scene)[1])
+
+    def _sample(self) -> Splats:
+        """A few of the splats on show, in world space."""
+        instances = [instance for instance in self._renderer.instances if instance.visible]
+        step = max(1, sum(len(instance.splats) for instance in instances) // SAMPLE_SIZE)
+        parts = []
+        for instance in instances:
+            part, matrix = instance.splats[::step], np.asarray(instance.transform)
+            if instance.crop is not None:
+                low, high = instance.crop
+                part = part[((part.means >= low) & (part.means <= high)).all(axis=1)]
+            stretch = np.linalg.norm(matrix[:3, :3], 2)
+            means = part.means @ matrix[:3, :3].T + matrix[:3, 3]
+            parts.append(replace(part, means=means, scales=part.scales * stretch))
+        return sample_of(
+            parts or [Splats(*(np.zeros((0, *shape)) for shape in [(3,), (4,), (3,), (), (1, 3)]))]
+        )
