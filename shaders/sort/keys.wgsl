@@ -1,0 +1,50 @@
+// What every sort kernel shares: the count, the blocks, and how a key becomes digits.
+
+#import common/invocation
+
+struct Digit {
+    place: u32,  // 0 for the least significant
+    capacity: u32,
+}
+
+@group(0) @binding(0) var<uniform> digit: Digit;
+@group(0) @binding(1) var<storage> count: u32;
+@group(0) @binding(2) var<storage> keys_in: array<u32>;
+
+const RADIX = 1u << DIGIT_BITS;
+const BLOCK = THREADS * KEYS_PER_THREAD;
+const KEY_MASK = 0xffffffffu >> (32u - KEY_BITS);
+const SIGN = 1u << (KEY_BITS - 1u);
+const INFINITY = 0x7f800000u;
+
+// Sorts after every other key, so it can fill the last block.
+#if FLOAT_KEYS
+const LAST_KEY = select(0x7fffffffu, 0xff800000u, DESCENDING);
+#else
+const LAST_KEY = select(KEY_MASK, 0u, DESCENDING) ^ select(0u, SIGN, SIGNED_KEYS);
+#endif
+
+fn key_count() -> u32 {
+    return min(count, digit.capacity);
+}
+
+// The key as an unsigned number that rises in the wanted order.
+fn ordered(key: u32) -> u32 {
+#if FLOAT_KEYS
+    // As in NumPy, the two zeros are equal and every NaN is above infinity.
+    let magnitude = key & ~SIGN;
+    var rising = select(SIGN + magnitude, SIGN - magnitude, key >= SIGN) - (SIGN - INFINITY);
+    rising = select(rising, KEY_MASK, magnitude > INFINITY);
+#else
+    let rising = key ^ select(0u, SIGN, SIGNED_KEYS);
+#endif
+    return select(rising, ~rising, DESCENDING) & KEY_MASK;
+}
+
+fn digit_at(key: u32, place: u32) -> u32 {
+    return (ordered(key) >> (place * DIGIT_BITS)) & (RADIX - 1u);
+}
+
+fn digit_of(key: u32) -> u32 {
+    return digit_at(key, digit.place);
+}

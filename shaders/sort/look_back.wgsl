@@ -1,0 +1,105 @@
+// onesweep's way to learn how many keys of each digit lie in earlier blocks: decoupled look-back
+// (Adinets and Merrill, "Onesweep"), made safe by counting a late block oneself
+// (Smith, Levien and Owens, "Decoupled Fallback"). Thread d looks after digit d.
+
+#import sort/sweep_state
+#import sort/block_counts
+
+// An entry is a count under a two-bit state. States advance by two in each pass, so what one pass
+// leaves as THROUGH reads as PENDING in the next, and the table needs no clearing in between.
+const PENDING = 0u;
+const OWN = 1u;  // the count is this block's alone
+const THROUGH = 2u;  // the count covers this block and all before it
+const COUNT_MASK = 0x3fffffffu;
+
+var<workgroup> ticket: u32;
+var<workgroup> latest_missing: atomic<u32>;
+
+// Tickets put blocks in starting order, so a block waits only for blocks that have begun.
+fn claim_block(at: Invocation) -> u32 {
+    if at.thread == 0u {
+        ticket = atomicAdd(&headers[digit.place].tickets, 1u);
+        atomicStore(&latest_missing, 0u);
+    }
+    return workgroupUniformLoad(&ticket);
+}
+
+fn digit_total(value: u32) -> u32 {
+    return atomicLoad(&headers[digit.place].totals[value]);
+}
+
+fn publish(block: u32, value: u32, state: u32, counted: u32) {
+    atomicStore(&table[block * RADIX + value], ((state + 2u * digit.place) << 30u) | counted);
+}
+
+struct Walk {
+    left: u32,  // blocks 0..left are not yet counted
+    sum: u32,
+    patience: u32,
+}
+
+// Go back until the sum is whole, or a block stays pending for too long.
+fn walk_back(start: Walk, value: u32) -> Walk {
+    var walk = start;
+    while walk.left > 0u {
+        // Fetching several entries at once overlaps their latency.
+        var entries: array<u32, LOOK_AHEAD>;
+        @unroll for (var k = 0u; k < LOOK_AHEAD; k++) {
+            entries[k] = atomicLoad(&table[(max(walk.left, k + 1u) - k - 1u) * RADIX + value]);
+        }
+        var blocked = false;
+        @unroll for (var k = 0u; k < LOOK_AHEAD; k++) {
+            let state = ((entries[k] >> 30u) + 2u * digit.place) & 3u;
+            blocked |= state == PENDING;
+            if !blocked && walk.left > 0u {
+                walk.sum += entries[k] & COUNT_MASK;
+                walk.left = select(walk.left - 1u, 0u, state == THROUGH);
+            }
+        }
+        if blocked {
+            if walk.patience == 0u {
+                break;
+            }
+            walk.patience--;
+        }
+    }
+    return walk;
+}
+
+fn count_in_earlier_blocks(at: Invocation, block: u32, own: u32) -> u32 {
+    var walk = Walk(select(0u, block, at.thread < RADIX), 0u, PATIENCE);
+    var published = at.thread >= RADIX;
+    loop {
+        walk = walk_back(walk, at.thread);
+        if walk.left > 0u {
+            atomicMax(&latest_missing, walk.left);
+        } else if !published {
+            publish(block, at.thread, THROUGH, walk.sum + own);
+            published = true;
+        }
+        workgroupBarrier();
+        let missing = atomicLoad(&latest_missing);
+        if missing == 0u {
+            break;
+        }
+        let counted = count_block(at.thread, missing - 1u);
+        if walk.left == missing {
+            walk.sum += counted;
+            walk.left--;
+        }
+        atomicStore(&latest_missing, 0u);
+        workgroupBarrier();
+    }
+    return walk.sum;
+}
+
+// The last block to get here knows that all have read the header, and zeroes it for the next sort.
+fn release_header(at: Invocation, blocks: u32) {
+    if at.thread == 0u && atomicAdd(&headers[digit.place].finished, 1u) == blocks - 1u {
+        for (var value = 0u; value < RADIX; value++) {
+            atomicStore(&headers[digit.place].totals[value], 0u);
+        }
+        atomicStore(&headers[digit.place].tickets, 0u);
+        atomicStore(&headers[digit.place].finished, 0u);
+    }
+}

@@ -1,0 +1,115 @@
+// Ranking a block's keys among those with the same digit. Each row of 32 threads has its own counters.
+// rank_keys gives each key its rank within its row, and leaves the row's count of each digit.
+
+#import sort/keys
+
+const ROW = 32u;
+const ROWS = THREADS / ROW;
+
+var<workgroup> row_counts: array<atomic<u32>, ROWS * RADIX>;
+var<private> keys: array<u32, KEYS_PER_THREAD>;
+var<private> ranks: array<u32, KEYS_PER_THREAD>;
+
+#if BALLOTS
+// A team of threads ranks consecutive keys. It is a subgroup, or 32 lanes of a wider one.
+fn team_size(at: Invocation) -> u32 {
+    return min(at.width, ROW);
+}
+
+fn team_ballot(at: Invocation, vote: bool) -> u32 {
+    let votes = subgroupBallot(vote);
+    if at.width <= ROW {
+        return votes.x;
+    }
+    return votes[at.lane / ROW];
+}
+
+fn clear_ranking(thread: u32) {
+    for (var i = 0u; i < ceil_div(ROWS * RADIX, THREADS); i++) {
+        atomicStore(&row_counts[(i * THREADS + thread) % (ROWS * RADIX)], 0u);
+    }
+}
+
+// The team's lanes whose digit is this one: one ballot for each bit.
+fn peers_of(at: Invocation, value: u32) -> u32 {
+    var peers = 0xffffffffu >> (ROW - team_size(at));
+    @unroll for (var bit = 0u; bit < DIGIT_BITS; bit++) {
+        let is_set = (value & (1u << bit)) != 0u;
+        let votes = team_ballot(at, is_set);
+        peers &= select(~votes, votes, is_set);
+    }
+    return peers;
+}
+
+fn take_rank(at: Invocation, value: u32, peers: u32) -> u32 {
+    let member = at.lane % ROW;
+    let leader = firstLeadingBit(peers);
+    let before = countOneBits(peers & ((1u << member) - 1u));
+    var earlier = 0u;
+    if member == leader {
+        earlier = atomicAdd(&row_counts[at.thread / ROW * RADIX + value], before + 1u);
+    }
+    return subgroupShuffle(earlier, at.lane - member + leader) + before;
+}
+
+fn rank_keys(at: Invocation) {
+    if at.width >= ROW {
+        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+            ranks[k] = take_rank(at, digit_of(keys[k]), peers_of(at, digit_of(keys[k])));
+        }
+        workgroupBarrier();
+        return;
+    }
+    // Narrow subgroups share a row's counters, and take turns at them.
+    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+        ranks[k] = peers_of(at, digit_of(keys[k]));
+    }
+    for (var turn = 0u; turn < ROW / at.width; turn++) {
+        if at.thread % ROW / at.width == turn {
+            @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+                ranks[k] = take_rank(at, digit_of(keys[k]), ranks[k]);
+            }
+        }
+        workgroupBarrier();
+    }
+}
+#else
+var<workgroup> row_peers: array<atomic<u32>, ROWS * RADIX>;
+
+fn team_size(at: Invocation) -> u32 {
+    return ROW;
+}
+
+fn clear_ranking(thread: u32) {
+    for (var i = 0u; i < ceil_div(ROWS * RADIX, THREADS); i++) {
+        atomicStore(&row_counts[(i * THREADS + thread) % (ROWS * RADIX)], 0u);
+        atomicStore(&row_peers[(i * THREADS + thread) % (ROWS * RADIX)], 0u);
+    }
+}
+
+fn row_barrier() {
+#if WARP_SYNC
+    subgroupBarrier();
+#else
+    workgroupBarrier();
+#endif
+}
+
+// Each thread flips its bit in its digit's word, which then names all the peers.
+fn rank_keys(at: Invocation) {
+    let own_bit = 1u << (at.thread % ROW);
+    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+        let counter = at.thread / ROW * RADIX + digit_of(keys[k]);
+        atomicXor(&row_peers[counter], own_bit);
+        row_barrier();
+        let peers = atomicLoad(&row_peers[counter]);
+        ranks[k] = atomicLoad(&row_counts[counter]) + countOneBits(peers & (own_bit - 1u));
+        row_barrier();
+        if (peers >> (at.thread % ROW)) == 1u {
+            atomicStore(&row_counts[counter], ranks[k] + 1u);
+            atomicXor(&row_peers[counter], peers);
+        }
+    }
+    workgroupBarrier();
+}
+#endif

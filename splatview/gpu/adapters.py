@@ -1,0 +1,109 @@
+"""Finding adapters and opening a device on one."""
+
+import os
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+import wgpu
+
+from ..errors import DeviceError
+
+KINDS = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "Unknown": "unknown", "CPU": "cpu"}
+FAST_FEATURES = {"subgroup", "subgroup-barrier", "timestamp-query", "float32-blendable"}
+
+
+@dataclass(frozen=True)
+class AdapterInfo:
+    """An adapter. Its index is its place in adapters()."""
+
+    index: int
+    name: str
+    backend: str
+    kind: str  # "discrete", "integrated", "unknown" or "cpu"
+
+
+def _kind(adapter: wgpu.GPUAdapter) -> str:
+    return KINDS.get(adapter.info["adapter_type"], "unknown")
+
+
+@cache
+def _fastest_first() -> list[wgpu.GPUAdapter]:
+    # Without this variable, the drivers' search for Wayland prints errors on machines with no desktop.
+    unset = "XDG_RUNTIME_DIR" not in os.environ
+    os.environ.setdefault("XDG_RUNTIME_DIR", os.devnull)
+    try:
+        found = wgpu.gpu.enumerate_adapters_sync()
+    finally:
+        if unset:
+            del os.environ["XDG_RUNTIME_DIR"]
+    kinds = list(KINDS.values())
+    return sorted(found, key=lambda a: (kinds.index(_kind(a)), a.info["backend_type"].startswith("OpenGL")))
+
+
+def adapters() -> list[AdapterInfo]:
+    """Every usable adapter, the fastest first."""
+    return [
+        AdapterInfo(index, adapter.info["device"], adapter.info["backend_type"], _kind(adapter))
+        for index, adapter in enumerate(_fastest_first())
+    ]
+
+
+def describe(device: wgpu.GPUDevice) -> AdapterInfo:
+    """The adapter that a device runs on."""
+    known, info = _fastest_first(), device.adapter.info
+    if device.adapter in known:
+        index = known.index(device.adapter)
+    else:
+        index = next((i for i, adapter in enumerate(known) if adapter.info == info), -1)
+    return AdapterInfo(index, info["device"], info["backend_type"], _kind(device.adapter))
+
+
+def is_cpu(device: wgpu.GPUDevice) -> bool:
+    return _kind(device.adapter) == "cpu"
+
+
+def no_gpu_advice() -> str:
+    """One sentence on how to make a GPU visible."""
+    if sys.platform != "linux":
+        return "If this machine has a GPU, update its driver."
+    return (
+        "If this machine has a GPU, install its Vulkan driver; "
+        "in an NVIDIA container, set VK_DRIVER_FILES to the path of nvidia_icd.json."
+    )
+
+
+def open_device(adapter: int | str | None = None) -> wgpu.GPUDevice:
+    """The device on an adapter given by index, part of its name or backend, or "cpu".
+
+    The default is SPLATVIEW_ADAPTER, else the fastest. Each adapter has one device, so that
+    its shaders compile once in a process.
+    """
+    if adapter is None:
+        adapter = os.environ.get("SPLATVIEW_ADAPTER", "")
+    found = adapters()
+    if not found:
+        software = " To draw on the CPU, install mesa-vulkan-drivers (Debian, Ubuntu, Fedora)."
+        raise DeviceError(f"No graphics adapter was found. {no_gpu_advice()}{software * (sys.platform == 'linux')}")
+    wanted = str(adapter).strip().lower()
+    for info in found:
+        if wanted.lstrip("-").isdecimal() and int(wanted) < len(found):
+            matches = info.index == int(wanted)
+        elif wanted == "cpu":
+            matches = info.kind == "cpu"
+        else:  # a longer number may be part of a name, as in "4090"
+            matches = wanted in f"{info.name} {info.backend}".lower() and not (wanted.isdecimal() and len(wanted) < 3)
+        if matches:
+            return _device(info.index)
+    choices = "; ".join(f"{info.index}: {info.name} ({info.backend})" for info in found)
+    raise DeviceError(f"No adapter matches {adapter!r}. The adapters are {choices}")
+
+
+@cache
+def _device(index: int) -> wgpu.GPUDevice:
+    adapter = _fastest_first()[index]
+    try:
+        return adapter.request_device_sync(required_features=sorted(FAST_FEATURES & adapter.features))
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())
+        raise DeviceError(f"{adapter.info['device']} could not be opened: {cause}") from error

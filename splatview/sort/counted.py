@@ -1,0 +1,64 @@
+"""What the sort and the scan share: checks on the caller's buffers, and a count from either side."""
+
+import operator
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import wgpu
+
+from ..errors import DeviceError
+from ..gpu import memory, native
+from ..gpu.native import Dispatch
+
+
+def check_buffers(device: wgpu.GPUDevice, buffers: Mapping[str, wgpu.GPUBuffer | None]) -> None:
+    """Raise unless each named buffer is a distinct u32 storage buffer of this device."""
+    seen: dict[int, str] = {}
+    for name, buffer in buffers.items():
+        if buffer is None:
+            continue
+        if not isinstance(buffer, wgpu.GPUBuffer):
+            raise TypeError(f"{name} must be a wgpu buffer; got {type(buffer).__name__}")
+        if buffer._device is not device:
+            raise ValueError(f"{name} belongs to another device")
+        if not buffer.usage & memory.Usage.STORAGE:
+            raise ValueError(f"{name} needs the STORAGE usage")
+        if buffer.size % 4 or not buffer.size:
+            raise ValueError(f"{name} must hold one or more whole u32; its size is {buffer.size} bytes")
+        if buffer.size > memory.binding_limit(device):
+            size, limit = memory.mebibytes(buffer.size), memory.mebibytes(memory.binding_limit(device))
+            raise DeviceError(f"{name} holds {size}; the device's limit for a binding is {limit}")
+        if seen.setdefault(id(buffer), name) != name:
+            raise ValueError(f"{seen[id(buffer)]} and {name} must be different buffers")
+
+
+class CountedWork:
+    """Dispatches, built once, over as many elements as a GPU buffer or the caller says."""
+
+    def __init__(
+        self,
+        owner: object,
+        device: wgpu.GPUDevice,
+        capacity: int,
+        count: wgpu.GPUBuffer | None,
+        build: Callable[[wgpu.GPUBuffer], list[Dispatch]],
+    ) -> None:
+        self._owner, self._device = owner, device
+        self.capacity = capacity
+        usage = memory.STORAGE | memory.Usage.UNIFORM
+        self.count = count or memory.upload(device, "count", np.array([capacity], np.uint32), usage)
+        self.dispatches = build(self.count)
+        # A count from the CPU has a buffer of its own, so that it leaves the GPU's count alone.
+        self._given_count = memory.create_buffer(device, "count", 4)
+        self._given_dispatches = build(self._given_count)
+
+    def record(self, owner: object, encoder: wgpu.GPUCommandEncoder, count: int | None) -> None:
+        if owner is not self._owner:
+            raise ValueError(f"these buffers were bound by another {type(self._owner).__name__}")
+        if count is None:
+            native.record(encoder, self.dispatches)
+            return
+        if not 0 <= operator.index(count) <= self.capacity:
+            raise ValueError(f"count must lie between 0 and the capacity, {self.capacity}; got {count}")
+        memory.write_in_order(self._device, encoder, self._given_count, np.uint32(count).tobytes())
+        native.record(encoder, self._given_dispatches)

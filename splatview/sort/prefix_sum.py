@@ -1,0 +1,76 @@
+"""Exclusive prefix sums of u32 arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import wgpu
+
+from ..gpu import memory
+from ..gpu.native import Dispatch
+from ..gpu.shaders import Resources, ceil_div, kernel
+from .counted import CountedWork, check_buffers
+
+THREADS = 256
+PER_THREAD = 8
+BLOCK = THREADS * PER_THREAD
+MOST_SPANS = 2048  # each workgroup adds up the spans before it
+ONE_GROUP_BLOCKS = 2  # up to here, one workgroup is quicker than a second dispatch
+
+
+class BoundScan(CountedWork):
+    """Arrays bound to a PrefixSum. totals holds one u32 for each."""
+
+    totals: wgpu.GPUBuffer
+
+
+class PrefixSum:
+    """Exclusive sums, modulo 2**32, of one or two u32 arrays at once."""
+
+    def __init__(self, device: wgpu.GPUDevice) -> None:
+        self.device = device
+
+    def bind(
+        self,
+        inputs: Sequence[wgpu.GPUBuffer],
+        outputs: Sequence[wgpu.GPUBuffer],
+        count: wgpu.GPUBuffer | None = None,
+    ) -> BoundScan:
+        """Build the bind groups. The inputs' size is the capacity; count's first u32 is the length."""
+        if len(inputs) not in (1, 2) or len(outputs) != len(inputs):
+            raise ValueError(f"give one or two inputs and as many outputs; got {len(inputs)} and {len(outputs)}")
+        named = {f"inputs[{i}]": buffer for i, buffer in enumerate(inputs)}
+        named |= {f"outputs[{i}]": buffer for i, buffer in enumerate(outputs)}
+        check_buffers(self.device, {**named, "count": count})
+        size = inputs[0].size
+        if inputs[-1].size != size or min(output.size for output in outputs) < size:
+            sizes = ", ".join(f"{name}: {buffer.size}" for name, buffer in named.items())
+            raise ValueError(f"inputs must be of one size, and outputs no smaller; in bytes, {sizes}")
+
+        blocks = ceil_div(size // 4, BLOCK)
+        span = blocks if blocks <= ONE_GROUP_BLOCKS else ceil_div(blocks, MOST_SPANS)
+        spans = ceil_div(blocks, span)
+        shape = np.array([size // 4, span * BLOCK], np.uint32)
+        totals = memory.create_buffer(self.device, "totals", 4 * len(inputs))
+        resources: Resources = {
+            "shape": memory.upload(self.device, "scan shape", shape, memory.Usage.UNIFORM),
+            "span_sums": memory.create_buffer(self.device, "span sums", 8 * spans),
+            "totals": totals,
+            "first_in": inputs[0],
+            "first_out": outputs[0],
+            "second_in": inputs[-1],
+            "second_out": outputs[-1],
+        }
+        constants = {"THREADS": THREADS, "PER_THREAD": PER_THREAD, "TWO_ARRAYS": len(inputs) == 2}
+
+        def build(count: wgpu.GPUBuffer) -> list[Dispatch]:
+            steps = (True, False) if spans > 1 else (False,)
+            kernels = [kernel(self.device, "sort/prefix_sum", REDUCE=step, **constants) for step in steps]
+            return [step.dispatch(spans, {**resources, "count": count}) for step in kernels]
+
+        bound = BoundScan(self, self.device, size // 4, count, build)
+        bound.totals = totals
+        return bound
+
+    def encode(self, encoder: wgpu.GPUCommandEncoder, bound: BoundScan, count: int | None = None) -> None:
+        """Record the scan of count elements; by default, of as many as bound.count says on the GPU."""
+        bound.record(self, encoder, count)
