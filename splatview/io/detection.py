@@ -46,7 +46,7 @@ def identify(path: Path) -> str:
     with open(path, "rb") as file:
         head = file.read(HEAD)
         check_not_stand_in(head, "the file")
-        if re.match(rb"(\xef\xbb\xbf)?ply[ \t\r]*\n", head):
+        if re.match(rb"(\xef\xbb\xbf)?ply[ \t]*[\r\n]", head):
             file.seek(0)
             return "compressed PLY" if "packed_position" in PlyFile(file).columns("vertex") else "PLY"
     if suffix in CHECKPOINT_SUFFIXES or re.match(rb"(?s)PK\x03\x04.{26}[^/]*/data\.pkl", head):

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
-from plyfile import PlyData, PlyElement, PlyListProperty, PlyParseError, PlyProperty
+from plyfile import PlyData, PlyElement, PlyHeaderParseError, PlyListProperty, PlyParseError, PlyProperty
 
 from ..errors import FormatError
 from .request import BLOCK, cut_short
@@ -24,8 +24,11 @@ def _parse(data: bytes) -> tuple[PlyData, int]:
     stream = io.BytesIO(data)
     try:
         ply = PlyData.read(stream, mmap=False)
+    except PlyHeaderParseError as error:
+        line = data.split(b"\n")[(error.line or 1) - 1][:60].decode("ascii", "replace")
+        raise FormatError(f"the PLY header is damaged at {line!r}: {error.message}") from error
     except (PlyParseError, ValueError, TypeError, OverflowError) as error:
-        raise FormatError(f"the PLY is damaged: {getattr(error, 'message', error)}") from error
+        raise FormatError(f"the PLY is damaged: {error}") from error
     return ply, len(data) if ply.text else stream.tell()
 
 
@@ -45,6 +48,9 @@ class PlyFile:
         self._file = file
         self._size = os.fstat(file.fileno()).st_size
         head = file.read(MAX_HEADER)
+        bare_returns = re.match(rb"ply\r[^\r\n]", head)  # the line end of the original specification
+        if bare_returns:
+            head = head.replace(b"\r", b"\n")
         end = _END.search(head)
         if not end:
             raise FormatError("the PLY header is damaged or cut short: it has no end_header line")
@@ -61,11 +67,13 @@ class PlyFile:
                     raise FormatError(f"the PLY header is damaged: {line.strip()[:60]!r} gives no count")
                 self.counts[words[1]] = int(words[2])
                 layout.append(f"element {words[1]} 0")
-            else:
+            elif words:
                 layout.append(" ".join(words))
         self._ply, _ = _parse("\n".join([*layout, ""]).encode("ascii", "backslashreplace"))
         if list(self.counts) != [element.name for element in self._ply]:
             raise FormatError("the PLY header is damaged: an element's name is not ASCII")
+        if bare_returns and self._ply.text:
+            self._file = io.BytesIO(head + file.read().replace(b"\r", b"\n"))
 
     def columns(self, name: str) -> list[str]:
         """The names of an element's scalar columns, in the order that blocks gives them."""

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -171,19 +172,23 @@ def _unpack_zstd(data: memoryview, header: Header, request: Request) -> tuple[By
     if data[:4] != b"NGSP":
         raise FormatError("it is SPZ version 4 inside a gzip archive; unpack it first")
     offset, table = _stream_table(data, header)
-    flat = np.empty(header.count * sum(header.widths), np.uint8)
-    start, done = offset + 16 * len(table), 0
-    for (packed, size), step in zip(table, request.split([size for _, size in table]), strict=True):
-        stream = data[start : start + packed]
-        if size:
-            declared = zstandard.frame_content_size(stream)  # -1 where the frame does not say
-            if declared > size:
+    starts = accumulate((packed for packed, _ in table), initial=offset + 16 * len(table))
+    streams = [
+        (data[start : start + packed], size)
+        for start, (packed, size) in zip(starts, table, strict=False)
+        if size
+    ]
+    needed = header.count * sum(header.widths)
+    for stream, size in streams:
+        declared = zstandard.frame_content_size(stream)  # -1 where the frame does not say
+        if declared not in (-1, size):
+            raise header.overlong() if declared > size else header.cut_short(declared, size)
+    flat, done = np.empty(needed, np.uint8), 0
+    for (stream, size), step in zip(streams, request.split([size for _, size in streams]), strict=True):
+        with zstandard.ZstdDecompressor().stream_reader(stream) as source:
+            if (held := _fill(flat[done : done + size], source, step)) < size:
+                raise header.cut_short(done + held, needed)
+            if source.read(1):
                 raise header.overlong()
-            with zstandard.ZstdDecompressor().stream_reader(stream) as source:
-                held = declared if 0 <= declared < size else _fill(flat[done : done + size], source, step)
-                if held < size:
-                    raise header.cut_short(done + held, len(flat))
-                if source.read(1):
-                    raise header.overlong()
-        start, done = start + packed, done + size
+        done += size
     return flat, bytes(data[V4_HEADER_SIZE:offset][:MAX_EXTENSIONS])
