@@ -1,0 +1,69 @@
+"""Files that other projects wrote, against splat-transform's reading of them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scene_checks import assert_same, strict
+from support import SHARED, needs_shared
+
+import splatview as sv
+
+pytestmark = [needs_shared, strict]
+
+FORMATS = SHARED / "formats"
+TRAIN = ["l0.ksplat", "l1.ksplat", "l2.ksplat", "train.compressed.ply", "train.splat"]
+TRAIN += ["v2.sog", "v3.sog", "v3.spz", "v4.spz"]
+OTHERS = ["minimal.ksplat", "minimal.splat", *(f"minimal-{kind}.spz" for kind in ("raw", "v2", "v3", "v4"))]
+
+
+@pytest.mark.parametrize("name", [f"train/{name}" for name in TRAIN] + [f"others/{name}" for name in OTHERS])
+def test_a_file_matches_an_independent_decoder(name):
+    path = FORMATS / name
+    # splat-transform reads a .splat's rotation bytes up to 0.9 degrees from their author's meaning.
+    rotation = {"quats": 0.008} if path.suffix == ".splat" else {}
+    assert_same(sv.load(path), sv.load(path.parent / "decoded" / f"{path.name}.ply"), **rotation)
+
+
+def test_a_glb_matches_but_for_the_decoders_half_turn_about_z():
+    decoded = sv.load(FORMATS / "train/decoded/train.glb.ply")
+    w, x, y, z = decoded.quats.T
+    signs = np.c_[[1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1]]
+    turned = replace(
+        decoded, means=decoded.means * [-1, -1, 1], quats=np.c_[-z, -y, x, w], sh=decoded.sh * signs
+    )
+    assert_same(sv.load(FORMATS / "train/train.glb"), turned)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "degree"),
+    [
+        ("scenes/playbot", 500_000, 2),
+        ("scenes/plant.splat", 113_648, 0),
+        ("scenes/skull.sog", 94_936, 3),
+        ("scenes/koala.ply", 54_804, 0),
+        ("formats/others/trailing-bytes.ply", 100, 3),
+        ("formats/others/unitCube-ascii.ply", 20, 0),
+        ("formats/others/UnitSH_legacy.glb", 9, 3),
+    ],
+)
+def test_a_real_scene_loads_whole_with_no_warning(name, count, degree):
+    splats = sv.load(SHARED / name)
+    assert (len(splats), splats.sh_degree) == (count, degree)
+
+
+def test_cesiums_embedded_spz_is_placed_by_its_node():
+    np.testing.assert_allclose(sv.load(FORMATS / "others/cesium-spz.glb").means, [[1, 3, -2]])
+
+
+def test_every_component_type_in_gltf_and_glb():
+    with pytest.warns(UserWarning, match="linear light"):
+        text, binary = (sv.load(FORMATS / f"others/khr_conformance_matrix.{end}") for end in ("gltf", "glb"))
+    assert (len(text), text.sh_degree) == (15, 3)
+    assert_same(text, binary, 0)
+
+
+def test_an_unknown_kernel_falls_back_with_a_warning():
+    with pytest.warns(UserWarning, match="is unknown"):
+        splats = sv.load(FORMATS / "others/khr_extensible_fallback.gltf")
+    assert (splats.means.tolist(), splats.opacities.tolist()) == ([[1, 2, 3]], [0.5])
