@@ -1,0 +1,1 @@
+"""The parts of the demo scene. +Y is up, and the first view looks from +Z."""

@@ -1,0 +1,49 @@
+"""Make the demo scene, a cherry tree on a floating island: python scripts/make_demo.py [OUT.splat]
+
+Everything comes from one seed. The parts are in demo_scene/: shapes, what is built of them, and the light.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from demo_scene import island, light, shrine, tree
+from demo_scene.shapes import Array, Cloud, joined
+from pyrr import quaternion
+
+from splatview.files import whole_file
+from splatview.io.splat import RECORD
+
+SEED = 11
+TO_FILE_AXES = np.diag([1.0, -1.0, -1.0])  # built with +Y up; .splat files have -Y up
+
+
+def build() -> tuple[Cloud, Array]:
+    """The scene and the lit colour of each splat."""
+    random = np.random.default_rng(SEED)
+    cloud = joined([*island.parts(random), *shrine.parts(random), *tree.parts(random)])
+    return cloud, light.bake(cloud, shrine.lamps())
+
+
+def encode(cloud: Cloud, colors: Array) -> bytes:
+    rotations, scales, _ = np.linalg.svd(TO_FILE_AXES @ cloud.spread)
+    rotations *= np.linalg.det(rotations)[:, None, None]  # a mirror is no rotation
+    xyzw = np.array([quaternion.create_from_matrix(rotation) for rotation in rotations])
+    records = np.zeros(len(colors), RECORD)
+    records["mean"], records["scale"] = cloud.position @ TO_FILE_AXES, scales
+    records["color"] = np.rint(255 * np.column_stack([colors, cloud.opacity]).clip(0, 1))
+    records["quat"] = np.rint(128 + 127 * xyzw[:, [3, 0, 1, 2]])
+    return records.tobytes()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Make the demo scene.")
+    parser.add_argument("output", nargs="?", default=Path(__file__).parent.parent / "assets/demo.splat")
+    output, data = parser.parse_args().output, encode(*build())
+    with whole_file(output) as file:
+        file.write(data)
+    print(f"wrote {len(data) // RECORD.itemsize:,} splats, {len(data):,} bytes, to {output}")
+
+
+if __name__ == "__main__":
+    main()
