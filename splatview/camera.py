@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .bulk import Bulk
 from .splats import Splats
 
 PROJECTIONS = ("perspective", "orthographic", "fisheye")
 FLIP_YZ = np.diag([1.0, -1.0, -1.0, 1.0])  # between OpenCV and OpenGL axes, either way
+TILT = math.radians(15)  # how far a first view looks down
+FILL = 0.85  # how much of that view the scene may take
+WIDEST = 4 / 3  # a wider view only adds flanks, so that a window can be narrowed
 
 Matrix = NDArray[np.float64]
 
@@ -133,16 +137,20 @@ class Camera:
         return cls(view, K, width, height, **settings)
 
     @classmethod
-    def framing(cls, splats: Splats, *, width: int = 1280, height: int = 720, fov: float = 50) -> Camera:
-        """An upright first view of the bulk of the scene, whatever the floaters."""
-        centre, radius = bulk_sphere(splats)
+    def framing(
+        cls, splats: Splats, *, width: int = 1280, height: int = 720, fov: float = 50, turntable: bool = False
+    ) -> Camera:
+        """An upright first view of the bulk of the scene, whatever the floaters.
+
+        With turntable, it stands far enough back for the scene to fit all through a turn about the up axis.
+        """
         up = np.array(splats.up) / np.linalg.norm(splats.up)
-        tilt, half_fov = math.radians(15), math.radians(fov / 2)
-        narrowest = math.atan(math.tan(half_fov) * min(1, width / max(height, 1)))
-        distance = radius / math.sin(narrowest)
-        eye = centre + distance * (math.sin(tilt) * up - math.cos(tilt) * _level_direction(up))
-        near = min(0.01, radius / 100)
-        return cls.look_at(eye, centre, up=up, fov=fov, width=width, height=height, near=near)
+        ahead = math.cos(TILT) * _level_direction(up) - math.sin(TILT) * up
+        aimed = cls.look_at((0, 0, 0), ahead, up=up, fov=fov, width=width, height=height)
+        slopes = FILL * np.array([min(width, WIDEST * height), height]) / 2 / aimed.K[1, 1]
+        bulk, view = Bulk.of(splats), np.array(aimed.view)
+        view[:3, 3] = -view[:3, :3] @ bulk.viewpoint(view[:3, :3], slopes, up if turntable else None)
+        return replace(aimed, view=view, near=min(0.01, bulk.radius / 100))
 
     @classmethod
     def from_matrices(cls, view: ArrayLike, projection: ArrayLike, width: int, height: int) -> Camera:
@@ -248,14 +256,5 @@ def _level_direction(up: Matrix) -> Matrix:
 
 def bulk_sphere(splats: Splats) -> tuple[Matrix, float]:
     """Centre and radius of the part of a scene that people came to see."""
-    if not len(splats):
-        return np.zeros(3), 1.0
-    step = max(1, len(splats) // 100_000)
-    means = splats.means[::step].astype(np.float64)
-    distances = np.linalg.norm(means - np.median(means, axis=0), axis=1)
-    # A captured room or street trails off into a far shell, which an object does not have.
-    means = means[distances <= 4 * np.median(distances)]
-    centre = np.percentile(means, [1, 99], axis=0).mean(axis=0)
-    spread = np.percentile(np.linalg.norm(means - centre, axis=1), 98)
-    size = np.median(splats.scales[::step].max(axis=1))
-    return centre, float(spread + 3 * size) or 1.0
+    bulk = Bulk.of(splats)
+    return bulk.centre, bulk.radius

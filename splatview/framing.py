@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .bulk import SAMPLE_SIZE
 from .camera import Camera, Matrix, bulk_sphere
 from .splats import Splats
 
-SAMPLE_SIZE = 50_000
 CAMERAS_TRIED = 48
 LEAST_SHARE_SEEN = 0.01  # of the splats, by all cameras together
 LEAST_SPAN = 0.02  # of the picture's diagonal, in the camera that sees the scene largest
@@ -48,7 +48,7 @@ def focus_point(camera: Camera, splats: Splats) -> Matrix:
     """The point on the camera's axis that it is best turned about."""
     centre, radius = bulk_sphere(splats)
     x, y, depth = (camera.view @ [*centre, 1])[:3]
-    if depth <= camera.near or np.hypot(x, y) > 0.1 * depth:  # aimed elsewhere than at the scene's centre
+    if depth <= camera.near or np.hypot(x, y) > 0.2 * depth:  # aimed elsewhere than at the scene's centre
         points = camera.project(splats.means)
         points = points[_in_picture(camera, points)]
         off_axis = np.linalg.norm(points[:, :2] - camera.K[:2, 2], axis=1)

@@ -159,7 +159,13 @@ def load_cameras(
     return []
 
 
-def first_view(args: Namespace, scenes: Sequence[sv.Splats], cameras: Sequence[sv.Camera] = ()) -> View:
+def first_view(
+    args: Namespace,
+    scenes: Sequence[sv.Splats],
+    cameras: Sequence[sv.Camera] = (),
+    *,
+    turntable: bool = False,
+) -> View:
     """The first of the cameras, or else a view of the whole, as changed by the camera flags."""
     sample = sample_of(scenes)
     up = np.array(args.up or (up_of(cameras) if cameras else sample.up), dtype=np.float64)
@@ -170,7 +176,9 @@ def first_view(args: Namespace, scenes: Sequence[sv.Splats], cameras: Sequence[s
     else:
         width, height = args.size or DEFAULT_SIZE
         upright = replace(sample, up=tuple(up))
-        camera = sv.Camera.framing(upright, width=width, height=height, fov=args.fov or 50)
+        camera = sv.Camera.framing(
+            upright, width=width, height=height, fov=args.fov or 50, turntable=turntable
+        )
         target = focus_point(camera, sample)
     if args.eye or args.target or (cameras and (args.fov or args.up)):
         target = np.array(args.target or target)

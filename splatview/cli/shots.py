@@ -36,7 +36,7 @@ def plan_shots(args: Namespace, scenes: Sequence[sv.Splats], kind: str) -> list[
         raise UsageError(f"{'--every' if args.every else '--interpolate'} needs --cameras")
     asked = args.cameras or args.every or args.interpolate
     if args.orbit:
-        shots = _named(orbit(*options.first_view(args, scenes, cameras), args.orbit))
+        shots = _named(orbit(*options.first_view(args, scenes, cameras, turntable=True), args.orbit))
     elif asked or (cameras and kind != "image" and not _aimed(args)):
         shots = _dataset_shots(args, cameras)
     elif kind == "video":
