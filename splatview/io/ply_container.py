@@ -85,14 +85,16 @@ class PlyFile:
 
     def check_length(self) -> None:
         """Refuse a header that declares more rows than the file has room for."""
-        left = self._size - self._body + self._ply.text  # the last line needs no newline
+        if self._ply.text:
+            self._file.seek(self._body)
+            ended = [line.endswith(b"\n") for line in self._lines()]
+            left, unended = len(ended), ended[-1:] == [False]
+        else:
+            left, unended = self._size - self._body, False
         for element in self._ply:
-            count, least = self.counts[element.name], self._least_bytes(element)
+            count, least = self.counts[element.name], self._least_room(element)
             if count * least > left:
-                if self._ply.text:
-                    self._seek(element.name)
-                held = sum(1 for _ in self._lines()) if self._ply.text else left // least
-                raise cut_short(min(held, count - 1), count, _things(element))
+                raise cut_short(left // least - unended, count, _things(element))
             left -= count * least
 
     def blocks(self, name: str) -> Iterator[NDArray[Any]]:
@@ -103,9 +105,10 @@ class PlyFile:
     def table(self, name: str) -> NDArray[Any]:
         return np.concatenate(list(self.blocks(name)))
 
-    def _least_bytes(self, element: PlyElement) -> int:
+    def _least_room(self, element: PlyElement) -> int:
+        """What a row takes at the least: lines in a text file, bytes in a binary one."""
         if self._ply.text:
-            return 2 * len(element.properties)
+            return min(len(element.properties), 1)
         types = (getattr(column, "len_dtype", column.val_dtype) for column in element.properties)
         return sum(np.dtype(kind).itemsize for kind in types)
 

@@ -6,13 +6,15 @@ from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, PngImagePlugin, UnidentifiedImageError, WebPImagePlugin
 
 from ..errors import FormatError
 from .companions import Archive, Folder
 from .diagnosis import check_not_stand_in
 
 Pixels = NDArray[np.uint8]
+# Importing just these spares Pillow from importing all of its plugins to find them.
+FORMATS = [str(WebPImagePlugin.WebPImageFile.format), str(PngImagePlugin.PngImageFile.format)]
 PADDING = 1 << 22  # pixels; writers round an image up to a square or a power of two
 
 
@@ -25,7 +27,7 @@ class SogImage:
         data = source.read(name, 5 * most)
         check_not_stand_in(data[:1024], repr(name))
         with self._faults():
-            self._image = Image.open(io.BytesIO(data), formats=["WEBP", "PNG"])
+            self._image = Image.open(io.BytesIO(data), formats=FORMATS)
         self.width, self.height = self._image.size
         if self.width * self.height > most:
             raise FormatError(

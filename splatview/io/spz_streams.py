@@ -3,7 +3,6 @@
 import struct
 import zlib
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -107,7 +106,7 @@ def unpack(data: memoryview, header: Header, request: Request) -> tuple[list[Byt
         flat, extensions = (_unpack_zstd if header.version == 4 else _unpack_gzip)(data, header, request)
     except (zlib.error, zstandard.ZstdError) as error:
         raise _damaged(error) from error
-    arrays = np.split(flat, header.count * np.cumsum(header.widths[:-1]))
+    arrays = np.split(np.frombuffer(flat, np.uint8), header.count * np.cumsum(header.widths[:-1]))
     shaped = [array.reshape(header.count, width) for array, width in zip(arrays, header.widths, strict=True)]
     return shaped, extensions if header.flags & HAS_EXTENSIONS else b""
 
@@ -116,13 +115,14 @@ def _damaged(error: Exception) -> FormatError:
     return FormatError(f"the SPZ's compressed data is damaged: {error}")
 
 
-def _fill(output: Bytes, source: Any, request: Request) -> int:
+def _extend(output: bytearray, source: Any, size: int, request: Request) -> bool:
+    """Whether source had size more bytes. Output grows as they come, so a false size takes no memory."""
     done = 0
-    while done < len(output) and (piece := source.read(min(STEP, len(output) - done))):
-        output[done : done + len(piece)] = np.frombuffer(piece, np.uint8)
+    while done < size and (piece := source.read(min(STEP, size - done))):
+        output += piece
         done += len(piece)
-        request.report(done / len(output))
-    return done
+        request.report(done / size)
+    return done == size
 
 
 def _trailer_agrees(data: memoryview, size: int, spare: int) -> bool:
@@ -131,7 +131,7 @@ def _trailer_agrees(data: memoryview, size: int, spare: int) -> bool:
     return any((count - size) % 2**32 <= spare for count in counts)
 
 
-def _unpack_gzip(data: memoryview, header: Header, request: Request) -> tuple[Bytes, bytes]:
+def _unpack_gzip(data: memoryview, header: Header, request: Request) -> tuple[bytearray, bytes]:
     source, needed = _Reader(data), header.count * sum(header.widths)
     spare = MAX_EXTENSIONS if header.flags & HAS_EXTENSIONS else 0
     if not source.compressed and len(data) - HEADER.size < needed:
@@ -142,9 +142,9 @@ def _unpack_gzip(data: memoryview, header: Header, request: Request) -> tuple[By
             f"{header.count:,} splats that it declares; copy or download it again"
         )
     source.read(HEADER.size)
-    flat = np.empty(needed, np.uint8)
-    if (held := _fill(flat, source, request)) < needed:
-        raise header.cut_short(held, needed)
+    flat = bytearray()
+    if not _extend(flat, source, needed, request):
+        raise header.cut_short(len(flat), needed)
     extensions = source.read(spare + 1)
     if source.compressed and len(extensions) > spare:
         raise header.overlong()
@@ -168,27 +168,16 @@ def _stream_table(data: memoryview, header: Header) -> tuple[int, list[tuple[int
     return offset, table
 
 
-def _unpack_zstd(data: memoryview, header: Header, request: Request) -> tuple[Bytes, bytes]:
+def _unpack_zstd(data: memoryview, header: Header, request: Request) -> tuple[bytearray, bytes]:
     if data[:4] != b"NGSP":
         raise FormatError("it is SPZ version 4 inside a gzip archive; unpack it first")
     offset, table = _stream_table(data, header)
-    starts = accumulate((packed for packed, _ in table), initial=offset + 16 * len(table))
-    streams = [
-        (data[start : start + packed], size)
-        for start, (packed, size) in zip(starts, table, strict=False)
-        if size
-    ]
-    needed = header.count * sum(header.widths)
-    for stream, size in streams:
-        declared = zstandard.frame_content_size(stream)  # -1 where the frame does not say
-        if declared not in (-1, size):
-            raise header.overlong() if declared > size else header.cut_short(declared, size)
-    flat, done = np.empty(needed, np.uint8), 0
-    for (stream, size), step in zip(streams, request.split([size for _, size in streams]), strict=True):
-        with zstandard.ZstdDecompressor().stream_reader(stream) as source:
-            if (held := _fill(flat[done : done + size], source, step)) < size:
-                raise header.cut_short(done + held, needed)
+    flat, start = bytearray(), offset + 16 * len(table)
+    for (packed, size), step in zip(table, request.split([size for _, size in table]), strict=True):
+        with zstandard.ZstdDecompressor().stream_reader(data[start : start + packed]) as source:
+            if not _extend(flat, source, size, step):
+                raise header.cut_short(len(flat), header.count * sum(header.widths))
             if source.read(1):
                 raise header.overlong()
-        done += size
+        start += packed
     return flat, bytes(data[V4_HEADER_SIZE:offset][:MAX_EXTENSIONS])

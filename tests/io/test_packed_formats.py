@@ -114,7 +114,7 @@ REFUSED = {
     "bomb-3.spz": (bomb(3), "expands past"),
     "bomb-4.spz": (bomb(4), "expands past"),
     "bomb-unsized.spz": (bomb(4, sized=False), "expands past"),
-    "count-unsized.spz": (write.spz(SCENE, 4, count=80, sized=False), "cut short.* of 80 splats"),
+    "count-unsized.spz": (write.spz(SCENE, 4, count=10**8, sized=False), "cut short.* of 100,000,000"),
 }
 
 

@@ -174,6 +174,7 @@ CLOUD = ply(without("f_", "opacity", "scale", "rot"))
 REFUSED = {
     "cut short": (CLEAN[: -248 * 10 - 5], "cut short: it holds 29 of 40 splats"),
     "ASCII cut within a row": (TEXT[:-200], "cut short: it holds 39 of 40 splats"),
+    "ASCII cut by half": (TEXT[: TEXT.index(TEXT.splitlines()[-20]) + 9], "it holds 20 of 40 splats"),
     "cut in the header": (CLEAN[:300], "no end_header"),
     "a huge count": (CLEAN.replace(b"vertex 40", b"vertex 199000000"), "holds 40 of 199,000,000 splats"),
     "a huge ASCII count": (TEXT.replace(b"vertex 40", b"vertex 199000000"), "holds 40 of 199,000,000 splats"),
