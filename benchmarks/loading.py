@@ -1,0 +1,115 @@
+"""Time and memory to load PLY, SPZ and SOG, and the time to the first frame.
+
+    python benchmarks/loading.py ../shared
+
+The scenes are copies of scenes/skull.sog (degree 3). Each figure is the median of several fresh processes,
+with the file in the system's cache. Peak memory is the whole process's, the interpreter included.
+"""
+
+import argparse
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from plyfile import PlyData
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path[:0] = [
+    str(ROOT),
+    str(ROOT / "tests"),
+]  # splatview writes only PLY; the tests have the other encoders
+
+import scene_writers  # noqa: E402
+
+import splatview as sv  # noqa: E402
+
+BASELINE = "plyfile and stack"
+
+
+def grid_of(source: sv.Splats, count: int) -> sv.Splats:
+    copy, index = np.divmod(np.arange(count), len(source))
+    side = int(np.sqrt(copy[-1])) + 1
+    offsets = np.column_stack([copy % side, np.zeros(count), copy // side]) * np.ptp(source.means, axis=0)
+    scene = source[index]
+    return replace(scene, means=scene.means + offsets)
+
+
+def write_files(scene: sv.Splats, folder: Path) -> dict[str, Path]:
+    files = {"PLY": folder / "scene.ply"}
+    scene.save(files["PLY"])
+    for label, name, data in [
+        ("SPZ v3", "v3.spz", scene_writers.spz(scene, 3)),
+        ("SPZ v4", "v4.spz", scene_writers.spz(scene, 4)),
+        ("SOG v2", "v2.sog", scene_writers.zipped(scene_writers.sog(scene))),
+    ]:
+        files[label] = folder / name
+        files[label].write_bytes(data)
+    return files
+
+
+def peak_bytes() -> int:
+    """From Linux's high-water mark; getrusage would start from the parent's."""
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def measure(path: str, task: str) -> dict[str, float | str]:
+    start = time.perf_counter()
+    if task == BASELINE:
+        vertex = PlyData.read(path)["vertex"]
+        np.stack([vertex[column.name] for column in vertex.properties], axis=1)
+    else:
+        splats = sv.load(path)
+    result: dict[str, float | str] = {"load": time.perf_counter() - start, "peak": peak_bytes()}
+    if task == "frame":
+        renderer = sv.Renderer(splats)
+        renderer.capture(sv.Camera.framing(splats))
+        result |= {"frame": time.perf_counter() - start, "adapter": renderer.device.adapter.summary}
+    return result
+
+
+def medians(path: Path, task: str, repeats: int) -> dict[str, float]:
+    command = [sys.executable, __file__, "--measure", str(path), task]
+    runs = [json.loads(subprocess.check_output(command)) for _ in range(repeats)]
+    return {key: statistics.median_low(run[key] for run in runs) for key in runs[0]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("shared", type=Path, help="the shared data folder")
+    parser.add_argument("--counts", type=int, nargs="+", default=[100_000, 1_000_000], help="scene sizes")
+    parser.add_argument("--repeats", type=int, default=5, help="processes for each figure")
+    parser.add_argument("--no-frame", action="store_true", help="measure loading only")
+    options = parser.parse_args()
+
+    source, adapter = sv.load(options.shared / "scenes/skull.sog"), None
+    print("| Reader | Splats | File, MB | Load, s | Peak, MB | Peak / file | First frame, s |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for count in options.counts:
+        with tempfile.TemporaryDirectory() as folder:
+            files = write_files(grid_of(source, count), Path(folder))
+            for label, path in {BASELINE: files["PLY"], **files}.items():
+                draws = label != BASELINE and not options.no_frame
+                task = BASELINE if label == BASELINE else "frame" if draws else "load"
+                found, size = medians(path, task, options.repeats), path.stat().st_size
+                adapter = found.get("adapter", adapter)
+                frame = f"{found['frame']:.2f}" if draws else ""
+                memory = f"{found['peak'] / 1e6:.0f} | {found['peak'] / size:.1f}"
+                print(
+                    f"| {label} | {count:,} | {size / 1e6:.1f} | {found['load']:.3f} | {memory} | {frame} |"
+                )
+    print(f"\n{os.cpu_count()} {platform.machine()} cores, NumPy {np.__version__}, adapter: {adapter}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--measure"]:
+        print(json.dumps(measure(*sys.argv[2:])))
+    else:
+        main()
