@@ -2,8 +2,26 @@
 
 from .camera import Camera
 from .errors import DeviceError, FormatError, SplatviewError
+from .frame import Frame
+from .gpu import AdapterInfo, adapters
 from .io import load
 from .io.cameras import load_cameras
+from .render import Hit, Instance, Renderer, Stats
 from .splats import Splats
 
-__all__ = ["Camera", "DeviceError", "FormatError", "Splats", "SplatviewError", "load", "load_cameras"]
+__all__ = [
+    "AdapterInfo",
+    "Camera",
+    "DeviceError",
+    "FormatError",
+    "Frame",
+    "Hit",
+    "Instance",
+    "Renderer",
+    "Splats",
+    "SplatviewError",
+    "Stats",
+    "adapters",
+    "load",
+    "load_cameras",
+]

@@ -84,7 +84,9 @@ def open_device(adapter: int | str | None = None) -> wgpu.GPUDevice:
     found = adapters()
     if not found:
         software = " To draw on the CPU, install mesa-vulkan-drivers (Debian, Ubuntu, Fedora)."
-        raise DeviceError(f"No graphics adapter was found. {no_gpu_advice()}{software * (sys.platform == 'linux')}")
+        raise DeviceError(
+            f"No graphics adapter was found. {no_gpu_advice()}{software * (sys.platform == 'linux')}"
+        )
     wanted = str(adapter).strip().lower()
     for info in found:
         if wanted.lstrip("-").isdecimal() and int(wanted) < len(found):
@@ -92,7 +94,9 @@ def open_device(adapter: int | str | None = None) -> wgpu.GPUDevice:
         elif wanted == "cpu":
             matches = info.kind == "cpu"
         else:  # a longer number may be part of a name, as in "4090"
-            matches = wanted in f"{info.name} {info.backend}".lower() and not (wanted.isdecimal() and len(wanted) < 3)
+            matches = wanted in f"{info.name} {info.backend}".lower() and not (
+                wanted.isdecimal() and len(wanted) < 3
+            )
         if matches:
             return _device(info.index)
     choices = "; ".join(f"{info.index}: {info.name} ({info.backend})" for info in found)

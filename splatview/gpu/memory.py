@@ -9,6 +9,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from ..errors import DeviceError
+from . import native
 
 Usage = wgpu.BufferUsage
 STORAGE = Usage.STORAGE | Usage.COPY_SRC | Usage.COPY_DST
@@ -16,7 +17,9 @@ STORAGE = Usage.STORAGE | Usage.COPY_SRC | Usage.COPY_DST
 
 def binding_limit(device: wgpu.GPUDevice) -> int:
     """The most bytes that one storage buffer may hold."""
-    return min(device.limits["max-storage-buffer-binding-size"], device.limits["max-buffer-size"], 2**32 - 256)
+    return min(
+        device.limits["max-storage-buffer-binding-size"], device.limits["max-buffer-size"], 2**32 - 256
+    )
 
 
 def mebibytes(size: int) -> str:
@@ -37,7 +40,9 @@ def create_buffer(device: wgpu.GPUDevice, label: str, size: int, usage: int = ST
     """A buffer of zeros."""
     limit = binding_limit(device) if usage & Usage.STORAGE else device.limits["max-buffer-size"]
     if size > limit:
-        raise DeviceError(f"{mebibytes(size)} of {label} exceed the device's limit of {mebibytes(limit)} a buffer")
+        raise DeviceError(
+            f"{mebibytes(size)} of {label} exceed the device's limit of {mebibytes(limit)} a buffer"
+        )
     with allocating(label, size):
         return device.create_buffer(label=label, size=max(size, 4), usage=usage)
 
@@ -75,3 +80,11 @@ def read(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, dtype: Any, count: int)
     if not count:
         return np.empty(0, dtype)
     return np.frombuffer(device.queue.read_buffer(buffer, 0, count * np.dtype(dtype).itemsize), dtype)
+
+
+def flush(device: wgpu.GPUDevice) -> None:
+    """Wait until all that was written or submitted is done."""
+    marker = create_buffer(device, "marker", 4, Usage.MAP_READ | Usage.COPY_DST)
+    encoder = device.create_command_encoder()
+    encoder.clear_buffer(marker)
+    native.Download(device, encoder, [marker]).close()

@@ -1,12 +1,16 @@
 """The calls into wgpu-native that wgpu does not offer. They are why wgpu's version is pinned."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import wgpu
 from wgpu.backends.wgpu_native import _api
 from wgpu.backends.wgpu_native._ffi import ffi, lib
+
+from ..errors import DeviceError
+
+checked: Any = _api.libf  # lib's functions, raising wgpu's errors
 
 
 def trusted_module(device: wgpu.GPUDevice, label: str, code: str) -> wgpu.GPUShaderModule:
@@ -18,8 +22,7 @@ def trusted_module(device: wgpu.GPUDevice, label: str, code: str) -> wgpu.GPUSha
         nextInChain=ffi.cast("WGPUChainedStruct *", source),
         label=_api.to_c_string_view(label),
     )
-    library: Any = _api.libf
-    handle = library.wgpuDeviceCreateShaderModuleTrusted(device._internal, descriptor, 0)
+    handle = checked.wgpuDeviceCreateShaderModuleTrusted(device._internal, descriptor, 0)
     return _api.GPUShaderModule(label, handle, device)
 
 
@@ -47,36 +50,59 @@ def record(encoder: wgpu.GPUCommandEncoder, dispatches: Iterable[Dispatch], **pa
 
 _tickets = itertools.count(1)
 _waiting: set[int] = set()
+_failed: set[int] = set()
 
 
 @ffi.callback("void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)")
-def _on_mapped(_status: int, _message: Any, ticket: Any, _unused: Any) -> None:
-    _waiting.discard(int(ffi.cast("uintptr_t", ticket)))
+def _on_mapped(status: int, _message: Any, user_data: Any, _unused: Any) -> None:
+    ticket = int(ffi.cast("uintptr_t", user_data))
+    if status == lib.WGPUMapAsyncStatus_Error:
+        _failed.add(ticket)
+    _waiting.discard(ticket)
 
 
-class QuietMap:
-    """A mapping that a later submit completes. wgpu's own starts a thread whose wait stalls submits."""
+class Download:
+    """Submits an encoder that fills buffers, and maps them for reading.
 
-    def __init__(self, buffer: wgpu.GPUBuffer) -> None:
-        self._buffer = buffer
-        self._ticket = next(_tickets)
-        _waiting.add(self._ticket)
-        info = {
-            "mode": lib.WGPUCallbackMode_AllowProcessEvents,
-            "callback": _on_mapped,
-            "userdata1": ffi.cast("void *", self._ticket),
-        }
-        callback = ffi.new("WGPUBufferMapCallbackInfo *", info)
-        lib.wgpuBufferMapAsync(buffer._internal, lib.WGPUMapMode_Read, 0, buffer.size, callback[0])
+    wgpu's own mapping waits on another thread, and for everything submitted so far.
+    """
 
-    def take(self) -> bytes | None:
-        """The buffer's bytes, once; None while the GPU has not got that far."""
-        if self._ticket in _waiting:
-            return None
-        handle, size = self._buffer._internal, self._buffer.size
-        data = bytes(ffi.buffer(lib.wgpuBufferGetConstMappedRange(handle, 0, size), size))
-        lib.wgpuBufferUnmap(handle)
-        return data
+    def __init__(
+        self, device: wgpu.GPUDevice, encoder: wgpu.GPUCommandEncoder, buffers: Sequence[wgpu.GPUBuffer]
+    ) -> None:
+        self._device, self._buffers = device, buffers
+        commands = encoder.finish()
+        handles = ffi.new("WGPUCommandBuffer[]", [commands._internal])
+        self._submission = checked.wgpuQueueSubmitForIndex(device.queue._internal, 1, handles)
+        self._tickets = [next(_tickets) for _ in buffers]
+        _waiting.update(self._tickets)
+        for buffer, ticket in zip(buffers, self._tickets, strict=True):
+            info = {"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": _on_mapped}
+            callback = ffi.new(
+                "WGPUBufferMapCallbackInfo *", {**info, "userdata1": ffi.cast("void *", ticket)}
+            )
+            checked.wgpuBufferMapAsync(buffer._internal, lib.WGPUMapMode_Read, 0, buffer.size, callback[0])
+
+    @property
+    def arrived(self) -> bool:
+        """Any later submit to the device brings this up to date."""
+        return _waiting.isdisjoint(self._tickets)
+
+    def wait(self) -> list[memoryview]:
+        """The buffers' contents, which are valid until close()."""
+        submission = ffi.new("WGPUSubmissionIndex *", self._submission)
+        while not self.arrived:
+            checked.wgpuDevicePoll(self._device._internal, True, submission)
+        if not _failed.isdisjoint(self._tickets):
+            raise DeviceError("The device was lost while a result was read back")
+        ranges = [(lib.wgpuBufferGetConstMappedRange(b._internal, 0, b.size), b.size) for b in self._buffers]
+        return [memoryview(ffi.buffer(*mapped)) for mapped in ranges]
+
+    def close(self) -> None:
+        """Make the buffers fit for the next download."""
+        self.wait()
+        for buffer in self._buffers:
+            lib.wgpuBufferUnmap(buffer._internal)
 
 
 def timestamp_period(device: wgpu.GPUDevice) -> float:

@@ -80,7 +80,9 @@ class Kernel(Shader):
         longest = self.device.limits["max-compute-workgroups-per-dimension"]
         rows = max(1, ceil_div(groups, longest))
         if rows > longest:
-            raise DeviceError(f"{self.name} needs {groups:,} workgroups; the device's limit is {longest**2:,}")
+            raise DeviceError(
+                f"{self.name} needs {groups:,} workgroups; the device's limit is {longest**2:,}"
+            )
         return Dispatch(self.name, self.pipeline, bind_groups, max(1, ceil_div(groups, rows)), rows)
 
     def dispatch(self, groups: int, resources: Resources) -> Dispatch:
@@ -95,7 +97,12 @@ class Drawing(Shader):
     """A render pipeline whose entry points are vertex and fragment."""
 
     def __init__(
-        self, device: wgpu.GPUDevice, name: str, formats: tuple[str, ...], blend: bool, constants: wgsl.Constants
+        self,
+        device: wgpu.GPUDevice,
+        name: str,
+        formats: tuple[str, ...],
+        blend: bool,
+        constants: wgsl.Constants,
     ) -> None:
         super().__init__(device, name, constants, wgpu.ShaderStage.VERTEX | wgpu.ShaderStage.FRAGMENT)
         over = {"src_factor": "one", "dst_factor": "one-minus-src-alpha", "operation": "add"}

@@ -59,10 +59,13 @@ def _unrolled(code: str, constants: Constants) -> str:
 def source(name: str, constants: Constants) -> str:
     """The whole text of a shader, after its constants. Integers are u32."""
     header = "".join(
-        f"const {key} = {str(value).lower()}{'u' * (type(value) is int)};\n" for key, value in constants.items()
+        f"const {key} = {str(value).lower()}{'u' * (type(value) is int)};\n"
+        for key, value in constants.items()
     )
     code = "\n".join(_lines(name, constants, set()))
-    return header + (_unrolled(code, constants) if constants.get("UNROLL", True) else code.replace("@unroll ", ""))
+    return header + (
+        _unrolled(code, constants) if constants.get("UNROLL", True) else code.replace("@unroll ", "")
+    )
 
 
 class Binding(NamedTuple):

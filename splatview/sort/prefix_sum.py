@@ -37,7 +37,9 @@ class PrefixSum:
     ) -> BoundScan:
         """Build the bind groups. The inputs' size is the capacity; count's first u32 is the length."""
         if len(inputs) not in (1, 2) or len(outputs) != len(inputs):
-            raise ValueError(f"give one or two inputs and as many outputs; got {len(inputs)} and {len(outputs)}")
+            raise ValueError(
+                f"give one or two inputs and as many outputs; got {len(inputs)} and {len(outputs)}"
+            )
         named = {f"inputs[{i}]": buffer for i, buffer in enumerate(inputs)}
         named |= {f"outputs[{i}]": buffer for i, buffer in enumerate(outputs)}
         check_buffers(self.device, {**named, "count": count})

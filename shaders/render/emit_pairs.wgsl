@@ -1,0 +1,120 @@
+// Write a (key, slot) pair for each bin under each splat, in depth order.
+// A key is the bin's index, under a mask of the bin's 16 cells that the splat may touch.
+// If the pairs would not fit, this frame uses larger bins; one bin for the whole image always fits.
+//
+// A workgroup writes at most SHARE pairs. Each run has a workgroup for its first SHARE; the rest, from
+// runs of large splats, falls to helpers, each of which looks after one stretch of the output.
+
+#import common/scan
+#import render/frame
+#import render/status
+#import render/footprint
+#import render/runs
+
+@group(0) @binding(1) var<storage, read_write> status: Status;
+@group(0) @binding(2) var<storage> order: array<u32>;
+@group(0) @binding(3) var<storage> sorted_footprints: array<u32>;
+@group(0) @binding(4) var<storage> usual_offsets: array<u32>;
+@group(0) @binding(5) var<storage> coarse_offsets: array<u32>;
+@group(0) @binding(6) var<storage> pair_totals: vec2u;
+@group(0) @binding(7) var<uniform> large_sums: vec2u;
+@group(0) @binding(8) var<storage, read_write> pair_keys: array<u32>;
+@group(0) @binding(9) var<storage, read_write> pair_slots: array<u32>;
+
+var<workgroup> starts: array<u32, RUN_LENGTH>;
+var<workgroup> splats: array<vec2u, RUN_LENGTH>;  // footprint, slot
+
+struct Binning {
+    coarsening: u32,
+    pairs: u32,
+}
+
+fn finest_within(capacity: u32) -> Binning {
+    let totals = unwrapped(pair_totals, large_sums);
+    if totals.x <= capacity {
+        return Binning(0u, totals.x);
+    }
+    if totals.y <= capacity {
+        return Binning(COARSE, totals.y);
+    }
+    return Binning(WHOLE, status.visible);
+}
+
+fn first_pair_of(run: u32, binning: Binning) -> u32 {
+    if run * RUN_LENGTH >= status.visible {
+        return binning.pairs;
+    }
+    switch binning.coarsening {
+        case 0u: { return usual_offsets[run]; }
+        case COARSE: { return coarse_offsets[run]; }
+        default: { return run * RUN_LENGTH; }
+    }
+}
+
+fn run_holding(pair: u32, binning: Binning) -> u32 {
+    var run = 0u;
+    for (var step = 1u << firstLeadingBit(status.visible / RUN_LENGTH + 1u); step > 0u; step /= 2u) {
+        run += select(0u, step, first_pair_of(run + step, binning) <= pair);
+    }
+    return run;
+}
+
+fn key_for(cells: vec4u, nth: u32) -> u32 {
+    let bins = cells / 4u;
+    let columns = bins.z - bins.x + 1u;
+    let row = u32((f32(nth) + 0.5) / f32(columns));
+    let bin = bins.xy + vec2u(nth - row * columns, row);
+    let low = max(cells.xy, 4u * bin) - 4u * bin;
+    let high = min(cells.zw - 4u * bin, vec2u(3u));
+    let across = (2u << high.x) - (1u << low.x);
+    let down = ((16u << (4u * high.y)) - (1u << (4u * low.y))) & 0x1111u;
+    return ((across * down) << 16u) | bin_index(bin);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(at: Invocation) {
+    let binning = finest_within(frame.pair_capacity);
+    let group = group_index(at);
+    if group == 0u && at.thread == 0u {
+        status.pairs = binning.pairs;
+        status.coarsening = binning.coarsening;
+        status.most_pairs_wanted = max(status.most_pairs_wanted, finest_within(frame.pair_ceiling).pairs);
+    }
+    let helpers = ceil_div(binning.pairs, SHARE);
+    var run = group - helpers;
+    if group < helpers {
+        run = run_holding(group * SHARE, binning);
+    }
+    let offset = first_pair_of(run, binning);
+    let begin = select(offset, max(group * SHARE, offset + SHARE), group < helpers);
+    let end = min(select(offset, group * SHARE, group < helpers) + SHARE, first_pair_of(run + 1u, binning));
+    if begin >= end {
+        return;
+    }
+
+    var before: array<u32, PER_THREAD>;
+    var sum = 0u;
+    @unroll for (var k = 0u; k < PER_THREAD; k++) {
+        let index = min(run * RUN_LENGTH + at.thread * PER_THREAD + k, status.visible - 1u);
+        let footprint = sorted_footprints[index];
+        splats[at.thread * PER_THREAD + k] = vec2u(footprint, order[index]);
+        before[k] = sum;
+        sum += bins_under(footprint, binning.coarsening);
+    }
+    let earlier = offset + workgroup_scan(at, vec2u(sum, 0u)).before.x;
+    @unroll for (var k = 0u; k < PER_THREAD; k++) {
+        starts[at.thread * PER_THREAD + k] = earlier + before[k];
+    }
+    workgroupBarrier();
+
+    for (var pair = begin + at.thread; pair < end; pair += THREADS) {
+        var owner = 0u;
+        @unroll for (var halving = 0u; halving < RUN_BITS; halving++) {
+            let step = RUN_LENGTH >> (halving + 1u);
+            owner += select(0u, step, starts[owner + step] <= pair);
+        }
+        let splat = splats[owner];
+        pair_keys[pair] = key_for(cells_of(splat.x, binning.coarsening), pair - starts[owner]);
+        pair_slots[pair] = splat.y;
+    }
+}

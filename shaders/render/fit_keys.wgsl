@@ -1,0 +1,83 @@
+// Share the sort keys out among the bands of depth that are in view. One workgroup.
+// The error from equal keys is least when a band's share goes as the root of its weight times its
+// width, so empty space before a floater costs almost nothing. A part is spread evenly all the same,
+// for the splats that the survey did not sample.
+
+#import common/scan
+#import render/frame
+#import render/status
+#import render/depth_key
+
+@group(0) @binding(1) var<storage> visible: u32;
+@group(0) @binding(2) var<storage, read_write> survey: Survey;
+@group(0) @binding(3) var<storage, read_write> bands: array<Band, BANDS>;
+@group(0) @binding(4) var<storage, read_write> status: Status;
+@group(0) @binding(5) var<storage, read_write> large_sums: vec2u;
+
+const EVEN_PART = 0.2;
+const CLAIM_UNIT = 65536.0;
+const KEYS = 1u << KEY_BITS;
+
+// The first and last ordered depth of the band that are in view.
+fn ends_of(band: u32, range: vec2u) -> vec2u {
+    return clamp(vec2u(band << BAND_SHIFT) + vec2u(0u, (1u << BAND_SHIFT) - 1u), range.xx, range.yy);
+}
+
+// In perspective a ratio of depths matters, and ordered depths are close to logarithms.
+fn width_of(ends: vec2u) -> f32 {
+    if frame.projection == ORTHOGRAPHIC {
+        return max(depth_from_ordered(ends.y) - depth_from_ordered(ends.x), 1e-30);
+    }
+    return f32(ends.y - ends.x + 1u);
+}
+
+// The band's fraction of the range, and its claim by weight. Claims are integers, to sum exactly.
+fn claims_of(band: u32, range: vec2u) -> vec2u {
+    let fraction = min(width_of(ends_of(band, range)) / width_of(range), 1.0);
+    let weight = f32(atomicLoad(&survey.weights[band]));
+    return vec2u(ceil(vec2f(fraction * CLAIM_UNIT * 256.0, sqrt(fraction * weight) * CLAIM_UNIT)));
+}
+
+fn key_at(claimed: vec2u, total: vec2u) -> u32 {
+    let part = vec2f(claimed) / vec2f(max(total, vec2u(1u)));
+    let even = select(EVEN_PART, 1.0, total.y == 0u);
+    return min(u32((even * part.x + (1.0 - even) * part.y) * f32(KEYS)), KEYS - 1u);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(at: Invocation) {
+    var range = vec2u(~atomicLoad(&survey.inverted_nearest), atomicLoad(&survey.farthest));
+    range = select(range, vec2u(ordered_depth(1.0)), visible == 0u);
+    let end = (range.y >> BAND_SHIFT) + 1u;
+    let each = ceil_div(end - (range.x >> BAND_SHIFT), THREADS);
+    let first = (range.x >> BAND_SHIFT) + at.thread * each;
+    let stop = min(first + each, end);
+
+    var claimed = vec2u(0u);
+    for (var band = first; band < stop; band++) {
+        claimed += claims_of(band, range);
+    }
+    let sums = workgroup_scan(at, claimed);
+    claimed = sums.before;
+    for (var band = first; band < stop; band++) {
+        let ends = ends_of(band, range);
+        let first_key = key_at(claimed, sums.total);
+        claimed += claims_of(band, range);
+        let keys = max(key_at(claimed, sums.total), first_key + 1u) - first_key;
+        bands[band] = Band(ends.x, first_key, first_key + keys - 1u, f32(keys) / f32(ends.y - ends.x + 1u));
+        atomicStore(&survey.weights[band], 0u);
+    }
+
+    storageBarrier();
+    if at.thread == 0u {
+        atomicStore(&survey.inverted_nearest, 0u);
+        atomicStore(&survey.farthest, 0u);
+        large_sums = vec2u(0u);
+        status.visible = visible;
+        status.nearest = range.x;
+        status.farthest = range.y;
+        status.depth_unit = max(max(-depth_from_ordered(range.x), depth_from_ordered(range.y)), 1e-30) / 32768.0;
+        status.quad_indices = 6u * QUADS_PER_BATCH;
+        status.quad_batches = ceil_div(visible, QUADS_PER_BATCH);
+    }
+}

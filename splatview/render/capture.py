@@ -1,0 +1,155 @@
+"""Drawing into NumPy arrays, with drawing, read-back and copying overlapped."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from ..frame import Frame
+from ..gpu import memory, native
+from ..gpu.shaders import ceil_div
+from .composite import Target
+from .pipeline import Pipeline, fits, grown
+from .shot import Shot
+
+COLOUR_FORMATS = {"uint8": "rgba8unorm", "float32": "rgba32float"}
+PIXELS = {"rgba8unorm": (np.uint8, (4,)), "rgba32float": (np.float32, (4,)), "r32float": (np.float32, ())}
+ROW_ALIGNMENT = 256
+DRAWING = 2  # frames submitted and not yet waited for
+COPYING = 4  # frames on their way from mapped memory to arrays
+MOST_SPARE_BUFFERS = 32
+MOST_SPARE_BYTES = 2**29
+
+
+class Capturer:
+    """Keeps the textures and staging buffers that captures reuse."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline, self.device = pipeline, pipeline.device
+        self._views: dict[str, wgpu.GPUTextureView] = {}
+        self._spare: list[wgpu.GPUBuffer] = []
+
+    def target(self, shot: Shot, dtype: str) -> Target:
+        size = shot.camera.width, shot.camera.height
+        formats = (COLOUR_FORMATS[dtype], "r32float")[: 1 + shot.depth]
+        room = next((view.size[:2] for view in self._views.values()), size)
+        if not fits(size, room):
+            room, self._views = grown(self.device, size, room), {}
+        for format in formats:
+            if format not in self._views:
+                usage = wgpu.TextureUsage.RENDER_ATTACHMENT | wgpu.TextureUsage.COPY_SRC
+                self._views[format] = memory.create_texture(
+                    self.device, "image", room, format, usage
+                ).create_view()
+        return Target(tuple(self._views[format] for format in formats), formats, filled=True, capture=True)
+
+    def staging(self, size: int) -> wgpu.GPUBuffer:
+        for index, buffer in enumerate(self._spare):
+            if buffer.size == size:
+                return self._spare.pop(index)
+        return memory.create_buffer(self.device, "image", size, memory.Usage.MAP_READ | memory.Usage.COPY_DST)
+
+    def take_back(self, buffers: list[wgpu.GPUBuffer]) -> None:
+        self._spare = (buffers + self._spare)[:MOST_SPARE_BUFFERS]
+        while (
+            len(self._spare) > len(buffers) and sum(buffer.size for buffer in self._spare) > MOST_SPARE_BYTES
+        ):
+            self._spare.pop()
+
+    def one(self, shot: Shot, dtype: str) -> Frame:
+        exposure = Exposure(self, shot, dtype)
+        try:
+            exposure.wait()
+            return exposure.develop()
+        finally:
+            exposure.close()
+
+    def many(self, shots: Iterator[Shot], dtype: str) -> Iterator[Frame]:
+        drawing: deque[Exposure] = deque()
+        copying: deque[tuple[Exposure, Future[Frame]]] = deque()
+        failure: Exception | None = None
+        try:
+            with ThreadPoolExecutor(COPYING) as pool:
+                while True:
+                    try:
+                        shot = None if failure else next(shots, None)
+                        if shot is not None:
+                            drawing.append(Exposure(self, shot, dtype))
+                    except Exception as error:  # raised once the frames before it are out
+                        shot, failure = None, error
+                    if drawing and (shot is None or len(drawing) >= DRAWING):
+                        drawing[0].wait()
+                        copying.append((drawing[0], pool.submit(drawing.popleft().develop)))
+                    if copying and (shot is None or len(copying) >= COPYING or copying[0][1].done()):
+                        frame = copying[0][1].result()
+                        copying.popleft()[0].close()
+                        yield frame
+                    elif shot is None and not drawing:
+                        break
+        finally:
+            for exposure in [*drawing, *(exposure for exposure, _ in copying)]:
+                exposure.close()
+        if failure:
+            raise failure
+
+
+class Exposure:
+    """One frame on its way from the GPU."""
+
+    def __init__(self, capturer: Capturer, shot: Shot, dtype: str) -> None:
+        self._capturer, self._shot, self._dtype = capturer, shot, dtype
+        self._submit()
+
+    def _submit(self) -> None:
+        capturer, camera = self._capturer, self._shot.camera
+        target = capturer.target(self._shot, self._dtype)
+        encoder = capturer.device.create_command_encoder()
+        capturer.pipeline.record(encoder, self._shot, target)
+        self._pair_capacity = capturer.pipeline.pair_capacity()
+        buffers = [capturer.staging(4)]
+        capturer.pipeline.copy_pairs_wanted(encoder, buffers[0])
+        self._arrays: list[NDArray[Any]] = []
+        self._bands: list[NDArray[np.uint8]] = []  # the bytes of the arrays' rows that each buffer holds
+        for view, format in zip(target.views, target.formats, strict=True):
+            dtype, channels = PIXELS[format]
+            self._arrays.append(np.empty((camera.height, camera.width, *channels), dtype))
+            rows = self._arrays[-1].reshape(camera.height, -1).view(np.uint8)
+            stride = ceil_div(rows.shape[1], ROW_ALIGNMENT) * ROW_ALIGNMENT
+            most = min(capturer.device.limits["max-buffer-size"], 2**30) // stride
+            for top in range(0, camera.height, most):
+                self._bands.append(rows[top : top + most])
+                buffers.append(capturer.staging(len(self._bands[-1]) * stride))
+                encoder.copy_texture_to_buffer(
+                    {"texture": view.texture, "origin": (0, top, 0)},
+                    {"buffer": buffers[-1], "bytes_per_row": stride},
+                    (camera.width, len(self._bands[-1]), 1),
+                )
+        self._buffers = buffers
+        self._download = native.Download(capturer.device, encoder, buffers)
+
+    def wait(self) -> None:
+        wanted, *self._mapped = self._download.wait()
+        pairs = wanted.cast("I")[0]
+        if pairs > self._pair_capacity:
+            # This frame is right, but larger bins round differently, and captures must repeat exactly.
+            self._capturer.pipeline.make_room(pairs)
+            self.close()
+            self._submit()
+            _, *self._mapped = self._download.wait()
+
+    def develop(self) -> Frame:
+        """Copy the pixels out. It makes no GPU call, so any thread may do it."""
+        for band, mapped in zip(self._bands, self._mapped, strict=True):
+            band[:] = np.frombuffer(mapped, np.uint8).reshape(len(band), -1)[:, : band.shape[1]]
+        depth = self._arrays[1] if self._shot.depth else None
+        return Frame(self._arrays[0], depth, transparent=self._shot.background is None)
+
+    def close(self) -> None:
+        buffers, self._buffers = self._buffers, []
+        if buffers:
+            self._download.close()
+            self._capturer.take_back(buffers)

@@ -1,0 +1,113 @@
+"""Checks on the textures and settings that a host hands to encode."""
+
+import operator
+import weakref
+from collections.abc import Sequence
+
+import wgpu
+
+from ..camera import Camera
+from .composite import Target
+from .shot import Colour
+
+TARGET_FORMATS = (
+    "rgba8unorm",
+    "rgba8unorm-srgb",
+    "bgra8unorm",
+    "bgra8unorm-srgb",
+    "rgba16float",
+    "rgb10a2unorm",
+)
+Surface = wgpu.GPUTexture | wgpu.GPUTextureView
+
+
+def checked_colour(background: Sequence[float] | None) -> Colour | None:
+    if background is None:
+        return None
+    try:
+        red, green, blue = map(float, () if isinstance(background, str) else background)
+        if 0 <= red <= 1 and 0 <= green <= 1 and 0 <= blue <= 1:
+            return red, green, blue
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"background must be None or three numbers in 0..1; got {background!r}")
+
+
+class Host:
+    """Remembers the views that it makes, for as long as the host keeps their textures."""
+
+    def __init__(self, device: wgpu.GPUDevice) -> None:
+        self._device = device
+        self._views: weakref.WeakKeyDictionary[wgpu.GPUTexture, dict[str, wgpu.GPUTextureView]]
+        self._views = weakref.WeakKeyDictionary()
+
+    def _texture_of(self, name: str, surface: Surface, usage: str) -> wgpu.GPUTexture:
+        texture = surface.texture if isinstance(surface, wgpu.GPUTextureView) else surface
+        if not isinstance(texture, wgpu.GPUTexture):
+            raise TypeError(f"{name} must be a wgpu texture or view; got {type(surface).__name__}")
+        if texture._device is not self._device:
+            raise ValueError(f"{name} belongs to another device; make the Renderer with device=")
+        if texture.sample_count != 1:
+            raise ValueError(f"{name} is multisampled, and must be single-sampled; resolve it first")
+        if not texture.usage & getattr(wgpu.TextureUsage, usage):
+            raise ValueError(f"{name} needs the {usage} usage")
+        return texture
+
+    def _view(self, texture: wgpu.GPUTexture, **options: str) -> wgpu.GPUTextureView:
+        views, key = self._views.setdefault(texture, {}), str(options)
+        if key not in views:
+            views[key] = texture.create_view(
+                dimension="2d", mip_level_count=1, array_layer_count=1, **options
+            )
+            views[key]._texture = None  # or the entry would keep its own key alive
+        return views[key]
+
+    def target(
+        self,
+        camera: Camera,
+        surface: Surface,
+        viewport: Sequence[int] | None,
+        format: str | None,
+        linear: bool,
+    ) -> tuple[Target, tuple[int, int]]:
+        """The target, and the corner of the viewport in it."""
+        texture = self._texture_of("target", surface, "RENDER_ATTACHMENT")
+        format = format or texture.format
+        if format not in TARGET_FORMATS:
+            raise ValueError(f"the target's format must be one of {TARGET_FORMATS}; got {format!r}")
+        if format.removesuffix("-srgb") != texture.format.removesuffix("-srgb"):
+            raise ValueError(f"format={format!r} cannot be a view of a {texture.format} texture")
+        whole = (0, 0, *texture.size[:2])
+        x, y, width, height = box = whole if viewport is None else _checked_viewport(viewport)
+        if x < 0 or y < 0 or x + width > whole[2] or y + height > whole[3]:
+            raise ValueError(
+                f"the viewport {box} does not lie within the target, which is {whole[2]}x{whole[3]}"
+            )
+        if (width, height) != (camera.width, camera.height):
+            raise ValueError(
+                f"the camera is {camera.width}x{camera.height} but the viewport is {width}x{height}; "
+                f"use camera.resized({width}, {height})"
+            )
+        view = surface if isinstance(surface, wgpu.GPUTextureView) else self._view(texture, format=format)
+        return Target((view,), (format,), box == whole, bool(linear)), (x, y)
+
+    def depth(self, surface: Surface, camera: Camera, target: Target) -> wgpu.GPUTextureView:
+        texture = self._texture_of("depth", surface, "TEXTURE_BINDING")
+        if not texture.format.startswith("depth"):
+            raise ValueError(f"depth must have a depth format, such as depth32float; got {texture.format}")
+        if texture.size[:2] != target.views[0].size[:2]:
+            raise ValueError(
+                f"depth is {texture.size[:2]} in size, but the target is {target.views[0].size[:2]}"
+            )
+        if camera.projection == "fisheye":
+            raise ValueError("a fisheye camera has no projection matrix with which to decode a host's depth")
+        if isinstance(surface, wgpu.GPUTextureView) and texture.size[2] * texture.mip_level_count > 1:
+            return surface  # only the view knows which layer is meant
+        return self._view(texture, aspect="depth-only")
+
+
+def _checked_viewport(viewport: Sequence[int]) -> tuple[int, int, int, int]:
+    if len(viewport) != 4 or any(value != int(value) for value in viewport):
+        raise ValueError(f"viewport must be (x, y, width, height) in whole pixels; got {viewport!r}")
+    x, y, width, height = (operator.index(int(value)) for value in viewport)
+    return x, y, width, height

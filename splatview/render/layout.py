@@ -1,0 +1,58 @@
+"""Which splats a frame has, and the slot of each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from ..gpu import memory
+from ..gpu.shaders import ceil_div
+from .packing import SHAPE_ELEMENTS
+from .pages import CHUNK, Dataset, consolidate
+
+COUNT_BITS = 9
+
+
+class PageWork(NamedTuple):
+    page: wgpu.GPUBuffer
+    chunks: wgpu.GPUBuffer  # a Chunk of project.wgsl for each workgroup
+    chunk_count: int
+
+
+class Layout:
+    """Instances take slots in their order, in whole chunks, wherever their pages lie. It never changes."""
+
+    def __init__(self, device: wgpu.GPUDevice, datasets: Sequence[Dataset]) -> None:
+        consolidate(device, (part for dataset in datasets for part in dataset.parts))
+        self.first_chunks: list[int] = []
+        self.chunks = 0
+        self.degree = max((dataset.splats.sh_degree for dataset in datasets), default=0)
+        tables: dict[wgpu.GPUBuffer, list[NDArray[np.int64]]] = {}
+        for instance, dataset in enumerate(datasets):
+            self.first_chunks.append(self.chunks)
+            for part in dataset.parts:
+                first = np.arange(0, part.count, CHUNK)
+                colours_at = part.offset + part.count * SHAPE_ELEMENTS
+                columns = (
+                    part.offset + first * SHAPE_ELEMENTS,
+                    colours_at + first * (part.elements_each - SHAPE_ELEMENTS),
+                    self.chunks + first // CHUNK,
+                    instance << COUNT_BITS | np.minimum(part.count - first, CHUNK),
+                )
+                tables.setdefault(part.page, []).append(np.stack(columns, axis=1))
+                self.chunks += ceil_div(part.count, CHUNK)
+        self.pages = []
+        for page, rows in tables.items():
+            table = np.concatenate(rows).astype(np.uint32)
+            self.pages.append(PageWork(page, memory.upload(device, "chunks", table), len(table)))
+
+    @property
+    def slots(self) -> int:
+        return self.chunks * CHUNK
+
+    def locate(self, slot: int) -> tuple[int, int]:
+        """The instance that a slot belongs to, and the splat's index in it."""
+        instance = int(np.searchsorted(self.first_chunks, slot // CHUNK, side="right")) - 1
+        return instance, slot - self.first_chunks[instance] * CHUNK

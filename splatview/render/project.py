@@ -1,0 +1,101 @@
+"""The stages that both methods share: project, compact, and sort by depth."""
+
+import weakref
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from ..gpu import memory
+from ..gpu.native import Dispatch
+from ..gpu.shaders import Resources, Slice, ceil_div, kernel
+from ..sort import PrefixSum, RadixSorter
+from .instances import ROW, SLOT_BYTES
+from .layout import Layout
+from .packing import colour_elements
+from .pages import CHUNK
+from .shot import STATUS, Shot
+
+THREADS = 256
+ROWS_AT = 256  # the instance rows follow the frame's parameters in one buffer, for one copy a frame
+BANDS = 2**14
+FINEST_BANDS_KEY_BITS = 24
+
+Stages = list[tuple[str, list[Dispatch]]]
+
+
+class Projector:
+    """Working memory for a number of slots, and the dispatches that leave the visible ones in depth order."""
+
+    def __init__(self, device: wgpu.GPUDevice, slots: int, row_bytes: int, depth_bits: int) -> None:
+        self.device, self.depth_bits = device, depth_bits
+        self.slots = slots = max(slots, CHUNK)
+        self.row_bytes = row_bytes = max(row_bytes, ROW.itemsize)
+        self.key_bits = min(depth_bits, FINEST_BANDS_KEY_BITS)
+        self.split_records = 2 * SLOT_BYTES * slots > memory.binding_limit(device)
+
+        def buffer(label: str, size: int, usage: int = 0) -> wgpu.GPUBuffer:
+            return memory.create_buffer(device, label, size, memory.STORAGE | usage)
+
+        self.parameters = buffer("instances", ROWS_AT + row_bytes, memory.Usage.UNIFORM)
+        self.status = buffer("status", STATUS.itemsize, memory.Usage.INDIRECT)
+        halves = ["records", "record_tails"] if self.split_records else ["records"]
+        counts, offsets = (buffer("chunk counts", 4 * slots // CHUNK) for _ in range(2))
+        self._scan = PrefixSum(device).bind([counts], [offsets], self.parameters)
+        keys, order = (buffer("depth order", 4 * slots) for _ in range(2))
+        self._sort = RadixSorter(device, depth_bits).bind(keys, order, self._scan.totals)
+        self.resources: Resources = {
+            **{name: buffer("projected splats", 2 * SLOT_BYTES * slots // len(halves)) for name in halves},
+            "frame": Slice(self.parameters, 0, ROWS_AT),
+            "instances": Slice(self.parameters, ROWS_AT, row_bytes),
+            "status": self.status,
+            "slot_words": buffer("depths and footprints", 8 * slots),
+            "chunk_counts": counts,
+            "chunk_offsets": offsets,
+            "visible": self._scan.totals,
+            "survey": buffer("depth survey", 8 + 4 * BANDS),
+            "bands": buffer("depth bands", 16 * BANDS),
+            "large_sums": buffer("pair totals", 16, memory.Usage.UNIFORM),
+            "depth_keys": keys,
+            "order": order,
+        }
+        fit = kernel(device, "render/fit_keys", THREADS=THREADS, KEY_BITS=self.key_bits)
+        compact = kernel(device, "render/compact", THREADS=THREADS, EXACT_KEYS=depth_bits == 32)
+        self._compact = [
+            *self._scan.dispatches,
+            fit.dispatch(1, self.resources),
+            compact.dispatch(ceil_div(slots, 4 * THREADS), self.resources),
+        ]
+        self._project: weakref.WeakKeyDictionary[Layout, list[Dispatch]] = weakref.WeakKeyDictionary()
+
+    def suits(self, shot: Shot) -> bool:
+        """Whether it is large enough, and not so large that it wastes memory."""
+        slots = shot.layout.slots
+        fits = slots <= self.slots <= 2 * slots + 2**16 and len(shot.instance_rows) <= self.row_bytes
+        return fits and shot.depth_bits == self.depth_bits
+
+    def record_constants(self, writes: bool = False) -> dict[str, bool]:
+        return {"WRITES_RECORDS": writes, "SPLIT_RECORDS": self.split_records}
+
+    def write_parameters(self, encoder: wgpu.GPUCommandEncoder, shot: Shot, frame: NDArray[np.void]) -> None:
+        frame["footprints_at"] = self.slots
+        data = frame.tobytes().ljust(ROWS_AT, b"\0") + shot.instance_rows
+        memory.write_in_order(self.device, encoder, self.parameters, data)
+
+    def stages(self, layout: Layout) -> Stages:
+        if layout not in self._project:
+            degree = {"TERMS": (layout.degree + 1) ** 2, "ELEMENTS": colour_elements(layout.degree)}
+            project = kernel(
+                self.device, "render/project", **degree, **self.record_constants(True), UNROLL=True
+            )
+            self._project[layout] = [
+                project.dispatch(
+                    work.chunk_count, {**self.resources, "page": work.page, "chunks": work.chunks}
+                )
+                for work in layout.pages
+            ]
+        return [
+            ("project", self._project[layout]),
+            ("compact", self._compact),
+            ("sort", self._sort.dispatches),
+        ]

@@ -1,0 +1,39 @@
+"""Counts and GPU times of a frame."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from ..gpu import memory
+from ..gpu.timers import PassTimer
+from .composite import Target
+from .pipeline import Pipeline
+from .shot import STATUS, Shot
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Times are GPU milliseconds, and absent on a device without the timestamp-query feature."""
+
+    visible: int = 0  # splats left after culling
+    pairs: int = 0  # entries in the bin lists of the tiles method
+    stage_ms: dict[str, float] = field(default_factory=dict)
+    shader_ms: dict[str, float] = field(default_factory=dict)  # the same time, by "stage: shader"
+
+
+def measure(pipeline: Pipeline, shot: Shot, target: Target, frames: int) -> Stats:
+    """Draw the shot this many times back to back, each pass under a timer."""
+    device = pipeline.device
+    timer = PassTimer(device) if "timestamp-query" in device.features else None
+    encoder = device.create_command_encoder()
+    for _ in range(frames):
+        pipeline.record(
+            encoder, shot, target, timer and (lambda stage, name: timer.writes(f"{stage}: {name}"))
+        )
+    device.queue.submit([encoder.finish()])
+    shader_ms = {name: total / frames for name, total in (timer.milliseconds() if timer else {}).items()}
+    stage_ms: dict[str, float] = defaultdict(float)
+    for name, time in shader_ms.items():
+        stage_ms[name.partition(":")[0]] += time
+    status = memory.read(device, pipeline.projector_for(shot).status, STATUS, 1)[0]
+    pairs = int(status["pairs"]) if shot.method == "tiles" else 0
+    return Stats(int(status["visible"]), pairs, dict(stage_ms), shader_ms)

@@ -1,0 +1,127 @@
+"""Blending in compute: each tile of the image works through its bin's list."""
+
+import contextlib
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from ..errors import DeviceError
+from ..gpu import memory
+from ..gpu.shaders import Kernel, Resources, ceil_div, kernel
+from .bins import Bins
+from .layers import Layers, Size
+from .project import Projector, Stages
+from .shot import Shot
+
+TILE = 32
+SHEET_PIXELS = TILE * TILE
+BLEND = {"THREADS": 32, "PIXELS": 2, "STRIDE": 4, "SHADING": True}
+SHORTEST_CUT = 1024
+MOST_SPARE_SEGMENTS = 4096
+MERGE_THREADS = 256
+PAIRS_PER_SLOT = 3
+PAIRS_PER_TILE = 1024
+PAIR_UNIT = 256  # blend reads keys several at a time
+
+
+def tile_count(size: Size) -> int:
+    return ceil_div(size[0], TILE) * ceil_div(size[1], TILE)
+
+
+class Tiles(Layers):
+    def __init__(self, projector: Projector, size: Size) -> None:
+        super().__init__(projector, size, ("rgba16float", "r32float"), wgpu.TextureUsage.STORAGE_BINDING)
+        self._limit = memory.binding_limit(self.device)
+        self._most_pairs = self._limit // 4 // PAIR_UNIT * PAIR_UNIT
+        tiles, spare = tile_count(size), self._spare_segments(projector.slots)
+        self._cut_tiles = min(tiles, spare)
+        self._sheet_pixels = (spare + self._cut_tiles) * SHEET_PIXELS
+        sizes = {
+            "segments": 16 * (tiles + spare),
+            "tile_plans": 8 * tiles,
+            "sheets": 8 * self._sheet_pixels,
+            "shade": 4 * self._cut_tiles * SHEET_PIXELS,
+        }
+        self._buffers = {
+            name: memory.create_buffer(self.device, "tiles", size) for name, size in sizes.items()
+        }
+        pairs = PAIRS_PER_SLOT * projector.slots + PAIRS_PER_TILE * min(tiles, 4096)
+        self.bins = Bins(projector, min(pairs, self._most_pairs))
+        self._bound: dict[Kernel, wgpu.GPUBindGroup] = {}
+        self._last_key: object = None
+        self._last_stages: Stages = []
+
+    # The next two depend on the scene alone, not on this object's size, and so then does the image.
+
+    def _spare_segments(self, slots: int) -> int:
+        return min(max(slots // 128, 256), MOST_SPARE_SEGMENTS, self._limit // (16 * SHEET_PIXELS))
+
+    def _pair_ceiling(self, slots: int) -> int:
+        """Beyond this the splats are so large that larger bins serve them as well."""
+        return min(max(2**25, 8 * slots), self._most_pairs)
+
+    def grow(self, pairs: int) -> bool:
+        """Make room for this many pairs, with some to spare. Returns whether the lists grew."""
+        if pairs <= self.bins.capacity:
+            return False
+        wanted = ceil_div(pairs + pairs // 4, PAIR_UNIT) * PAIR_UNIT
+        # Without the memory, frames are still right: they use larger bins.
+        with contextlib.suppress(DeviceError):
+            self.bins = Bins(self.projector, min(wanted, self._pair_ceiling(self.projector.slots)))
+            self._bound, self._last_key = {}, None
+            return True
+        self._most_pairs = self.bins.capacity
+        return False
+
+    def fill_in(self, frame: NDArray[np.void], shot: Shot) -> None:
+        ceiling = self._pair_ceiling(shot.layout.slots)
+        frame["pair_capacity"] = min(self.bins.capacity, ceiling)
+        frame["pair_ceiling"] = ceiling
+        frame["spare_segments"] = self._spare_segments(shot.layout.slots)
+
+    def _resources(self, depth: bool) -> Resources:
+        resources = {**self.resources(depth), **self._buffers, **self.bins.resources}
+        if depth:
+            size = 4 * self._sheet_pixels
+            resources["depth_sheets"] = self.once(
+                "sheets", lambda: memory.create_buffer(self.device, "tiles", size)
+            )
+        return resources
+
+    def stages(self, shot: Shot) -> Stages:
+        tiles = tile_count((shot.camera.width, shot.camera.height))
+        segments = tiles + self._spare_segments(shot.layout.slots)
+        key = tiles, segments, shot.depth, shot.host_depth
+        if key != self._last_key:
+            self._last_key, self._last_stages = (
+                key,
+                [*self.bins.stages, *self._blending(shot, tiles, segments)],
+            )
+        return self._last_stages
+
+    def _blending(self, shot: Shot, tiles: int, segments: int) -> Stages:
+        device = self.device
+        switches = {"DEPTH": shot.depth, "HOST_DEPTH": shot.host_depth is not None}
+        plan = kernel(device, "render/plan", THREADS=256, SHORTEST_CUT=SHORTEST_CUT)
+        # Unrolled on a CPU too, where Mesa 22 allows an invocation only 65,535 turns of its loops.
+        blend = kernel(
+            device, "render/blend", **BLEND, **switches, **self.projector.record_constants(), UNROLL=True
+        )
+        merge = kernel(device, "render/merge", THREADS=MERGE_THREADS, DEPTH=shot.depth)
+        for step in plan, blend, merge:
+            if step not in self._bound:
+                self._bound[step] = step.bind(self._resources(shot.depth))
+        blocks = SHEET_PIXELS // (BLEND["THREADS"] * BLEND["PIXELS"])
+        return [
+            (
+                "blend",
+                [
+                    plan.over(1, self._bound[plan]),
+                    blend.over(
+                        segments * blocks, self._bound[blend], *self.host_groups(blend, shot.host_depth)
+                    ),
+                    merge.over(tiles * SHEET_PIXELS // MERGE_THREADS, self._bound[merge]),
+                ],
+            )
+        ]
