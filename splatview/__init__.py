@@ -8,6 +8,7 @@ from .io import load
 from .io.cameras import load_cameras
 from .render import Hit, Instance, Renderer, Stats
 from .splats import Splats
+from .viewer import Viewer, show
 
 __all__ = [
     "AdapterInfo",
@@ -21,7 +22,9 @@ __all__ = [
     "Splats",
     "SplatviewError",
     "Stats",
+    "Viewer",
     "adapters",
     "load",
     "load_cameras",
+    "show",
 ]

@@ -95,7 +95,11 @@ def _home(args: Namespace, paths: list[Path], scenes: list[sv.Splats]) -> dict[s
 def _on_open(viewer: sv.Viewer, args: Namespace, paths: list[Path], scenes: list[sv.Splats]) -> None:
     if not set(paths) <= set(args.files):
         args = Namespace(**vars(args) | dict.fromkeys(FIRST_SCENE_ONLY))
-    viewer.set_home(**_home(args, paths, scenes))
+    try:
+        viewer.set_home(**_home(args, paths, scenes))
+    except UsageError as error:  # too late to refuse the command
+        viewer.set_home()
+        viewer.report(str(error))
 
 
 def _save_picture(

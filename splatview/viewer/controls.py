@@ -113,11 +113,11 @@ class Controls:
             self._navigation.rig = rig.looked(*drag * LOOK_TURN / canvas.get_logical_size()[1])
         else:
             self._navigation.rig = rig.orbited(*drag * ORBIT_TURN / canvas.get_logical_size()[1])
-        self._viewer.request_draw()
+        self._viewer.refresh()
 
     def _on_wheel(self, event: Event) -> None:
         self._navigation.rig = self._navigation.rig.zoomed(math.exp(np.clip(event["dy"] * ZOOM_RATE, -5, 5)))
-        self._viewer.request_draw()
+        self._viewer.refresh()
 
     def _on_double_click(self, event: Event) -> None:
         viewer = self._viewer
@@ -125,7 +125,7 @@ class Controls:
         camera = viewer.camera
         if 0 <= x < camera.width and 0 <= y < camera.height and (hit := viewer.renderer.pick(camera, x, y)):
             self._navigation.rig = self._navigation.rig.focused(np.array(hit.position, dtype=np.float64))
-            viewer.request_draw()
+            viewer.refresh()
 
     def _on_key_down(self, event: Event) -> None:
         key = event["key"].lower()
@@ -137,10 +137,10 @@ class Controls:
             self._held.add(key)
             self._flown_until = time.perf_counter()
             self._fly({key}, TAP)  # a press may be over before the next frame
-            self._viewer.request_draw()
+            self._viewer.refresh()
         elif action := self._actions.get("?" if key == "/" else key):  # glfw names keys without Shift
             action()
-            self._viewer.request_draw()
+            self._viewer.refresh()
 
     def _on_key_up(self, event: Event) -> None:
         key = event["key"].lower()

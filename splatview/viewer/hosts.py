@@ -124,7 +124,7 @@ class WindowHost(Host):
     def connect(self, *, redraw: Callable[[], None], drop: Callable[[list[str]], None]) -> None:
         import glfw
 
-        glfw.set_drop_callback(self.canvas._window, lambda _, paths: drop(paths))
+        glfw.set_drop_callback(self.canvas._window, lambda _, paths: drop(paths))  # type: ignore[arg-type,misc]
         glfw.set_window_refresh_callback(self.canvas._window, lambda _: redraw())
 
     def run(self) -> None:

@@ -17,6 +17,9 @@ from .rig import UP_AXES, Rig, up_for
 if TYPE_CHECKING:
     from ..render import Renderer
 
+MOST_INSTANCES = 500  # in a sample
+NOTHING = Splats.from_colors([[0, 0, 0]], [[1, 0, 0, 0]], [[0, 0, 0]], [0], [[0, 0, 0]])[:0]
+
 
 class Navigation:
     """Views are worked out when first needed, so a scene may arrive after its viewer."""
@@ -44,7 +47,7 @@ class Navigation:
         rig = self._rig or self._home or self._rig_for(None)
         if self._placed:
             self.rig = rig = self._rig_for(self._placed, up=up_for(self._placed, rig.up))
-        elif any(len(instance.splats) for instance in self._renderer.instances):
+        elif self._rig is None and any(len(instance.splats) for instance in self._renderer.instances):
             self._rig = rig
         return rig
 
@@ -104,6 +107,7 @@ class Navigation:
     def _sample(self) -> Splats:
         """A few of the splats on show, in world space."""
         instances = [instance for instance in self._renderer.instances if instance.visible]
+        instances = instances[:: len(instances) // MOST_INSTANCES + 1]
         step = max(1, sum(len(instance.splats) for instance in instances) // SAMPLE_SIZE)
         parts = []
         for instance in instances:
@@ -114,6 +118,4 @@ class Navigation:
             stretch = np.linalg.norm(matrix[:3, :3], 2)
             means = part.means @ matrix[:3, :3].T + matrix[:3, 3]
             parts.append(replace(part, means=means, scales=part.scales * stretch))
-        return sample_of(
-            parts or [Splats(*(np.zeros((0, *shape)) for shape in [(3,), (4,), (3,), (), (1, 3)]))]
-        )
+        return sample_of(parts or [NOTHING])

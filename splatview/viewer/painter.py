@@ -1,21 +1,35 @@
-"""One frame on the canvas: the scene, then the text and the panel."""
+"""One frame on the canvas: the scene, then the panel and the text.
+
+The scene's picture is kept, so that a message or a pointer over the panel does not cost a whole frame.
+"""
 
 from __future__ import annotations
 
 import time
-from functools import cached_property
-from typing import TYPE_CHECKING
+from importlib import resources
+from typing import TYPE_CHECKING, NamedTuple
 
 import wgpu
+from PIL import Image
 
 from ..errors import DeviceError
-from .overlay import Overlay, Rows
+from ..render import Stats
+from .text import Rows, typeset
 
 if TYPE_CHECKING:
     from .panel import Panel
     from .viewer import Viewer
 
 TIMING_INTERVAL = 0.5  # seconds; timing a frame waits for the GPU, so the frames between go untimed
+STATS_SHARE = 0.1  # of the time, at most, goes to the extra frames that measure the stages
+TEXT_MARGIN = 10  # logical pixels
+OVER = {"src_factor": "src-alpha", "dst_factor": "one-minus-src-alpha", "operation": "add"}
+KEEP = {"src_factor": "zero", "dst_factor": "one", "operation": "add"}
+
+
+class Picture(NamedTuple):
+    texture: wgpu.GPUTexture
+    bind_group: wgpu.GPUBindGroup
 
 
 class Painter:
@@ -31,22 +45,72 @@ class Painter:
                 f"{viewer.renderer.adapter.name} cannot draw to this window; choose another adapter, "
                 f"or view in a browser with --serve ({error})"
             ) from error
+        source = resources.files("splatview.shaders").joinpath("viewer/stamp.wgsl").read_text("utf-8")
+        shader = self._device.create_shader_module(code=source)
+        self._pipeline = self._device.create_render_pipeline(
+            layout="auto",
+            vertex={"module": shader},
+            fragment={
+                "module": shader,
+                "targets": [{"format": self.format, "blend": {"color": OVER, "alpha": KEEP}}],
+            },
+        )
         self.frame_ms: float | None = None
-        self.visible = 0
-        self.stage_ms: dict[str, float] = {}
-        self._next_timing = 0.0
+        self._scene: Picture | None = None
+        self._text: Picture | None = None
+        self._view: object = None  # what the scene's picture was drawn from
+        self._words: object = None  # and the text's
+        self._settings: object = None
+        self._stats = Stats()
+        self._stats_stale = False
+        self._next_timing = self._next_stats = 0.0
 
-    @cached_property
-    def _overlay(self) -> Overlay:
-        return Overlay(self._device, self.format)
+    def paint_scene(self, *, changed: bool) -> None:
+        """Bring the scene's picture up to date, if the scene changed or the view did."""
+        viewer, renderer = self._viewer, self._viewer.renderer
+        settings = renderer.method, renderer.depth_bits, renderer.max_sh_degree
+        if settings != self._settings:
+            self._settings, changed = settings, True
+            self.measure_soon()
+        view = viewer.camera, tuple(viewer.background), viewer.show_depth
+        if not changed and view == self._view:
+            return
+        if self._scene is None or self._scene.texture.size[:2] != viewer.size:
+            self._scene = self._new_picture(viewer.size, self.format, "RENDER_ATTACHMENT")
+        encoder = self._device.create_command_encoder()
+        viewer.encode(encoder, self._scene.texture)
+        self._submit_timed(encoder)
+        self._view, self._stats_stale = view, True
 
-    def time_next_frame(self) -> None:
-        self._next_timing = 0.0
+    def measure_soon(self) -> None:
+        self._next_timing = self._next_stats = 0.0
 
-    def paint_scene(self) -> None:
-        queue, encoder = self._device.queue, self._device.create_command_encoder()
-        self._viewer.encode(encoder, self._context.get_current_texture())
-        commands = [encoder.finish()]
+    def stats(self) -> Stats:
+        """The counts and stage times of a recent frame."""
+        if self._stats_stale and (start := time.monotonic()) >= self._next_stats:
+            self._stats_stale = False
+            self._stats = self._viewer.renderer.stats()
+            self._next_stats = start + max(TIMING_INTERVAL, (time.monotonic() - start) / STATS_SHARE)
+        return self._stats
+
+    def present(self, rows: Rows, panel: Panel | None) -> None:
+        encoder, target = self._device.create_command_encoder(), self._context.get_current_texture()
+        attachment = wgpu.RenderPassColorAttachment(
+            view=target.create_view(), load_op="clear", store_op="store", clear_value=(0, 0, 0, 1)
+        )
+        render_pass = encoder.begin_render_pass(color_attachments=[attachment])
+        if self._scene:
+            self._stamp(render_pass, self._scene)
+        if panel:
+            panel.draw(render_pass)
+            render_pass.set_scissor_rect(0, 0, target.width, target.height)
+        if rows:
+            self._write(render_pass, rows, target.width, target.height)
+        render_pass.end()
+        self._device.queue.submit([encoder.finish()])
+
+    def _submit_timed(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        queue, commands = self._device.queue, [encoder.finish()]
         if time.monotonic() < self._next_timing:
             queue.submit(commands)
             return
@@ -55,23 +119,37 @@ class Painter:
         queue.submit(commands)
         queue.on_submitted_work_done_sync()
         first, self.frame_ms = self.frame_ms is None, 1000 * (time.perf_counter() - start)
-        stats = self._viewer.renderer.stats()
-        self.visible, self.stage_ms = stats.visible, stats.stage_ms
         # Drivers compile during the first frame, so its time should not stand for long.
         self._next_timing = 0.0 if first else time.monotonic() + TIMING_INTERVAL
 
-    def paint_on_top(self, rows: Rows, panel: Panel | None) -> None:
-        if not rows and not panel:
-            return
-        encoder, texture = self._device.create_command_encoder(), self._context.get_current_texture()
-        attachment = wgpu.RenderPassColorAttachment(
-            view=texture.create_view(), load_op="load", store_op="store"
+    def _write(self, render_pass: wgpu.GPURenderPassEncoder, rows: Rows, width: int, height: int) -> None:
+        """Put a box of text in the bottom left corner."""
+        ratio = self._viewer.canvas.get_pixel_ratio()
+        margin = min(round(TEXT_MARGIN * ratio), (min(width, height) - 1) // 2)
+        if self._text is None or self._words != (rows, width, height, ratio):
+            self._words = rows, width, height, ratio
+            self._text = self._uploaded(typeset(rows, width - 2 * margin, height - 2 * margin, ratio))
+        box_width, box_height, _ = self._text.texture.size
+        render_pass.set_viewport(margin, height - margin - box_height, box_width, box_height, 0, 1)
+        self._stamp(render_pass, self._text)
+
+    def _stamp(self, render_pass: wgpu.GPURenderPassEncoder, picture: Picture) -> None:
+        render_pass.set_pipeline(self._pipeline)
+        render_pass.set_bind_group(0, picture.bind_group)
+        render_pass.draw(3)
+
+    def _uploaded(self, image: Image.Image) -> Picture:
+        picture = self._new_picture(image.size, "rgba8unorm", "COPY_DST")
+        layout = {"bytes_per_row": 4 * image.width}
+        self._device.queue.write_texture(
+            {"texture": picture.texture}, image.tobytes(), layout, (*image.size, 1)
         )
-        render_pass = encoder.begin_render_pass(color_attachments=[attachment])
-        if panel:
-            panel.draw(render_pass)
-            render_pass.set_scissor_rect(0, 0, texture.width, texture.height)
-        if rows:
-            self._overlay.draw(render_pass, rows, texture.size[:2], self._viewer.canvas.get_pixel_ratio())
-        render_pass.end()
-        self._device.queue.submit([encoder.finish()])
+        return picture
+
+    def _new_picture(self, size: tuple[int, int], format: str, usage: str) -> Picture:
+        texture = self._device.create_texture(
+            size=(*size, 1), format=format, usage=f"{usage}|TEXTURE_BINDING"
+        )
+        entries = [{"binding": 0, "resource": texture.create_view()}]
+        layout = self._pipeline.get_bind_group_layout(0)
+        return Picture(texture, self._device.create_bind_group(layout=layout, entries=entries))

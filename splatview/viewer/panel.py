@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +11,16 @@ import wgpu
 from imgui_bundle import imgui
 from wgpu.utils.imgui import ImguiRenderer, ImguiWgpuBackend
 
-from .messages import printable
+from ..render import Instance, Stats
+from .messages import FAULTS, printable
 
 if TYPE_CHECKING:
-    from ..render import Instance
     from .controls import Event
     from .painter import Painter
     from .viewer import Viewer
 
 WIDTH, MARGIN, LABEL_WIDTH = 300, 10, 92  # logical pixels
+MOST_OBJECTS = 100
 SETTLING_FRAMES = 2  # ImGui shows an event's effect a frame late
 EVENTS = ("pointer_move", "pointer_down", "pointer_up", "double_click", "wheel", "key_down", "key_up", "char")
 
@@ -36,16 +38,14 @@ class Panel:
         self._box = 0.0, 0.0, 0.0, 0.0
         self._hovered = self._pressed = False
         self._frames_owed = 0
-        self._profiled_before = viewer.renderer.profiling
         viewer.canvas.add_event_handler(self._on_event, *EVENTS, order=-1)
 
     def show(self, shown: bool) -> None:
         self.shown = shown
-        self._viewer.renderer.profiling = shown or self._profiled_before
-        self._changed()
+        self._wake()
 
     def close(self) -> None:
-        self.show(False)
+        self.shown = False
         imgui.destroy_context(self._context)
 
     def draw(self, render_pass: wgpu.GPURenderPassEncoder) -> None:
@@ -69,11 +69,14 @@ class Panel:
         self._backend.render(imgui.get_draw_data(), render_pass)
         if self._frames_owed or len(self._context.input_events_queue):
             self._frames_owed = max(0, self._frames_owed - 1)
-            self._viewer.request_draw()
+            self._viewer.refresh()
 
-    def _changed(self) -> None:
-        self._painter.time_next_frame()
+    def _wake(self) -> None:
         self._frames_owed = SETTLING_FRAMES
+        self._viewer.refresh()
+
+    def _edited(self) -> None:
+        self._painter.measure_soon()
         self._viewer.request_draw()
 
     def _on_event(self, event: Event) -> None:
@@ -82,7 +85,7 @@ class Panel:
         imgui.set_current_context(self._context)
         if self._take_pointer(event) if "x" in event else self._take_key(event):
             event["stop_propagation"] = True
-            self._changed()
+            self._wake()
 
     def _take_pointer(self, event: Event) -> bool:
         io, kind, (left, top, right, bottom) = self._backend.io, event["event_type"], self._box
@@ -109,39 +112,47 @@ class Panel:
         if kind == "char":
             if io.want_text_input:
                 io.add_input_characters_utf8(event["data"] or "")
-        elif key := ImguiRenderer.KEY_MAP_MOD.get(event["key"]) or ImguiRenderer.KEY_MAP.get(event["key"]):
+        elif (key := ImguiRenderer.KEY_MAP_MOD.get(event["key"])) or (
+            (key := ImguiRenderer.KEY_MAP.get(event["key"])) and (io.want_text_input or kind == "key_up")
+        ):
             io.add_key_event(key, kind == "key_down")
-        return io.want_text_input
+        return io.want_text_input and kind != "key_up"  # the controls may be waiting for a release
 
     def _objects(self) -> None:
         imgui.separator_text("Objects")
         names = {id(source.instance): source.name for source in self._viewer.files.sources}
         instances = self._viewer.renderer.instances
-        for number, instance in enumerate(instances):
+        for number, instance in enumerate(instances[:MOST_OBJECTS]):
             imgui.push_id(number)
             name = printable(names.get(id(instance)) or f"Object {number + 1}")
             toggled, visible = imgui.checkbox("##visible", instance.visible)
             if toggled:
                 instance.visible = visible
+                self._edited()
             imgui.same_line()
             imgui.text_wrapped(f"{name}, {len(instance.splats):,} splats")
             self._crop(instance)
             imgui.pop_id()
+        if len(instances) > MOST_OBJECTS:
+            imgui.text_disabled(f"and {len(instances) - MOST_OBJECTS:,} more")
 
     def _crop(self, instance: Instance) -> None:
         imgui.indent()
         toggled, cropped = imgui.checkbox("Crop box", instance.crop is not None)
         if toggled:
-            instance.crop = tuple(self._extent(instance)) if cropped else None
+            instance.crop = self._extent(instance) if cropped else None
+            self._edited()
         if instance.crop is not None:
             extent = self._extent(instance)
             box = np.array(instance.crop, dtype=np.float64)
             speed = float(np.ptp(extent, axis=0).max() or 1) / 300
             for axis, name in enumerate("xyz"):
-                moved, low, high = imgui.drag_float_range2(name, *box[:, axis], speed, format="%.4g")
+                low, high = box[:, axis]
+                moved, low, high = imgui.drag_float_range2(name, low, high, speed, format="%.4g")
                 if moved and np.isfinite([low, high]).all():
                     box[:, axis] = sorted((low, high))
-                    instance.crop = tuple(box)
+                    instance.crop = box
+                    self._edited()
         imgui.unindent()
 
     @staticmethod
@@ -157,6 +168,7 @@ class Panel:
         viewer, renderer = self._viewer, self._viewer.renderer
         imgui.separator_text("Drawing")
         self._label("Background")
+        imgui.set_next_item_width(-1)
         edited, colour = imgui.color_edit3("##background", list(viewer.background))
         if edited:
             viewer.background = tuple(np.clip(colour[:3], 0, 1).tolist())
@@ -166,15 +178,17 @@ class Panel:
         viewer.show_depth = imgui.checkbox("Show depth", viewer.show_depth)[1]
 
     def _times(self) -> None:
-        painter = self._painter
+        stats = Stats()
+        with contextlib.suppress(*FAULTS):  # the frame itself has reported it
+            stats = self._painter.stats()
         imgui.separator_text("Frame")
-        rows = {"Visible": f"{painter.visible:,} splats"}
-        for stage, ms in {**painter.stage_ms, "Whole": painter.frame_ms or 0}.items():
+        rows = {"Visible": f"{stats.visible:,} splats"}
+        for stage, ms in stats.stage_ms.items():
             rows[stage.capitalize()] = f"{ms:.2f} ms"
         for label, value in rows.items():
             self._label(label, framed=False)
             imgui.text(value)
-        if not painter.stage_ms:
+        if stats.visible and not stats.stage_ms:
             imgui.text_disabled("This device does not time stages")
 
     def _choice(self, label: str, owner: object, setting: str, options: Sequence[object]) -> None:

@@ -144,12 +144,12 @@ class SceneFiles:
         splats, source.splats = source.splats, None
         if splats is None:
             return
-        if source.instance in self._viewer.renderer.instances:
+        if source.instance and source.instance in self._viewer.renderer.instances:
             source.instance.update(splats)
         else:
             source.instance = self._viewer.renderer.add(splats)
 
     def _remove(self, sources: list[Source]) -> None:
         for source in sources:
-            if source.instance in self._viewer.renderer.instances:
+            if source.instance and source.instance in self._viewer.renderer.instances:
                 self._viewer.renderer.remove(source.instance)

@@ -47,20 +47,22 @@ class Viewer:
         self.frames_drawn = 0
         self.files = SceneFiles(self)
         self._message_ends = self._next_poll_frame = 0.0
-        self._stale = True
+        self._stale = True  # the canvas wants a frame
+        self._scene_changed = True
+        self._count = 0
         self._panel: Panel | None = None
         self._host = host_of(self.canvas)
         self._painter = Painter(self)
         self._navigation = Navigation(renderer)
         self._controls = Controls(self, self._navigation, self._escape)
-        self._host.connect(redraw=self.request_draw, drop=self.files.drop)
+        self._host.connect(redraw=self.refresh, drop=self.files.drop)
         self._host.repeat(self._tend)
-        self.canvas.add_event_handler(lambda _: self.request_draw(), "resize")
+        self.canvas.add_event_handler(lambda _: self.refresh(), "resize")
         self.canvas.add_event_handler(self._on_close, "close")
         self.canvas.request_draw(self._draw)
 
     def __repr__(self) -> str:
-        return f"<Viewer: {self._count():,} splats>"
+        return f"<Viewer: {self.size[0]}x{self.size[1]}>"
 
     @property
     def size(self) -> tuple[int, int]:
@@ -114,6 +116,11 @@ class Viewer:
 
     def request_draw(self) -> None:
         """Ask for a frame soon. Any number of requests make one frame."""
+        self._scene_changed = True
+        self.refresh()
+
+    def refresh(self) -> None:
+        """As request_draw, where no instance changed: the splats are drawn anew only if the view differs."""
         self._stale = True
         self.canvas.request_draw()
 
@@ -146,7 +153,7 @@ class Viewer:
     def say(self, text: str, *, seconds: float = 4) -> None:
         """Show a message over the picture for a while."""
         self.message, self._message_ends = printable(text), time.monotonic() + seconds
-        self.request_draw()
+        self.refresh()
 
     def report(self, text: str) -> None:
         """Show a message, and write it on stderr as well."""
@@ -163,27 +170,28 @@ class Viewer:
 
     def _draw(self) -> None:
         moving = self._controls.advance()
+        # A frame that nobody here asked for is the host's, which may have changed anything.
+        changed, self._scene_changed = self._scene_changed or not self._stale, False
         self._stale, self._next_poll_frame = False, time.monotonic() + 1 / self._host.rate
         try:
-            self._painter.paint_scene()
+            if changed:
+                self._count = sum(len(item.splats) for item in self.renderer.instances if item.visible)
+            self._painter.paint_scene(changed=changed)
         except FAULTS as error:
             if self.message != message_of(error):  # each report asks for another frame
                 self.report(message_of(error))
-        rows = HELP if self.show_help else (("", self.message),) if self.message.strip() else ()
-        self._painter.paint_on_top(rows, self._panel if self.show_panel else None)
+        rows = [*(HELP if self.show_help else ()), *([("", self.message)] if self.message else ())]
+        self._painter.present(rows, self._panel if self.show_panel else None)
         self.frames_drawn += 1
         self._update_title()
         if moving:
-            self.request_draw()
-
-    def _count(self) -> int:
-        return sum(len(instance.splats) for instance in self.renderer.instances if instance.visible)
+            self.refresh()
 
     def _update_title(self) -> None:
         names, frame_ms = [source.name for source in self.files.sources], self._painter.frame_ms
         parts = (
             ", ".join(names) if len(names) < 4 else f"{len(names)} files",
-            f"{self._count():,} splats",
+            f"{self._count:,} splats",
             "" if frame_ms is None else f"{frame_ms:.1f} ms",
             "splatview (H for help)",
         )
@@ -215,6 +223,5 @@ def show(splats: Splats, *, background: ArrayLike = (0, 0, 0)) -> Viewer:
         raise TypeError(f"show takes Splats, not {type(splats).__name__}; for a file, use show(load(path))")
     viewer = Viewer(Renderer(), background=background)
     viewer.files.show([Source("", splats=splats)])
-    viewer.canvas.add_event_handler(lambda _: viewer.renderer.close(), "close", order=1)
     viewer.run()
     return viewer

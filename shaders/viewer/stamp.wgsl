@@ -1,5 +1,5 @@
-// Puts a picture of text on the canvas.
-// In: an RGBA texture with straight alpha, and a viewport of the same size. Out: its texels, one to a pixel.
+// Puts a picture on the canvas: the scene, or a box of text.
+// In: a texture, and a viewport of the same size. Out: its texels, one to a pixel.
 
 @group(0) @binding(0) var picture: texture_2d<f32>;
 
