@@ -116,6 +116,6 @@ class Navigation:
                 low, high = instance.crop
                 part = part[((part.means >= low) & (part.means <= high)).all(axis=1)]
             stretch = np.linalg.norm(matrix[:3, :3], 2)
-            means = part.means @ matrix[:3, :3].T + matrix[:3, 3]
+            means = (part.means @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32)
             parts.append(replace(part, means=means, scales=part.scales * stretch))
         return sample_of(parts or [NOTHING])

@@ -75,6 +75,7 @@ class Painter:
         view = viewer.camera, tuple(viewer.background), viewer.show_depth
         if not changed and view == self._view:
             return
+        self._view = None  # until the picture is good again
         if self._scene is None or self._scene.texture.size[:2] != viewer.size:
             self._scene = self._new_picture(viewer.size, self.format, "RENDER_ATTACHMENT")
         encoder = self._device.create_command_encoder()

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 WIDTH, MARGIN, LABEL_WIDTH = 300, 10, 92  # logical pixels
 MOST_OBJECTS = 100
 SETTLING_FRAMES = 2  # ImGui shows an event's effect a frame late
+EDITING_KEYS = ImguiRenderer.KEY_MAP | ImguiRenderer.KEY_MAP_MOD
 EVENTS = ("pointer_move", "pointer_down", "pointer_up", "double_click", "wheel", "key_down", "key_up", "char")
 
 
@@ -112,10 +113,10 @@ class Panel:
         if kind == "char":
             if io.want_text_input:
                 io.add_input_characters_utf8(event["data"] or "")
-        elif (key := ImguiRenderer.KEY_MAP_MOD.get(event["key"])) or (
-            (key := ImguiRenderer.KEY_MAP.get(event["key"])) and (io.want_text_input or kind == "key_up")
-        ):
-            io.add_key_event(key, kind == "key_down")
+        else:
+            keys = EDITING_KEYS if io.want_text_input or kind == "key_up" else ImguiRenderer.KEY_MAP_MOD
+            if event["key"] in keys:
+                io.add_key_event(keys[event["key"]], kind == "key_down")
         return io.want_text_input and kind != "key_up"  # the controls may be waiting for a release
 
     def _objects(self) -> None:

@@ -136,6 +136,7 @@ class SceneFiles:
         first = not any(other.instance for other in self.sources)
         source.splats = splats
         self._upload(source)
+        self._viewer.request_draw()
         if first and source.path:
             self.on_open([source.path], [splats])
         self._viewer.report(f"Loaded {file}: {len(splats):,} splats")

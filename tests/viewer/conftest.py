@@ -1,0 +1,63 @@
+import pytest
+from viewer.desktop import virtual_desktop
+from viewer.driving import User, blobs
+
+import splatview as sv
+
+
+@pytest.fixture(scope="session")
+def kept_renderer():
+    with sv.Renderer() as renderer:
+        yield renderer
+
+
+@pytest.fixture
+def renderer(kept_renderer):
+    """An empty renderer whose shaders are already compiled."""
+    settings = {name: getattr(kept_renderer, name) for name in ("method", "depth_bits", "max_sh_degree")}
+    yield kept_renderer
+    for instance in list(kept_renderer.instances):
+        kept_renderer.remove(instance)
+    for name, value in settings.items():
+        setattr(kept_renderer, name, value)
+
+
+@pytest.fixture
+def new_user(renderer, tmp_path, monkeypatch, caplog):
+    """Makes users of offscreen viewers, and fails on an error that a canvas only logged."""
+    monkeypatch.chdir(tmp_path)
+    users = []
+
+    def make(**options):
+        users.append(User(renderer, **options))
+        return users[-1]
+
+    yield make
+    for user in users:
+        user.viewer.close()
+    assert not [record.message for record in caplog.get_records("call") if record.name == "rendercanvas"]
+
+
+@pytest.fixture
+def user(renderer, new_user):
+    renderer.add(blobs())
+    return new_user()
+
+
+@pytest.fixture
+def first_picture(renderer):
+    """What a viewer of this size should show at first."""
+
+    def picture(splats, width, height, camera=None):
+        instance = renderer.add(splats)
+        frame = renderer.capture(camera or sv.Camera.framing(splats, width=width, height=height))
+        renderer.remove(instance)
+        return frame.rgb
+
+    return picture
+
+
+@pytest.fixture
+def desktop():
+    with virtual_desktop() as desktop:
+        yield desktop

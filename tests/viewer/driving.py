@@ -1,0 +1,129 @@
+"""Small scenes, and a user's hands on a viewer that draws offscreen."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+from rendercanvas.offscreen import OffscreenRenderCanvas
+
+import splatview as sv
+from splatview.testing import psnr
+
+PATIENCE = 90  # seconds; only a failing test waits that long
+
+
+def blobs(count=60, seed=0, scale=1.0, centre=(0, 0, 0)):
+    """Solid, coloured splats in a cube, with no symmetry."""
+    random = np.random.default_rng(seed)
+    means = scale * random.uniform(-1, 1, (count, 3)) + centre
+    scales = scale * random.uniform(0.08, 0.2, (count, 3))
+    quats, colors = random.normal(size=(count, 4)), random.uniform(0.2, 1, (count, 3))
+    return sv.Splats.from_colors(means, quats, scales, np.full(count, 0.95), colors)
+
+
+def until(condition):
+    """The condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return value
+
+
+def alike(picture, expected, least=45):
+    return picture.shape == expected.shape and psnr(picture, expected) >= least
+
+
+class User:
+    """Sends events as a canvas would, and lets the viewer take them."""
+
+    def __init__(self, renderer, size=(160, 120), pixel_ratio=1):
+        self.canvas = OffscreenRenderCanvas(size=size, pixel_ratio=pixel_ratio)
+        self.viewer = sv.Viewer(renderer, self.canvas)
+        self.viewer.poll()
+
+    def send(self, kind, **fields):
+        self.canvas.submit_event({"event_type": kind, "modifiers": (), **fields})
+        self.viewer.poll()
+
+    def press(self, key, **fields):
+        for kind in "key_down", "key_up":
+            self.canvas.submit_event({"event_type": kind, "key": key, "modifiers": (), **fields})
+        self.viewer.poll()
+
+    def drag(self, start, end, button=1, **fields):
+        self.send("pointer_down", x=start[0], y=start[1], button=button, buttons=(button,), **fields)
+        self.send("pointer_move", x=end[0], y=end[1], button=0, buttons=(button,), **fields)
+        self.send("pointer_up", x=end[0], y=end[1], button=button, buttons=(), **fields)
+
+    def wait_for(self, condition):
+        until(lambda: self.viewer.poll() and condition())
+
+    def picture(self):
+        return self.canvas.draw()[..., :3]
+
+    def expected(self, **options):
+        return self.viewer.renderer.capture(self.viewer.camera, **options).rgb
+
+
+class Program:
+    """A Python process whose output can be read while it runs."""
+
+    def __init__(self, process, folder):
+        self.process, self.folder = process, folder
+
+    @property
+    def stdout(self):
+        return (self.folder / "stdout").read_text()
+
+    @property
+    def stderr(self):
+        return (self.folder / "stderr").read_text()
+
+    def wait_for(self, condition):
+        def alive_and_met():
+            running, value = self.process.poll() is None, condition()
+            assert value or running, self.stderr
+            return value
+
+        return until(alive_and_met)
+
+    def ends_cleanly(self):
+        assert self.process.wait(PATIENCE) == 0, self.stderr
+        assert not any(word in self.stderr for word in ("Traceback", "Warning", "Exception")), self.stderr
+
+
+@contextmanager
+def running(folder, *words, display=None, **settings):
+    """Run Python in the folder, on the given X display or on none."""
+    unset = (
+        "DISPLAY",
+        "WAYLAND_DISPLAY",
+        "XDG_SESSION_TYPE",
+        "RENDERCANVAS_FORCE_OFFSCREEN",
+        "RENDERCANVAS_BACKEND",
+    )
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    environment |= settings | {"XDG_RUNTIME_DIR": str(folder)} | ({"DISPLAY": display} if display else {})
+    with open(folder / "stdout", "w") as stdout, open(folder / "stderr", "w") as stderr:
+        process = subprocess.Popen(
+            [sys.executable, *map(str, words)],
+            cwd=folder,
+            env=environment,
+            stdout=stdout,
+            stderr=stderr,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs ignore it
+        )
+    try:
+        yield Program(process, folder)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def command(folder, *words, **settings):
+    return running(folder, "-c", "from splatview.cli import main; exit(main())", *words, **settings)

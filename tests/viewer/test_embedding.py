@@ -1,0 +1,101 @@
+"""The viewer in someone else's program."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from jupyter_client.manager import run_kernel
+from support import ROOT
+from viewer.driving import PATIENCE, alike, blobs, running
+
+import splatview as sv
+
+
+def test_importing_splatview_loads_no_toolkit_and_no_extra():
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", "import splatview, sys; print(*sys.modules)"], text=True
+    )
+    assert not {"glfw", "imgui_bundle", "uvicorn", "anywidget", "PySide6"} & set(loaded.split())
+
+
+def test_poll_draws_once_for_any_number_of_requests_and_never_at_rest(user):
+    viewer, frames = user.viewer, user.viewer.frames_drawn
+    user.send("pointer_move", x=5, y=5, button=0, buttons=())
+    user.press("j")
+    assert viewer.poll() and viewer.frames_drawn == frames
+    viewer.renderer.instances[0].update(blobs(1234, seed=1))
+    viewer.request_draw()
+    viewer.request_draw()
+    assert viewer.poll() and viewer.poll() and viewer.frames_drawn == frames + 1
+    assert re.match(r"1,234 splats \| \d+\.\d ms", viewer.title)
+    viewer.close()
+    assert not viewer.poll()
+
+
+def test_poll_follows_a_resize(user):
+    frames = user.viewer.frames_drawn
+    user.canvas.set_logical_size(70, 90)
+    user.viewer.poll()
+    assert user.viewer.frames_drawn == frames + 1
+    assert user.picture().shape == (90, 70, 3)
+    assert alike(user.picture(), user.expected())
+
+
+def test_a_frame_that_the_device_refuses_is_one_message_and_the_viewer_goes_on(user, monkeypatch, capsys):
+    def refuse(*_, **__):
+        raise sv.DeviceError("too large")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(user.viewer.renderer, "encode", refuse)
+        user.drag((10, 10), (50, 50))
+    assert capsys.readouterr().err == "splatview: too large\n"
+    user.viewer.say("")
+    assert alike(user.picture(), user.expected())
+
+
+def test_wrong_arguments_are_named(renderer):
+    with pytest.raises(TypeError, match=r"use show\(\)"):
+        sv.Viewer(blobs())
+    with pytest.raises(TypeError, match="rendercanvas canvas"):
+        sv.Viewer(renderer, "window")
+    with pytest.raises(TypeError, match=r"load\(path\)"):
+        sv.show("scene.ply")
+
+
+def test_show_without_a_display_points_to_serving(tmp_path):
+    blobs().save(tmp_path / "scene.ply")
+    with running(tmp_path, "-c", "import splatview as sv; sv.show(sv.load('scene.ply'))") as script:
+        assert script.process.wait(PATIENCE) == 1
+        assert re.search("no display.*--serve", script.stderr)
+
+
+def test_in_a_notebook_show_displays_a_widget_and_a_frame_is_an_image(tmp_path, monkeypatch):
+    for name in "RENDERCANVAS_FORCE_OFFSCREEN", "RENDERCANVAS_BACKEND":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    blobs().save(tmp_path / "scene.ply")
+    cell = """import splatview as sv
+viewer = sv.show(sv.load('scene.ply'))
+viewer.renderer.capture(viewer.camera.resized(32, 32))"""
+    messages = []
+    with run_kernel(cwd=tmp_path, startup_timeout=PATIENCE) as kernel:
+        reply = kernel.execute_interactive(cell, output_hook=messages.append, timeout=PATIENCE)
+    assert reply["content"]["status"] == "ok", reply["content"]
+    shown = [m["content"]["data"] for m in messages if m["msg_type"] in ("display_data", "execute_result")]
+    assert "RenderCanvas" in shown[-2]["text/plain"]
+    assert "application/vnd.jupyter.widget-view+json" in shown[-2]
+    assert "image/png" in shown[-1]
+
+
+def test_the_qt_example_shows_the_scene_and_takes_input(tmp_path):
+    blobs().save(tmp_path / "scene.ply")
+    with running(
+        tmp_path,
+        ROOT / "tests/viewer/qt_user.py",
+        ROOT / "examples/qt_widget.py",
+        "scene.ply",
+        QT_QPA_PLATFORM="offscreen",
+    ) as app:
+        app.ends_cleanly()
+        assert app.stdout == "closed: True\n"

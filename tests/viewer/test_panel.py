@@ -1,0 +1,137 @@
+"""The settings panel, worked with the mouse."""
+
+import sys
+
+import numpy as np
+import pytest
+from imgui_bundle import imgui
+from viewer.driving import alike, blobs
+
+SIZE = (520, 420)
+
+
+@pytest.fixture
+def places(monkeypatch):
+    """Where each widget and text was last drawn, by its label: a point near its left edge."""
+    places = {}
+
+    def watch(name):
+        widget = getattr(imgui, name)
+
+        def watched(label, *args, **kwargs):
+            result = widget(label, *args, **kwargs)
+            corner = imgui.get_item_rect_min()
+            places[label] = corner.x + 8, corner.y + 8
+            return result
+
+        monkeypatch.setattr(imgui, name, watched)
+
+    for name in "checkbox", "radio_button", "drag_float_range2", "color_edit3", "text":
+        watch(name)
+    return places
+
+
+@pytest.fixture
+def user(renderer, new_user, places):
+    renderer.add(blobs())
+    user = new_user(size=SIZE)
+    user.press("m")
+    settle(user)
+    return user
+
+
+def settle(user):
+    for _ in range(12):
+        frames = user.viewer.frames_drawn
+        user.viewer.poll()
+        if user.viewer.frames_drawn == frames:
+            return
+    pytest.fail("the viewer never comes to rest")
+
+
+def click(user, place, times=1):
+    """All within one frame, as on a slow device."""
+    x, y = place
+    for kind in ("pointer_down", "pointer_up") * times:
+        buttons = (1,) if kind == "pointer_down" else ()
+        user.canvas.submit_event(
+            {"event_type": kind, "x": x, "y": y, "button": 1, "buttons": buttons, "modifiers": ()}
+        )
+    settle(user)
+
+
+def test_the_panel_comes_and_goes_with_its_key(user):
+    assert not alike(user.picture(), user.expected(), least=25)
+    user.press("m")
+    assert alike(user.picture(), user.expected())
+
+
+def test_its_choices_reach_the_renderer(user, places):
+    renderer = user.viewer.renderer
+    for setting, value in ("max_sh_degree", 1), ("depth_bits", 24), ("method", "tiles"), ("method", "quads"):
+        click(user, places[f"{value}##{setting}"])
+        assert getattr(renderer, setting) == value
+    click(user, places["##visible"])
+    assert not renderer.instances[0].visible
+    assert user.viewer.title.startswith("0 splats")
+
+
+def test_it_lists_the_stage_times(user, places):
+    stats = user.viewer.renderer.stats()
+    assert stats.stage_ms
+    assert {"60 splats", *(stage.capitalize() for stage in stats.stage_ms)} <= set(places)
+
+
+def test_dragging_a_side_of_the_crop_box_cuts_the_scene_and_leaves_the_camera(user, places):
+    instance, camera, whole = user.viewer.renderer.instances[0], user.viewer.camera, user.expected()
+    click(user, places["Crop box"])
+    before = np.array(instance.crop)
+    assert alike(user.expected(), whole)
+    x, y = places["x"]
+    user.drag((x, y), (x + 150, y))
+    settle(user)
+    moved = np.array(instance.crop) - before
+    assert moved[0, 0] > 0.5 and np.count_nonzero(abs(moved) > 1e-6) == 1
+    assert not alike(user.expected(), whole, least=30)
+    assert user.viewer.camera == camera
+
+
+def test_a_typed_value_goes_to_the_panel_and_not_to_the_keys(user, places):
+    click(user, places["##background"], times=2)
+    camera = user.viewer.camera
+    user.press("w")
+    for digit in "255":
+        user.send("char", data=digit)
+    user.press("Enter")
+    settle(user)
+    assert user.viewer.background == pytest.approx((1, 0, 0))
+    assert list(user.picture()[0, 0]) == [255, 0, 0]
+    assert user.viewer.camera == camera
+
+
+def test_a_drag_that_begins_on_the_scene_may_cross_the_panel(user, places):
+    camera, frames = user.viewer.camera, user.viewer.frames_drawn
+    user.send("pointer_move", x=20, y=20, button=0, buttons=())
+    assert user.viewer.frames_drawn == frames
+    user.drag((20, 20), places["##visible"])
+    settle(user)
+    assert user.viewer.camera != camera
+    assert user.viewer.renderer.instances[0].visible
+
+
+def test_pointing_at_the_panel_does_not_draw_the_splats_again(user, places, monkeypatch):
+    before, calls = user.picture(), []
+    monkeypatch.setattr(user.viewer.renderer, "encode", lambda *args, **_: calls.append(args))
+    x, y = places["Crop box"]
+    user.send("pointer_move", x=x, y=y, button=0, buttons=())
+    user.viewer.refresh()
+    after = user.picture()
+    assert not calls and (after != before).any()
+    assert np.array_equal(after[:, :200], before[:, :200])
+
+
+def test_without_the_extra_its_key_says_what_to_install(new_user, monkeypatch):
+    monkeypatch.setitem(sys.modules, "imgui_bundle", None)
+    user = new_user()
+    user.press("m")
+    assert "pip install '.[ui]'" in user.viewer.message

@@ -1,0 +1,129 @@
+"""Files that are opened, dropped and watched."""
+
+import os
+from pathlib import Path
+
+import pytest
+from viewer.driving import alike, blobs
+
+import splatview as sv
+from splatview.viewer import scene_files
+
+
+@pytest.fixture
+def user(new_user, monkeypatch):
+    monkeypatch.setattr(scene_files, "WATCH_INTERVAL", 0.02)
+    monkeypatch.setattr(scene_files, "SETTLE", 0.02)
+    return new_user()
+
+
+def saved(path, count, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    blobs(count, **options).save(path)
+    return Path(path)
+
+
+def counts(user):
+    return [len(instance.splats) for instance in user.viewer.renderer.instances]
+
+
+def test_dropped_files_replace_the_opened_ones_and_are_framed(user, first_picture):
+    far_away = {"scale": 30, "centre": (500, 0, 0)}
+    expected = first_picture(blobs(30, **far_away), 160, 120)
+    user.viewer.files.open(saved("a.ply", 10), saved("b.ply", 20))
+    user.viewer.poll()
+    assert user.viewer.title.startswith("a.ply, b.ply | 30 splats")
+    user.viewer.files.drop([saved("c.ply", 30, **far_away)])
+    user.wait_for(lambda: counts(user) == [30])
+    assert alike(user.picture(), expected)
+
+
+def test_a_drop_leaves_the_hosts_own_instances(user):
+    user.viewer.renderer.add(blobs(5))
+    user.viewer.files.drop([saved("a.ply", 10)])
+    user.viewer.files.drop([saved("b.ply", 20)])
+    user.wait_for(lambda: counts(user) == [5, 20])
+
+
+@pytest.mark.parametrize(
+    "content", [None, b"", b"ply\nformat binary_little_endian 1.0\nelement ver", b"<html>"]
+)
+def test_one_bad_file_in_a_drop_is_named_and_nothing_changes(user, capsys, content):
+    user.viewer.files.open(saved("a.ply", 10))
+    user.drag((10, 10), (40, 20))
+    camera = user.viewer.camera
+    if content is not None:
+        Path("bad.ply").write_bytes(content)
+    user.viewer.files.drop([saved("good.ply", 20), "bad.ply"])
+    user.wait_for(lambda: user.viewer.message.startswith("bad.ply: "))
+    assert "bad.ply: " in capsys.readouterr().err
+    assert (counts(user), user.viewer.camera) == ([10], camera)
+
+
+def test_files_that_do_not_fit_the_device_leave_the_scene_as_it_was(user, monkeypatch):
+    renderer, add = user.viewer.renderer, user.viewer.renderer.add
+
+    def add_small(splats):
+        if len(splats) > 20:
+            raise sv.DeviceError("out of GPU memory")
+        return add(splats)
+
+    monkeypatch.setattr(renderer, "add", add_small)
+    user.viewer.files.open(saved("a.ply", 10))
+    with pytest.raises(sv.DeviceError):
+        user.viewer.files.open(saved("b.ply", 20), saved("c.ply", 30))
+    assert counts(user) == [10]
+
+
+def test_a_name_that_is_not_utf8_can_be_shown(user):
+    user.viewer.files.open(saved(os.fsdecode(b"caf\xe9.ply"), 10))
+    user.viewer.show_panel = True
+    user.viewer.poll()
+    assert user.viewer.title.startswith("caf?.ply")
+
+
+def test_watching_outlasts_a_half_written_or_missing_file_and_keeps_the_view(user):
+    user.viewer.files.watch = True
+    file, whole = saved("scene.ply", 10), saved("next.ply", 40, scale=3).read_bytes()
+    user.viewer.files.open(file)
+    user.drag((10, 10), (40, 20))
+    camera, crop = user.viewer.camera, ((-1, -1, -1), (1, 1, 1))
+    user.viewer.renderer.instances[0].crop = crop
+    for spoil in lambda: file.write_bytes(whole[:-700]), file.unlink:
+        user.viewer.say("")
+        spoil()
+        user.wait_for(lambda: user.viewer.message.startswith("Waiting"))
+        assert counts(user) == [10]
+    file.write_bytes(whole)
+    user.wait_for(lambda: counts(user) == [40])
+    assert user.viewer.camera == camera
+    assert user.viewer.renderer.instances[0].crop is not None
+
+
+def test_what_was_read_while_the_file_changed_is_not_shown(user):
+    def load_during_a_write(path):
+        splats = sv.load(path)
+        if len(splats) == 20:
+            saved(path, 30)
+        return splats
+
+    files, seen = user.viewer.files, set()
+    files.watch, files.load = True, load_during_a_write
+    files.open(saved("scene.ply", 10))
+    saved("scene.ply", 20)
+    user.wait_for(lambda: seen.update(counts(user)) or 30 in seen)
+    assert 20 not in seen
+
+
+def test_watching_follows_a_training_folder_from_before_its_first_save(user, first_picture):
+    expected = first_picture(blobs(10, centre=(50, 0, 0)), 160, 120)
+    Path("run").mkdir()
+    user.viewer.files.watch = True
+    user.viewer.files.open("run")
+    user.wait_for(lambda: user.viewer.message.startswith("Waiting"))
+    for iteration, count in (7000, 10), (30000, 20):
+        saved(f"run/point_cloud/iteration_{iteration}/point_cloud.ply", count, centre=(50, 0, 0))
+        user.wait_for(lambda count=count: counts(user) == [count])
+        assert f"iteration_{iteration}" in user.viewer.message
+        user.viewer.say("")
+        assert alike(user.picture(), expected) == (count == 10)
