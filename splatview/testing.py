@@ -1,7 +1,5 @@
 """Image assertions for tests: `assert_matches(frame, "golden.png")`."""
 
-from __future__ import annotations
-
 import math
 import os
 from pathlib import Path
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from .files import whole_file
+from .frame import Frame
 
 UPDATE_VARIABLE = "SPLATVIEW_UPDATE_GOLDENS"
 DIFFERENCE_GAIN = 8  # an error of one level in 255 is invisible as it is
@@ -79,9 +78,9 @@ def _pixels(image: Any) -> Pixels:
     if isinstance(image, str | os.PathLike):
         with Image.open(image) as file:
             return _pixels(file)
-    if hasattr(image, "rgba"):
+    if isinstance(image, Frame):
         # Over a background a frame's alpha is coverage, not transparency.
-        image = image.rgba if image.background is None else image.rgb
+        image = image.rgba if image.transparent else image.rgb
     elif isinstance(image, Image.Image) and image.mode != "I;16":
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     array = np.asarray(image)
