@@ -47,6 +47,9 @@ def run(args: Namespace) -> int:
     scenes = [source.splats for source in sources if source.splats is not None]
     first = _home(args, args.files, scenes) if scenes else None
     with options.make_renderer(args) as renderer:
+        longest = renderer.device.limits["max-texture-dimension-2d"]
+        if args.size and max(args.size) > longest:  # wgpu would abort on such a window
+            raise sv.DeviceError(f"--size exceeds the device's limit of {longest} pixels a side")
         try:
             canvas = new_canvas(args.size) if args.serve is None else _served_canvas(port)
         except NoDisplayError:

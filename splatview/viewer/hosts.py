@@ -17,12 +17,21 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import wgpu
+
 from ..errors import SplatviewError
 
 WINDOW_SIZE, NOTEBOOK_SIZE = (1280, 720), (720, 480)
 USUAL_RATE = 60.0  # frames a second, where the display does not tell
 CHORE_INTERVAL = 0.1  # seconds
 BACKEND_SETTINGS = ("RENDERCANVAS_FORCE_OFFSCREEN", "RENDERCANVAS_BACKEND")
+# What wgpu makes up for an adapter that reports nothing about a window, as with OpenGL.
+NO_CAPABILITIES = {
+    "usages": wgpu.TextureUsage.RENDER_ATTACHMENT,
+    "formats": ["bgra8unorm-srgb", "bgra8unorm"],
+    "alpha_modes": ["opaque"],
+    "present_modes": ["fifo"],
+}
 
 
 class NoDisplayError(SplatviewError):
@@ -62,6 +71,15 @@ def new_canvas(size: tuple[int, int] | None = None) -> Any:
     from rendercanvas.glfw import GlfwRenderCanvas
 
     return GlfwRenderCanvas(size=size or WINDOW_SIZE, title="splatview")
+
+
+def can_present(context: Any, adapter: Any) -> bool:
+    """Whether the adapter reaches the canvas. To try one that does not would abort the process."""
+    surface = context._wgpu_context  # None where frames go by way of main memory
+    try:
+        return surface is None or surface._get_capabilities_screen(adapter) != NO_CAPABILITIES
+    except RuntimeError:
+        return False
 
 
 class Host:
@@ -133,9 +151,9 @@ class WindowHost(Host):
 
     def _defer_interrupts(self) -> None:
         # On Ctrl+C rendercanvas destroys the window at once, which must not happen in mid-frame.
-        stop = signal.getsignal(signal.SIGINT)
-        if callable(stop) and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, lambda *args: self.loop.call_soon_threadsafe(stop, *args))
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        if on_main_thread and callable(signal.getsignal(signal.SIGINT)):
+            signal.signal(signal.SIGINT, lambda *_: self.loop.call_soon_threadsafe(self.loop.stop))
 
 
 class NotebookHost(Host):

@@ -56,12 +56,7 @@ class Navigation:
         self._rig, self._placed = rig, None
 
     def set_home(
-        self,
-        camera: Camera | None = None,
-        *,
-        target: ArrayLike | None = None,
-        up: ArrayLike | None = None,
-        views: Sequence[Camera] = (),
+        self, camera: Camera | None, target: ArrayLike | None, up: ArrayLike | None, views: Sequence[Camera]
     ) -> None:
         self.views, self._index = tuple(views), 0
         if self.views:

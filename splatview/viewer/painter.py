@@ -14,6 +14,7 @@ from PIL import Image
 
 from ..errors import DeviceError
 from ..render import Stats
+from .hosts import can_present
 from .text import Rows, typeset
 
 if TYPE_CHECKING:
@@ -36,15 +37,15 @@ class Painter:
     def __init__(self, viewer: Viewer) -> None:
         self._viewer, self._device = viewer, viewer.renderer.device
         self._context = viewer.canvas.get_wgpu_context()
-        try:
-            # Splat colours are already encoded for the screen, and so are those of the text.
-            self.format = self._context.get_preferred_format(self._device.adapter).removesuffix("-srgb")
-            self._context.configure(device=self._device, format=self.format)
-        except (RuntimeError, IndexError, ValueError) as error:
+        if not can_present(self._context, self._device.adapter):
+            adapter = viewer.renderer.adapter
             raise DeviceError(
-                f"{viewer.renderer.adapter.name} cannot draw to this window; choose another adapter, "
-                f"or view in a browser with --serve ({error})"
-            ) from error
+                f"{adapter.name} ({adapter.backend}) cannot draw to this window. Install a Vulkan driver for "
+                "the display, such as mesa-vulkan-drivers, choose another adapter, or use --serve"
+            )
+        # Splat colours are already encoded for the screen, and so are those of the text.
+        self.format = self._context.get_preferred_format(self._device.adapter).removesuffix("-srgb")
+        self._context.configure(device=self._device, format=self.format)
         source = resources.files("splatview.shaders").joinpath("viewer/stamp.wgsl").read_text("utf-8")
         shader = self._device.create_shader_module(code=source)
         self._pipeline = self._device.create_render_pipeline(

@@ -35,6 +35,7 @@ class Panel:
         self._context = imgui.create_context()
         imgui.set_current_context(self._context)
         self._backend = ImguiWgpuBackend(viewer.renderer.device, painter.format)
+        self._backend.io.fonts.add_font_default_vector()  # the bitmap font is coarse on dense displays
         imgui.get_style().window_rounding = imgui.get_style().frame_rounding = 4
         self._box = 0.0, 0.0, 0.0, 0.0
         self._hovered = self._pressed = False

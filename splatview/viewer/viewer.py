@@ -13,6 +13,7 @@ import wgpu
 from numpy.typing import ArrayLike
 
 from ..camera import Camera, finite_array
+from ..errors import DeviceError
 from ..render import Renderer
 from ..splats import Splats
 from .controls import HELP, Controls
@@ -52,7 +53,12 @@ class Viewer:
         self._count = 0
         self._panel: Panel | None = None
         self._host = host_of(self.canvas)
-        self._painter = Painter(self)
+        try:
+            self._painter = Painter(self)
+        except DeviceError:
+            if canvas is None:
+                self.close()
+            raise
         self._navigation = Navigation(renderer)
         self._controls = Controls(self, self._navigation, self._escape)
         self._host.connect(redraw=self.refresh, drop=self.files.drop)
@@ -107,7 +113,7 @@ class Viewer:
 
         The view orbits target about up. The arrow keys step through the views.
         """
-        self._navigation.set_home(camera, target=target, up=up, views=views)
+        self._navigation.set_home(camera, target, up, views)
         self.request_draw()
 
     def reset_view(self) -> None:

@@ -32,6 +32,7 @@ def test_with_no_file_it_is_the_demo_scene(tmp_path):
         ("scene.ply bad.ply", 1, "bad.ply"),
         ("typo.ply --watch", 1, "typo.ply"),
         ("--serve bad.ply", 1, "bad.ply"),
+        ("scene.ply --size 99999x10", 1, "--size exceeds"),
         ("--watch", 2, "--watch needs"),
         ("scene.ply --serve 65536", 2, "port from 0 to 65535"),
     ],

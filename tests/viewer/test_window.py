@@ -6,7 +6,7 @@ import signal
 
 import numpy as np
 from support import ROOT
-from viewer.driving import alike, blobs, command, running
+from viewer.driving import PATIENCE, alike, blobs, command, running
 
 import splatview as sv
 
@@ -131,6 +131,13 @@ def test_show_opens_a_window_and_returns_when_it_closes(tmp_path, desktop):
         desktop.close_window()
         app.ends_cleanly()
         assert app.stdout == "1280\n"
+
+
+def test_an_adapter_that_cannot_reach_the_window_is_an_error_and_not_an_abort(tmp_path, desktop):
+    blobs().save(tmp_path / "scene.ply")
+    with command(tmp_path, "scene.ply", "--adapter", "opengl", display=desktop.name) as app:
+        assert app.process.wait(PATIENCE) == 1
+        assert re.search("cannot draw to this window.*--serve", app.stderr.splitlines()[-1])
 
 
 def test_the_training_example_draws_as_it_goes(tmp_path):
