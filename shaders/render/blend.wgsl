@@ -14,7 +14,6 @@
 
 const BLOCK = vec2u(4u * PIXELS, 8u);
 const BLOCKS = vec2u(TILE) / BLOCK;
-const SCANNED = 8u;  // keys that a thread tests at a time
 const QUEUE = 2u * SCANNED * THREADS;
 // Alpha is computed over MOST_ALPHA, so that its clamp is a saturate, which costs nothing.
 const FAINTEST = -log2(255.0 * MOST_ALPHA);
@@ -43,15 +42,15 @@ fn enqueue(at: Invocation, segment: Segment, first: u32, wanted: u32, tail: u32)
     let own = first + at.thread * SCANNED;
     var hits = 0u;
     if own < segment.end {
-        let keys = array(pair_keys[own / 4u], pair_keys[own / 4u + 1u]);
-        @unroll for (var k = 0u; k < 8u; k++) {
+        let keys = array(pair_keys[own / 4u], pair_keys[own / 4u + SCANNED / 8u]);
+        @unroll for (var k = 0u; k < SCANNED; k++) {
             hits |= select(0u, 1u << k, (keys[k / 4u][k % 4u] & wanted) != 0u);
         }
         hits &= (1u << min(segment.end - own, SCANNED)) - (1u << (max(segment.start, own) - own));
     }
     let sums = workgroup_scan(at, vec2u(countOneBits(hits), 0u));
     var place = tail + sums.before.x;
-    @unroll for (var k = 0u; k < 8u; k++) {
+    @unroll for (var k = 0u; k < SCANNED; k++) {
         if (hits & (1u << k)) != 0u {
             queue[place % QUEUE] = own + k;
             place++;

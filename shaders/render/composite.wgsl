@@ -29,9 +29,13 @@ fn linear_light(encoded: vec3f) -> vec3f {
 }
 
 struct Targets {
+#if FLOAT_BITS
+    @location(0) colour: vec4u,
+#else
     @location(0) colour: vec4f,
+#endif
 #if DEPTH_TARGET
-    @location(1) depth: f32,
+    @location(1) depth: u32,
 #endif
 }
 
@@ -45,7 +49,7 @@ fn fragment(@builtin(position) position: vec4f) -> Targets {
 #if DEPTH
     let depth = textureLoad(depth_layer, pixel, 0).r * per_alpha * select(1.0, status.depth_unit, DEPTH_IN_UNITS);
 #if DEPTH_TARGET
-    targets.depth = depth;
+    targets.depth = bitcast<u32>(depth);
 #else
     colour = depth_colour(depth) * splats.a;
 #endif
@@ -63,9 +67,10 @@ fn fragment(@builtin(position) position: vec4f) -> Targets {
     } else if LINEAR {
         colour = linear_light(colour * per_alpha) * splats.a;
     }
+#if FLOAT_BITS
+    targets.colour = bitcast<vec4u>(saturate(vec4f(colour, splats.a)));
+#else
     targets.colour = vec4f(colour, select(splats.a, 1.0, BACKGROUND && !CAPTURE));
-    if CAPTURE {
-        targets.colour = saturate(targets.colour);
-    }
+#endif
     return targets;
 }

@@ -2,10 +2,10 @@
 
 #import sort/keys
 
-var<workgroup> block_counts: array<atomic<u32>, THREADS>;
+var<workgroup> digit_words: array<atomic<u32>, RADIX>;
 
 fn count_block(thread: u32, block: u32) -> u32 {
-    atomicStore(&block_counts[thread], 0u);
+    atomicStore(&digit_words[thread % RADIX], 0u);
     workgroupBarrier();
     let end = key_count();
     var keys: array<u32, KEYS_PER_THREAD>;
@@ -15,9 +15,9 @@ fn count_block(thread: u32, block: u32) -> u32 {
     }
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
         if first + k * THREADS < end {
-            atomicAdd(&block_counts[digit_of(keys[k])], 1u);
+            atomicAdd(&digit_words[digit_of(keys[k])], 1u);
         }
     }
     workgroupBarrier();
-    return atomicLoad(&block_counts[thread]);
+    return atomicLoad(&digit_words[thread % RADIX]);
 }

@@ -93,13 +93,22 @@ fn count_in_earlier_blocks(at: Invocation, block: u32, own: u32) -> u32 {
     return walk.sum;
 }
 
-// The last block to get here knows that all have read the header, and zeroes it for the next sort.
-fn release_header(at: Invocation, blocks: u32) {
-    if at.thread == 0u && atomicAdd(&headers[digit.place].finished, 1u) == blocks - 1u {
-        for (var value = 0u; value < RADIX; value++) {
-            atomicStore(&headers[digit.place].totals[value], 0u);
-        }
+// Thread 0 learns how many blocks, this one among them, have read the header.
+fn count_reader(at: Invocation) -> u32 {
+    if at.thread == 0u {
+        return atomicAdd(&headers[digit.place].readers, 1u) + 1u;
+    }
+    return 0u;
+}
+
+// The last reader zeroes the header for the next sort.
+fn release_header(at: Invocation, is_last: bool) {
+    if at.thread == 0u {
+        ticket = u32(is_last);
+    }
+    if workgroupUniformLoad(&ticket) != 0u {
+        atomicStore(&headers[digit.place].totals[at.thread % RADIX], 0u);
         atomicStore(&headers[digit.place].tickets, 0u);
-        atomicStore(&headers[digit.place].finished, 0u);
+        atomicStore(&headers[digit.place].readers, 0u);
     }
 }

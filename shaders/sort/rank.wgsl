@@ -4,11 +4,27 @@
 #import sort/keys
 
 const ROW = 32u;
-const ROWS = THREADS / ROW;
+const STAGED = BLOCK / ROUNDS;
+const COUNTERS = ROWS * RADIX * select(2u, 1u, BALLOTS);
 
-var<workgroup> row_counts: array<atomic<u32>, ROWS * RADIX>;
+// The rows' counters, and later the block in its new order.
+#if PLAIN
+var<workgroup> scratch: array<u32, max(COUNTERS, STAGED)>;
+fn got(index: u32) -> u32 { return scratch[index]; }
+fn put(index: u32, word: u32) { scratch[index] = word; }
+#else
+var<workgroup> scratch: array<atomic<u32>, max(COUNTERS, STAGED)>;
+fn got(index: u32) -> u32 { return atomicLoad(&scratch[index]); }
+fn put(index: u32, word: u32) { atomicStore(&scratch[index], word); }
+#endif
 var<private> keys: array<u32, KEYS_PER_THREAD>;
 var<private> ranks: array<u32, KEYS_PER_THREAD>;
+
+fn clear_ranking(thread: u32) {
+    for (var i = 0u; i < ceil_div(COUNTERS, THREADS); i++) {
+        put(min(i * THREADS + thread, COUNTERS - 1u), 0u);
+    }
+}
 
 #if BALLOTS
 // A team of threads ranks consecutive keys. It is a subgroup, or 32 lanes of a wider one.
@@ -22,12 +38,6 @@ fn team_ballot(at: Invocation, vote: bool) -> u32 {
         return votes.x;
     }
     return votes[at.lane / ROW];
-}
-
-fn clear_ranking(thread: u32) {
-    for (var i = 0u; i < ceil_div(ROWS * RADIX, THREADS); i++) {
-        atomicStore(&row_counts[(i * THREADS + thread) % (ROWS * RADIX)], 0u);
-    }
 }
 
 // The team's lanes whose digit is this one: one ballot for each bit.
@@ -45,11 +55,21 @@ fn take_rank(at: Invocation, value: u32, peers: u32) -> u32 {
     let member = at.lane % ROW;
     let leader = firstLeadingBit(peers);
     let before = countOneBits(peers & ((1u << member) - 1u));
+#if PLAIN
+    let rank = scratch[at.thread / ROW * RADIX + value] + before;
+    subgroupBarrier();
+    if (peers >> member) == 1u {
+        scratch[at.thread / ROW * RADIX + value] = rank + 1u;
+    }
+    subgroupBarrier();
+    return rank;
+#else
     var earlier = 0u;
     if member == leader {
-        earlier = atomicAdd(&row_counts[at.thread / ROW * RADIX + value], before + 1u);
+        earlier = atomicAdd(&scratch[at.thread / ROW * RADIX + value], before + 1u);
     }
     return subgroupShuffle(earlier, at.lane - member + leader) + before;
+#endif
 }
 
 fn rank_keys(at: Invocation) {
@@ -74,17 +94,8 @@ fn rank_keys(at: Invocation) {
     }
 }
 #else
-var<workgroup> row_peers: array<atomic<u32>, ROWS * RADIX>;
-
 fn team_size(at: Invocation) -> u32 {
     return ROW;
-}
-
-fn clear_ranking(thread: u32) {
-    for (var i = 0u; i < ceil_div(ROWS * RADIX, THREADS); i++) {
-        atomicStore(&row_counts[(i * THREADS + thread) % (ROWS * RADIX)], 0u);
-        atomicStore(&row_peers[(i * THREADS + thread) % (ROWS * RADIX)], 0u);
-    }
 }
 
 fn row_barrier() {
@@ -100,14 +111,14 @@ fn rank_keys(at: Invocation) {
     let own_bit = 1u << (at.thread % ROW);
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
         let counter = at.thread / ROW * RADIX + digit_of(keys[k]);
-        atomicXor(&row_peers[counter], own_bit);
+        atomicXor(&scratch[ROWS * RADIX + counter], own_bit);
         row_barrier();
-        let peers = atomicLoad(&row_peers[counter]);
-        ranks[k] = atomicLoad(&row_counts[counter]) + countOneBits(peers & (own_bit - 1u));
+        let peers = atomicLoad(&scratch[ROWS * RADIX + counter]);
+        ranks[k] = atomicLoad(&scratch[counter]) + countOneBits(peers & (own_bit - 1u));
         row_barrier();
         if (peers >> (at.thread % ROW)) == 1u {
-            atomicStore(&row_counts[counter], ranks[k] + 1u);
-            atomicXor(&row_peers[counter], peers);
+            atomicStore(&scratch[counter], ranks[k] + 1u);
+            atomicXor(&scratch[ROWS * RADIX + counter], peers);
         }
     }
     workgroupBarrier();

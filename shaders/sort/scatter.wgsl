@@ -1,8 +1,10 @@
 // One pass of the sort, a workgroup for each block.
 // In: keys and values, and digit counts from either algorithm. Out: both, in stable order of one digit.
 // A block is put in order in workgroup memory first, so that its writes are runs and not single words.
+// That memory limits how many workgroups run at once, so a block passes through it in ROUNDS parts.
 
 #import sort/rank
+#import sort/block_counts
 #import common/scan
 
 #if ONESWEEP
@@ -16,13 +18,28 @@
 #if VALUES
 @group(0) @binding(6) var<storage> values_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> values_out: array<u32>;
-#if PAIRED
-var<workgroup> staged_values: array<u32, BLOCK>;
-#endif
 #endif
 
-var<workgroup> staged: array<u32, BLOCK>;
-var<workgroup> shifts: array<u32, RADIX>;  // from a place in the block to a place in the output
+// Put those of the thread's words that belong to this round into scratch, by rank.
+fn stage(words: array<u32, KEYS_PER_THREAD>, round: u32) {
+    workgroupBarrier();
+    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+        let place = ranks[k] - round * STAGED;
+        if ROUNDS == 1u || place < STAGED {
+            put(place, words[k]);
+        }
+    }
+}
+
+// Turn the rows' counts of a digit into the places in the block where their runs start.
+fn counts_to_starts(value: u32, first: u32) {
+    var start = first;
+    @unroll for (var row = 0u; row < ROWS; row++) {
+        let counted = got(row * RADIX + value);
+        put(row * RADIX + value, start);
+        start += counted;
+    }
+}
 
 @compute @workgroup_size(THREADS)
 fn main(at: Invocation) {
@@ -41,13 +58,10 @@ fn main(at: Invocation) {
     let held = min(end - block * BLOCK, BLOCK);
     let team = team_size(at);
     let first = block * BLOCK + at.thread / team * team * KEYS_PER_THREAD + at.thread % team;
-    if held == BLOCK {
-        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+        keys[k] = LAST_KEY;
+        if first + k * team < end {
             keys[k] = keys_in[first + k * team];
-        }
-    } else {
-        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            keys[k] = select(LAST_KEY, keys_in[min(first + k * team, end - 1u)], first + k * team < end);
         }
     }
     let has_digit = at.thread < RADIX;
@@ -60,102 +74,80 @@ fn main(at: Invocation) {
 #endif
     rank_keys(at);
 
-    // Turn the rows' counts into the place in the block where each row's run of each digit starts.
     var own = 0u;
     if has_digit {
-        for (var row = 0u; row < ROWS; row++) {
-            own += atomicLoad(&row_counts[row * RADIX + value]);
+        @unroll for (var row = 0u; row < ROWS; row++) {
+            own += got(row * RADIX + value);
         }
 #if ONESWEEP
         publish(block, value, OWN, own);
 #endif
     }
-#if VALUES
-    var values: array<u32, KEYS_PER_THREAD>;
-#if EARLY_VALUES
-    if held == BLOCK {
-        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            values[k] = values_in[first + k * team];
-        }
-    } else {
-        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            values[k] = values_in[min(first + k * team, end - 1u)];
-        }
-    }
-#endif
-#endif
     let starts = workgroup_scan(at, vec2u(own, everywhere)).before;
     if has_digit {
-        var start = starts.x;
-        for (var row = 0u; row < ROWS; row++) {
-            let counted = atomicLoad(&row_counts[row * RADIX + value]);
-            atomicStore(&row_counts[row * RADIX + value], start);
-            start += counted;
-        }
+        counts_to_starts(value, starts.x);
     }
     workgroupBarrier();
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        ranks[k] += atomicLoad(&row_counts[at.thread / ROW * RADIX + digit_of(keys[k])]);
+        ranks[k] += got(at.thread / ROW * RADIX + digit_of(keys[k]));
     }
-    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        staged[ranks[k]] = keys[k];
-    }
+    stage(keys, 0u);
 #if VALUES
+    var values: array<u32, KEYS_PER_THREAD>;
 #if EARLY_VALUES
-#else
-    if held == BLOCK {
-        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+        if first + k * team < end {
             values[k] = values_in[first + k * team];
-        }
-    } else {
-        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            values[k] = values_in[min(first + k * team, end - 1u)];
         }
     }
 #endif
 #endif
 #if ONESWEEP
     let earlier = count_in_earlier_blocks(at, block, own);
+    let readers = count_reader(at);
 #endif
-#if PAIRED
-    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        staged_values[ranks[k]] = values[k];
-    }
-#endif
+    // From here on, digit_words holds the step from a place in the block to a place in the output.
     if has_digit {
-        shifts[value] = starts.y + earlier - starts.x;
+        atomicStore(&digit_words[value], starts.y + earlier - starts.x);
     }
-    workgroupBarrier();
 
     var places: array<u32, KEYS_PER_THREAD>;
-    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        let index = k * THREADS + at.thread;
-        let key = staged[index];
-        places[k] = shifts[digit_of(key)] + index;
-        if index < held {
-            keys_out[places[k]] = key;
-#if PAIRED
-            values_out[places[k]] = staged_values[index];
-#endif
+    @unroll for (var round = 0u; round < ROUNDS; round++) {
+        if round > 0u {
+            stage(keys, round);
+        }
+        workgroupBarrier();
+        @unroll for (var k = 0u; k < KEYS_PER_ROUND; k++) {
+            let nth = round * KEYS_PER_ROUND + k;
+            let key = got(k * THREADS + at.thread);
+            places[nth] = atomicLoad(&digit_words[digit_of(key)]) + nth * THREADS + at.thread;
+            if nth * THREADS + at.thread < held {
+                keys_out[places[nth]] = key;
+            }
         }
     }
 #if VALUES
-#if PAIRED
+#if EARLY_VALUES
 #else
-    workgroupBarrier();
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        staged[ranks[k]] = values[k];
-    }
-    workgroupBarrier();
-    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        let index = k * THREADS + at.thread;
-        if index < held {
-            values_out[places[k]] = staged[index];
+        if first + k * team < end {
+            values[k] = values_in[first + k * team];
         }
     }
 #endif
+    @unroll for (var round = 0u; round < ROUNDS; round++) {
+        stage(values, round);
+        workgroupBarrier();
+        @unroll for (var k = 0u; k < KEYS_PER_ROUND; k++) {
+            let nth = round * KEYS_PER_ROUND + k;
+            let moved = got(k * THREADS + at.thread);
+            if nth * THREADS + at.thread < held {
+                values_out[places[nth]] = moved;
+            }
+        }
+    }
 #endif
 #if ONESWEEP
-    release_header(at, blocks);
+    release_header(at, readers == blocks);
 #endif
 }

@@ -2,7 +2,7 @@
 
 struct Header {
     tickets: atomic<u32>,
-    finished: atomic<u32>,
+    readers: atomic<u32>,
     @align(128) totals: array<atomic<u32>, RADIX>,
 }
 

@@ -16,8 +16,9 @@ from .composite import Target
 from .pipeline import Pipeline, fits, grown
 from .shot import Shot
 
-COLOUR_FORMATS = {"uint8": "rgba8unorm", "float32": "rgba32float"}
-PIXELS = {"rgba8unorm": (np.uint8, (4,)), "rgba32float": (np.float32, (4,)), "r32float": (np.float32, ())}
+# Floats travel as their bits, since GL cannot draw to float32 textures.
+COLOUR_FORMATS = {"uint8": "rgba8unorm", "float32": "rgba32uint"}
+PIXELS = {"rgba8unorm": (np.uint8, (4,)), "rgba32uint": (np.float32, (4,)), "r32uint": (np.float32, ())}
 ROW_ALIGNMENT = 256
 DRAWING = 2  # frames submitted and not yet waited for
 COPYING = 4  # frames on their way from mapped memory to arrays
@@ -35,7 +36,7 @@ class Capturer:
 
     def target(self, shot: Shot, dtype: str) -> Target:
         size = shot.camera.width, shot.camera.height
-        formats = (COLOUR_FORMATS[dtype], "r32float")[: 1 + shot.depth]
+        formats = (COLOUR_FORMATS[dtype], "r32uint")[: 1 + shot.depth]
         room = next((view.size[:2] for view in self._views.values()), size)
         if not fits(size, room):
             room, self._views = grown(self.device, size, room), {}

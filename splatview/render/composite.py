@@ -33,6 +33,7 @@ def composite(
             CAPTURE=target.capture,
             LINEAR=target.linear or srgb,
             ROUND_TO_BYTES="8unorm" in target.formats[0] and (srgb or not target.linear),
+            FLOAT_BITS=target.formats[0] == "rgba32uint",
             DEPTH=shot.depth,
             DEPTH_TARGET=len(target.views) == 2,
             DEPTH_IN_UNITS=layers.depth_in_units,

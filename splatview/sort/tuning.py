@@ -16,15 +16,19 @@ def sort_constants(device: wgpu.GPUDevice, key_bits: int, capacity: int) -> dict
         "PASSES": passes,
         "DIGIT_BITS": ceil_div(key_bits, passes),
         "THREADS": 256,
-        "KEYS_PER_THREAD": 16 if memory >= 49152 else 8,
+        "KEYS_PER_THREAD": 12 if memory >= 32768 else 8,
         "BALLOTS": has_subgroups(device),
         "WARP_SYNC": False,
-        "PAIRED": False,
-        "EARLY_VALUES": False,
+        "PLAIN": False,
+        "ROUNDS": 1,
+        "EARLY_VALUES": True,
         "LOOK_AHEAD": 4,
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
-    return constants | OVERRIDES
+    constants |= OVERRIDES
+    constants["ROWS"] = constants["THREADS"] // 32
+    constants["KEYS_PER_ROUND"] = constants["KEYS_PER_THREAD"] // constants["ROUNDS"]
+    return constants
 
 
 def fastest_algorithm(device: wgpu.GPUDevice, capacity: int) -> str:

@@ -1,0 +1,96 @@
+"""What the rendering benchmarks share: the views, their scenes, and a timed render loop."""
+
+import functools
+import gc
+import json
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+import splatview as sv
+from splatview.gpu import memory
+
+FRAMES = 100
+load = functools.cache(sv.load)
+
+
+def views(shared: Path) -> dict[str, dict[str, Any]]:
+    return {view["name"]: view for view in json.loads((shared / "reference/benchmark.json").read_text())}
+
+
+def camera_of(view: dict[str, Any]) -> sv.Camera:
+    return sv.Camera(view["view"], view["K"], view["width"], view["height"])
+
+
+def grid_offsets(columns: int, rows: int, spacing: float) -> NDArray[np.float32]:
+    """Points in the XZ plane, centred on the origin."""
+    x, z = (spacing * (np.arange(count) - (count - 1) / 2) for count in (columns, rows))
+    return np.array([(a, 0, b) for a in x for b in z], np.float32)
+
+
+def repeated(splats: sv.Splats, offsets: NDArray[np.float32]) -> sv.Splats:
+    arrays = {n: np.concatenate([getattr(splats, n)] * len(offsets)) for n in ("quats", "scales", "opacities", "sh")}
+    return replace(splats, means=(splats.means + offsets[:, None]).reshape(-1, 3), **arrays)
+
+
+def scene_of(shared: Path, view: dict[str, Any]) -> sv.Splats:
+    copies = view.get("copies", 1)
+    return repeated(load(shared / "scenes" / view["scene"]), grid_offsets(copies, copies, view.get("spacing", 0)))
+
+
+def gpu_bytes() -> int:
+    """The size of every buffer and texture that is alive."""
+    gc.collect()
+    counts = wgpu.diagnostics.object_counts.get_dict()
+    return sum(counts[kind].get("resource_mem", 0) for kind in ("Buffer", "Texture"))
+
+
+class Loop:
+    """A host's render loop: an encoder and a submit for each frame, and the image left on the GPU."""
+
+    def __init__(self, renderer: sv.Renderer, camera: sv.Camera) -> None:
+        self.renderer, self.camera, self.device = renderer, camera, renderer.device
+        size = camera.width, camera.height, 1
+        self.target = self.device.create_texture(size=size, format="rgba8unorm", usage="RENDER_ATTACHMENT|COPY_SRC")
+
+    def frame(self) -> None:
+        encoder = self.device.create_command_encoder()
+        self.renderer.encode(encoder, self.camera, self.target, background=(0, 0, 0))
+        self.device.queue.submit([encoder.finish()])
+
+    def wait(self) -> None:
+        memory.flush(self.device)
+
+    def image(self) -> NDArray[np.uint8]:
+        layout = {"bytes_per_row": 4 * self.camera.width}
+        pixels = self.device.queue.read_texture({"texture": self.target}, layout, self.target.size)
+        return np.frombuffer(pixels, np.uint8).reshape(self.camera.height, -1, 4)[..., :3]
+
+    def python_ms(self) -> float:
+        """The median time to record and submit a frame, with the queue too short to push back."""
+        times = []
+        for index in range(FRAMES):
+            if index % 5 == 0:
+                self.wait()
+            start = time.perf_counter()
+            self.frame()
+            times.append(time.perf_counter() - start)
+        return 1000 * float(np.median(times))
+
+
+def wall_ms(frame: Callable[[], object], wait: Callable[[], object], frames: int = FRAMES) -> float:
+    """Milliseconds a frame, back to back: the median of three rounds, after one to warm up."""
+    rounds = []
+    for _ in range(4):
+        start = time.perf_counter()
+        for _ in range(frames):
+            frame()
+        wait()
+        rounds.append(time.perf_counter() - start)
+    return 1000 * float(np.median(rounds[1:])) / frames

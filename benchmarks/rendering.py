@@ -1,0 +1,85 @@
+"""Time splatview beside gsplat on the benchmark views, and compare their images.
+
+python benchmarks/rendering.py SHARED_FOLDER [--no-gsplat] [--method M] [--frames N] [--json FILE]
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import FRAMES, Loop, camera_of, gpu_bytes, scene_of, views, wall_ms
+from numpy.typing import NDArray
+
+import splatview as sv
+from splatview.testing import psnr
+
+
+def run_gsplat(splats: sv.Splats, camera: sv.Camera, frames: int) -> tuple[float, NDArray[np.uint8]]:
+    import gsplat
+    import torch
+
+    arrays = splats.means, splats.quats, splats.scales, splats.opacities, splats.sh, camera.view[None], camera.K[None]
+    tensors = [torch.tensor(array, dtype=torch.float32, device="cuda") for array in arrays]
+
+    @torch.no_grad()
+    def frame() -> Any:
+        size = camera.width, camera.height
+        return gsplat.rasterization(*tensors, *size, sh_degree=splats.sh_degree, packed=False)[0]
+
+    time = wall_ms(frame, torch.cuda.synchronize, frames)
+    return time, (frame()[0].clamp(0, 1) * 255).round().byte().cpu().numpy()
+
+
+def measure(splats: sv.Splats, camera: sv.Camera, args: argparse.Namespace) -> dict[str, Any]:
+    before = gpu_bytes()
+    with sv.Renderer(splats, method=args.method) as renderer:
+        loop = Loop(renderer, camera)
+        row: dict[str, Any] = {"splats": len(splats), "ms": wall_ms(loop.frame, loop.wait, args.frames)}
+        row["MB"] = (gpu_bytes() - before) / 1e6
+        row["Python ms"] = loop.python_ms() if args.frames >= FRAMES else np.nan
+        stats = renderer.stats(min(args.frames, 50))
+        row |= {"stages": stats.stage_ms, "shaders": stats.shader_ms, "visible": stats.visible}
+        row |= {"adapter": renderer.adapter.name, "method": renderer.method}
+        image = loop.image()
+    row["gsplat ms"] = row["dB"] = np.nan
+    if not args.no_gsplat:
+        row["gsplat ms"], expected = run_gsplat(splats, camera, args.frames)
+        row["dB"] = psnr(image, expected)
+    row["times"] = row["gsplat ms"] / row["ms"]
+    return row
+
+
+def print_table(columns: list[str], rows: dict[str, list[str]]) -> None:
+    print(f"\n| View | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path, help="the folder with scenes/ and reference/")
+    parser.add_argument("--views", nargs="+", help="names of the views to run (default: all)")
+    parser.add_argument("--no-gsplat", action="store_true", help="for machines without CUDA")
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--frames", type=int, default=FRAMES)
+    parser.add_argument("--json", type=Path, help="also write the figures here, for chart.py")
+    args = parser.parse_args()
+    chosen = {name: view for name, view in views(args.shared).items() if name in (args.views or [name])}
+    rows = {name: measure(scene_of(args.shared, view), camera_of(view), args) for name, view in chosen.items()}
+
+    first = next(iter(rows.values()))
+    print(f"{first['adapter']}, method {first['method']}")
+    formats = {"splats": ",", "gsplat ms": ".2f", "ms": ".3f", "times": ".2f", "dB": ".1f"}
+    formats |= {"Python ms": ".2f", "MB": ",.0f"}
+    print_table(list(formats), {n: [format(row[c], f) for c, f in formats.items()] for n, row in rows.items()})
+    print(f"\nGeometric mean: {np.exp(np.mean([np.log(row['times']) for row in rows.values()])):.2f} times gsplat")
+    stages = {name: [f"{time:.3f}" for time in row["stages"].values()] for name, row in rows.items()}
+    print_table(list(first["stages"]), stages)
+    if args.json:
+        args.json.write_text(json.dumps(rows, indent=1))
+
+
+if __name__ == "__main__":
+    main()
