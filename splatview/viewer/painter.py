@@ -87,10 +87,14 @@ class Painter:
     def measure_soon(self) -> None:
         self._next_timing = self._next_stats = 0.0
 
+    @property
+    def stats_due(self) -> bool:
+        return self._stats_stale and time.monotonic() >= self._next_stats
+
     def stats(self) -> Stats:
         """The counts and stage times of a recent frame."""
-        if self._stats_stale and (start := time.monotonic()) >= self._next_stats:
-            self._stats_stale = False
+        if self.stats_due:
+            start, self._stats_stale = time.monotonic(), False
             self._stats = self._viewer.renderer.stats()
             self._next_stats = start + max(TIMING_INTERVAL, (time.monotonic() - start) / STATS_SHARE)
         return self._stats

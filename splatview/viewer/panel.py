@@ -38,13 +38,19 @@ class Panel:
         self._backend.io.fonts.add_font_default_vector()  # the bitmap font is coarse on dense displays
         imgui.get_style().window_rounding = imgui.get_style().frame_rounding = 4
         self._box = 0.0, 0.0, 0.0, 0.0
-        self._hovered = self._pressed = False
+        self._hovered = self._pressed = self._unfolded = False
+        self._length = 0.0
         self._frames_owed = 0
         viewer.canvas.add_event_handler(self._on_event, *EVENTS, order=-1)
 
     def show(self, shown: bool) -> None:
         self.shown = shown
         self._wake()
+
+    def tend(self) -> None:
+        """Catch up with the last frame, so that the figures on show at rest are the true ones."""
+        if self.shown and self._unfolded and self._painter.stats_due:
+            self._viewer.refresh()
 
     def close(self) -> None:
         self.shown = False
@@ -60,10 +66,14 @@ class Panel:
         imgui.set_next_window_size_constraints((WIDTH, 0), (WIDTH, max(height - 2 * MARGIN, 1)))
         flags = imgui.WindowFlags_.always_auto_resize | imgui.WindowFlags_.no_move
         try:
-            if imgui.begin("Settings (M hides)", flags=flags)[0]:
+            self._unfolded = imgui.begin("Settings (M hides)", flags=flags)[0]
+            if self._unfolded:
                 self._objects()
                 self._drawing()
                 self._times()
+            if self._length != imgui.get_cursor_pos_y():  # the window fits its content a frame late
+                self._length = imgui.get_cursor_pos_y()
+                self._wake()
             self._box = (*imgui.get_window_pos(), *(imgui.get_window_pos() + imgui.get_window_size()))
         finally:
             imgui.end()

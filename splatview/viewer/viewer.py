@@ -208,6 +208,8 @@ class Viewer:
 
     def _tend(self) -> None:
         self.files.tend()
+        if self._panel:
+            self._panel.tend()
         if self.message and time.monotonic() >= self._message_ends:
             self.say("")
 

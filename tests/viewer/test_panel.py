@@ -82,6 +82,13 @@ def test_it_lists_the_stage_times(user, places):
     assert {"60 splats", *(stage.capitalize() for stage in stats.stage_ms)} <= set(places)
 
 
+def test_its_figures_catch_up_once_the_view_rests(user, places):
+    user.viewer.renderer.instances[0].update(blobs(7, scale=0.5))
+    user.viewer.request_draw()
+    user.wait_for(lambda: "7 splats" in places)
+    settle(user)
+
+
 def test_dragging_a_side_of_the_crop_box_cuts_the_scene_and_leaves_the_camera(user, places):
     instance, camera, whole = user.viewer.renderer.instances[0], user.viewer.camera, user.expected()
     click(user, places["Crop box"])
