@@ -1,7 +1,5 @@
 """Many cameras to a folder of images: their names, and files written while the next frames are drawn."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata
@@ -10,16 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from .camera import Camera
 from .files import whole_file
-
-if TYPE_CHECKING:
-    from . import Frame
+from .frame import Frame
 
 MOST_WRITERS = 8
 LONGEST_STEM = 200  # bytes; file systems allow 255

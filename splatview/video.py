@@ -1,22 +1,18 @@
 """Frames to a video file that ordinary players open, through PyAV."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .errors import SplatviewError
 from .files import whole_file
-
-if TYPE_CHECKING:
-    from . import Frame
+from .frame import Frame
 
 H264 = ("libx264", {"crf": "18"})
 VP9 = ("libvpx-vp9", {"crf": "24", "b": "0", "cpu-used": "4", "row-mt": "1"})
@@ -72,8 +68,8 @@ def _encode(stream: Any, index: int, frame: Frame) -> None:
     import av
 
     height, width, _ = frame.rgba.shape
-    pixels = frame.rgba if frame.rgba.dtype == np.uint8 else np.rint(frame.rgba.clip(0, 1) * 255)
-    even = np.pad(pixels.astype(np.uint8, copy=False), ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+    pixels = frame.rgba if frame.rgba.dtype == np.uint8 else np.asarray(frame.to_image().convert("RGBA"))
+    even = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
     picture = av.VideoFrame.from_ndarray(even, format="rgba")
     if index == 0:
         stream.width, stream.height, stream.pix_fmt = picture.width, picture.height, "yuv420p"

@@ -1,7 +1,5 @@
 """The flags that the commands share, and the scenes, cameras and renderer that they describe."""
 
-from __future__ import annotations
-
 import os
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
 from collections.abc import Sequence
@@ -15,6 +13,7 @@ import splatview as sv
 
 from ..camera import Matrix
 from ..framing import focus_point, sample_of, sees_scene, up_of
+from ..gpu import no_gpu_advice
 from . import values
 from .messages import UsageError, describe, note, progress_bar, warn
 
@@ -40,7 +39,7 @@ def add_scene_options(parser: ArgumentParser) -> None:
     add = group.add_argument
     add("--up", type=values.direction, metavar="AXIS|X,Y,Z", help="up direction, such as -y or z")
     add("--antialiased", action=BooleanOptionalAction, help="override what the file says of its training")
-    add("--blur", type=values.between(0, 100), metavar="PX2", help="override the file's 2D blur, usually 0.3")
+    add("--blur", type=values.blur, metavar="PX2", help="override the file's 2D blur, usually 0.3")
     add_loading_options(group)
 
 
@@ -62,7 +61,7 @@ def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
     add("--size", type=values.size, metavar="WxH", help="size in pixels (default: the camera's, or 1280x720)")
     add("--eye", type=values.point, metavar="X,Y,Z", help="where the camera is")
     add("--target", type=values.point, metavar="X,Y,Z", help="the point that it looks at")
-    add("--fov", type=values.between(0, 180), metavar="DEG", help="vertical field of view (default: 50)")
+    add("--fov", type=values.fov, metavar="DEG", help="vertical field of view (default: 50)")
     add("--cameras", type=Path, metavar="PATH", help="cameras.json, transforms.json, a COLMAP model, ...")
     add(
         "--camera-transform",
@@ -117,8 +116,6 @@ def make_renderer(args: Namespace, scenes: Sequence[sv.Splats] = ()) -> sv.Rende
     """A renderer that holds the scenes. It says so when it fell back to a CPU adapter."""
     renderer = sv.Renderer(adapter=args.adapter, method=args.method, depth_bits=args.depth_bits)
     if renderer.adapter.kind == "cpu" and not (args.adapter or os.environ.get("SPLATVIEW_ADAPTER")):
-        from ..gpu import no_gpu_advice
-
         note(f"no GPU found, so drawing on the CPU with {renderer.adapter.name}. {no_gpu_advice()}")
     for splats in scenes:
         renderer.add(splats)

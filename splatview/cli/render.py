@@ -1,14 +1,12 @@
 """`splatview render`: one image, a folder of images, or a video."""
 
-from __future__ import annotations
-
 import signal
 import tempfile
 import threading
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import splatview as sv
@@ -44,13 +42,12 @@ def run(args: Namespace) -> int:
     scenes = [options.load_scene(path, args) for path in args.files]
     shots = plan_shots(args, scenes, kind)
     _prepare_folder(output if kind == "folder" else output.parent)
-    with _sigterm_as_interrupt():
-        if kind == "video":
-            _write_video(args, scenes, [shot.camera for shot in shots], output)
-        elif kind == "image":
-            _write_images(args, scenes, shots, [output], output)
-        else:
-            _write_images(args, scenes, shots, [output / f"{shot.stem}.png" for shot in shots], output)
+    if kind == "video":
+        _write_video(args, scenes, [shot.camera for shot in shots], output)
+    elif kind == "image":
+        _write_images(args, scenes, shots, [output], output)
+    else:
+        _write_images(args, scenes, shots, [output / f"{shot.stem}.png" for shot in shots], output)
     return 0
 
 
@@ -96,16 +93,29 @@ def _prepare_folder(folder: Path) -> None:
 
 
 @contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
-    """Job schedulers stop a run with SIGTERM, which would end it in the middle of a file."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+def _frames(
+    args: Namespace, scenes: Sequence[sv.Splats], cameras: Iterable[sv.Camera]
+) -> Iterator[Iterator[sv.Frame]]:
+    """The cameras' frames. SIGINT, or a job scheduler's SIGTERM, stops them between one and the next.
+
+    Raised wherever it happened to arrive, an interrupt could be lost inside a callback from the driver.
+    """
+    stop = threading.Event()
+
+    def frames() -> Generator[sv.Frame, None, None]:
+        for frame in renderer.capture_many(cameras, background=args.background, depth=args.depth):
+            if stop.is_set():
+                raise KeyboardInterrupt
+            yield frame
+
+    with options.make_renderer(args, scenes) as renderer, ExitStack() as stack:
+        for number in signal.SIGINT, signal.SIGTERM:
+            if (
+                threading.current_thread() is threading.main_thread()
+                and signal.getsignal(number) != signal.SIG_IGN
+            ):
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        yield stack.enter_context(closing(frames()))
 
 
 def _write_images(
@@ -120,10 +130,9 @@ def _write_images(
     skipped = len(shots) - len(due)
     if due:
         with (
-            options.make_renderer(args, scenes) as renderer,
+            _frames(args, scenes, due.values()) as frames,
             progress_bar("rendering", len(shots), initial=skipped, disable=len(shots) == 1, delay=0) as bar,
         ):
-            frames = renderer.capture_many(due.values(), background=args.background, depth=args.depth)
             batch.write_frames(frames, due, bar.update)
     if args.resume:
         _remove_partial_files(paths[0].parent, before=started)
@@ -147,10 +156,9 @@ def _write_video(
         warn(f"the cameras differ in size: fitting each to the first one's {width}x{height}")
         cameras = [camera.refitted(width, height) for camera in cameras]
     with (
-        options.make_renderer(args, scenes) as renderer,
+        _frames(args, scenes, cameras) as frames,
         progress_bar("rendering", len(cameras), delay=0) as bar,
     ):
-        frames = renderer.capture_many(cameras, background=args.background)
         video.write_video(frames, output, args.fps or 30, bar.update)
     even = f"{width + width % 2}x{height + height % 2}"
     padding = f", padded to {even} as players need even sides" if width % 2 or height % 2 else ""

@@ -1,7 +1,5 @@
 """`splatview info --check`: the sort and a small image on this adapter, against NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 
-import numpy as np
 from PIL import ImageColor
 
-from ..camera import Matrix, affine_matrix
+from ..camera import Matrix
+from ..io.cameras.common import affine_rows
 
 Triple = tuple[float, float, float]
 
@@ -74,7 +74,7 @@ def transform(text: str) -> Matrix | Path:
     if len(values) not in (12, 16):
         raise ArgumentTypeError(f"expected a file, or the 16 numbers of a 4x4 matrix; got {len(values)}")
     try:
-        return affine_matrix("the matrix", np.reshape([*values, 0, 0, 0, 1][:16], (4, 4)))
+        return affine_rows("the matrix", values)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
 
@@ -88,15 +88,18 @@ def frame_rate(text: str) -> Fraction:
     raise ArgumentTypeError(f"expected a rate from 0.01 to 1000, such as 30 or 30000/1001; got {text!r}")
 
 
-def between(low: float, high: float) -> Callable[[str], float]:
-    """The type of a number strictly between two limits."""
+def blur(text: str) -> float:
+    match _numbers(text):
+        case [value] if value >= 0:
+            return value
+    raise ArgumentTypeError(f"expected a number of square pixels, zero or more, such as 0.3; got {text!r}")
 
-    def number(text: str) -> float:
-        if not low < float(text) < high:
-            raise ArgumentTypeError(f"expected a number between {low:g} and {high:g}; got {text!r}")
-        return float(text)
 
-    return number
+def fov(text: str) -> float:
+    match _numbers(text):
+        case [degrees] if 0 < degrees < 180:
+            return degrees
+    raise ArgumentTypeError(f"expected degrees between 0 and 180; got {text!r}")
 
 
 def at_least(low: int) -> Callable[[str], int]:

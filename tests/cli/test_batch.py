@@ -1,0 +1,74 @@
+"""File names for cameras, and frames written in bounded memory."""
+
+import threading
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from camera_files import ring
+
+from splatview.batch import MOST_WRITERS, file_stems, write_frames
+
+CAMERA = ring(1)[0]
+
+
+def stems_of(names):
+    return file_stems([replace(CAMERA, name=name) for name in names])
+
+
+@pytest.mark.parametrize(
+    ("names", "stems"),
+    [
+        (["./train/r_0", "images\\b.JPEG", "shot.0001", " café 1.png "], ["r_0", "b", "shot.0001", "café 1"]),
+        (["images/left/1.png", "images/right/1.png", "images/left/2.png"], ["left_1", "right_1", "2"]),
+        (["a.png", "A.jpg", "a_2.png", "a.png"], ["a", "A_3", "a_2", "a_4"]),
+        (["", "..", "/", ".hidden.png"], ["00000", "00001", "00002", "hidden"]),
+        (["C:evil", "nul.png", "a\0b\n"], ["C_evil", "_nul", "a_b"]),
+    ],
+)
+def test_file_stems(names, stems):
+    assert stems_of(names) == stems
+
+
+def test_any_names_give_distinct_files_inside_the_folder(folder):
+    random = np.random.default_rng(2)
+    pieces = ["a", "A", "_2", "/", "\\", "..", ".", ".png", " ", "é", "e\u0301", "\ud800", ":", "写" * 90]
+    names = [
+        "".join(pieces[i] for i in random.integers(len(pieces), size=random.integers(6))) for _ in range(600)
+    ]
+    stems = stems_of(names)
+    assert len({unicodedata.normalize("NFC", stem).lower() for stem in stems}) == len(names)
+    for stem in stems:
+        (folder / f"{stem}.png").touch(exist_ok=False)
+    assert len(list(folder.glob("[!.]*.png"))) == len(names)
+
+
+class HeldFrame:
+    """A frame whose saving ends only once the frame after it has been drawn."""
+
+    depth = None
+
+    def __init__(self, saved):
+        self.saved, self.next_is_drawn = saved, threading.Event()
+
+    def save(self, path):
+        assert self.next_is_drawn.wait(60), "drawing waited for saving"
+        self.saved.append(path)
+
+
+def test_saving_overlaps_drawing_and_holds_few_frames():
+    saved, backlog = [], []
+
+    def frames():
+        for index in range(100):
+            backlog.append(index - len(saved))
+            frame = HeldFrame(saved)
+            yield frame
+            frame.next_is_drawn.set()
+
+    paths = [Path(f"{index}.png") for index in range(100)]
+    write_frames(frames(), paths)
+    assert sorted(saved) == sorted(paths)
+    assert max(backlog) <= MOST_WRITERS

@@ -1,0 +1,102 @@
+"""`splatview info` and `splatview convert`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import SHARED, needs_shared
+
+import splatview as sv
+from splatview.cli import messages, selfcheck
+
+
+def test_info_describes_a_file(command, splats):
+    means = np.clip(splats.means * 100, [-1, -2, -3], [4, 5, 6.5])
+    replace(splats, means=means, sh=np.zeros((60, 9, 3)), antialiased=True, blur=0.1, up=(0, 0, 1)).save(
+        "a.ply"
+    )
+    assert json.loads(command("info a.ply --json").out) == {
+        "file": "a.ply",
+        "format": "PLY",
+        "count": 60,
+        "sh_degree": 2,
+        "bounds": {"min": [-1, -2, -3], "max": [4, 5, 6.5]},
+        "antialiased": True,
+        "blur": 0.1,
+        "up": [0, 0, 1],
+    }
+    rows = [" ".join(row.split()) for row in command("info a.ply").out.splitlines()]
+    assert {"splats 60", "SH degree 2", "bounds -1,-2,-3 to 4,5,6.5", "antialiased yes", "up 0,0,1"} < set(
+        rows
+    )
+
+
+def test_a_scene_with_no_splats_is_described_and_drawn(command, splats):
+    splats[:0].save("none.ply")
+    assert json.loads(command("info none.ply --json").out)["bounds"] is None
+    assert "wrote a.png" in command("render none.ply -o a.png --size 8x8").err
+
+
+def test_a_loaders_warning_is_one_line_on_stderr(command):
+    data = Path("scene.ply").read_bytes()
+    start = data.index(b"end_header\n") + 11
+    Path("nan.ply").write_bytes(data[:start] + np.float32("nan").tobytes() + data[start + 4 :])
+    result = command("info nan.ply --json")
+    assert json.loads(result.out)["count"] == 59
+    (line,) = [line for line in result.err.splitlines() if line.startswith("splatview")]
+    assert line.startswith("splatview: warning: nan.ply: ")
+
+
+def test_a_slow_load_shows_progress(command, monkeypatch):
+    monkeypatch.setattr(messages, "PROGRESS_DELAY", 0)
+    assert "loading scene.ply" in command("info scene.ply").err
+
+
+def test_info_lists_the_adapters(command):
+    out = command("info").out
+    assert all(adapter.name in out for adapter in sv.adapters())
+    report = json.loads(command("info --json").out)
+    assert report["adapters"][report["chosen"]]["kind"] == "cpu"
+
+
+def test_the_check_passes_here(command):
+    checks = json.loads(command("info --check --json").out)["checks"]
+    assert [check["passed"] for check in checks] == [True] * 4
+
+
+def test_the_check_catches_an_unstable_sort_and_a_wrong_picture(command, monkeypatch):
+    def unstable(keys, values, device):
+        order = np.lexsort((-values.astype(int), keys))
+        return keys[order], values[order]
+
+    add = sv.Renderer.add
+    monkeypatch.setattr(selfcheck, "sort_arrays", unstable)
+    monkeypatch.setattr(sv.Renderer, "add", lambda self, splats: add(self, replace(splats, blur=0.1)))
+    result = command("info --check", status=1)
+    assert result.out.count("FAILED") == 4
+    assert "bug report" in result.err
+
+
+def test_convert_keeps_the_splats_and_takes_overrides(command, splats):
+    command("convert scene.ply scene.ply --up z --antialiased")
+    again = sv.load("scene.ply")
+    assert (again.up, again.antialiased) == ((0, 0, 1), True)
+    for name in "means", "scales", "opacities", "sh":
+        np.testing.assert_allclose(getattr(again, name), getattr(splats, name), rtol=1e-5)
+
+
+@needs_shared
+def test_convert_reads_other_formats(command):
+    command("convert", SHARED / "scenes/skull.sog", "skull.ply")
+    assert np.array_equal(sv.load("skull.ply").sh, sv.load(SHARED / "scenes/skull.sog").sh)
+
+
+@pytest.mark.parametrize("line", ["info", "convert a.ply", "render -o a.png --size 8x8"])
+def test_the_level_reaches_the_loader(command, monkeypatch, splats, line):
+    levels = []
+    monkeypatch.setattr(sv, "load", lambda path, level, progress: levels.append(level) or splats)
+    name, _, rest = line.partition(" ")
+    command(f"{name} scene.ply {rest} --level 2")
+    assert levels == [2]

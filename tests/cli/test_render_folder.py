@@ -1,0 +1,167 @@
+"""`splatview render` to a folder of images."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from camera_files import WRITERS, ring, write_json
+from PIL import Image
+from support import ROOT
+
+import splatview as sv
+from splatview.testing import psnr
+
+SAME = 55
+RENDER = "render scene.ply --cameras cameras.json -o out"
+
+
+def written():
+    return sorted(os.listdir("out"))
+
+
+def test_each_camera_gets_an_image_and_its_depth(command, draw, folder):
+    cameras = ring(names=["images/b.JPG", "a.0001", "c.png"])
+    WRITERS["inria"](folder, cameras)
+    messages = command(f"{RENDER} --depth").err
+    assert "3/3" in messages
+    assert messages.endswith("wrote 3 images to out\n")
+    assert written() == ["a.0001.npy", "a.0001.png", "b.npy", "b.png", "c.npy", "c.png"]
+    for camera, stem in zip(cameras, ["b", "a.0001", "c"], strict=True):
+        frame, depth = draw(camera, depth=True), np.load(f"out/{stem}.npy")
+        assert psnr(f"out/{stem}.png", frame) > SAME
+        assert depth.dtype == np.float32
+        np.testing.assert_allclose(depth, frame.depth, rtol=2e-3)
+
+
+def test_names_never_clash_or_leave_the_folder(command, draw, folder):
+    cameras = ring(names=["../up.png", f"{folder}/root.png", "left/1.png", "right/1.png", "a.png", "a.jpg"])
+    WRITERS["inria"](folder, cameras)
+    command(RENDER)
+    assert sorted(os.listdir()) == ["cameras.json", "out", "scene.ply"]
+    assert written() == ["a.png", "a_2.png", "left_1.png", "right_1.png", "root.png", "up.png"]
+    assert psnr("out/a_2.png", draw(cameras[5])) > SAME
+
+
+def test_every_counts_in_name_order(command, draw, folder):
+    cameras = ring(names=["d", "b", "e", "a", "c"])
+    WRITERS["inria"](folder, cameras)
+    command(f"{RENDER} --every 2")
+    assert written() == ["a.png", "c.png", "e.png"]
+    assert psnr("out/a.png", draw(cameras[3])) > SAME
+
+
+def test_size_rescales_the_intrinsics_and_warns_of_stretching(command, draw, folder):
+    WRITERS["inria"](folder, ring(1))
+    assert "warning" not in command(f"{RENDER} --size 96x64").err
+    assert psnr("out/view_0.png", draw(ring(1, width=96, height=64)[0])) > SAME
+    assert "96x64 would keep their shape" in command(f"{RENDER} --size 64x64").err
+    assert psnr("out/view_0.png", draw(ring(1)[0].resized(64, 64))) > SAME
+
+
+def test_cameras_in_another_world_are_explained_and_a_transform_mends_them(command, draw, folder):
+    shift = np.array([[1, 0, 0, 0], [0, 1, 0, -40], [0, 0, 1, 0], [0, 0, 0, 1]])
+    WRITERS["inria"](folder, [replace(camera, view=camera.view @ shift) for camera in ring()])
+    warning = command(RENDER).err.splitlines()[0]
+    assert "almost none of the scene" in warning
+    assert "dataparser_transforms.json" in warning
+    file = write_json(folder / "dataparser_transforms.json", {"transform": shift[:3].tolist(), "scale": 1})
+    for transform in file, ",".join(map(str, shift.flat)):
+        os.remove("out/view_1.png")
+        assert "warning" not in command(f"{RENDER} --camera-transform", transform).err
+        assert psnr("out/view_1.png", draw(ring()[1])) > SAME
+
+
+def test_an_orbit_goes_round_the_target(command, draw):
+    command("render scene.ply -o out/ --orbit 4 --eye 3,0,1 --target 0,0,0 --up z --size 48x32")
+    assert written() == ["00000.png", "00001.png", "00002.png", "00003.png"]
+    quarter = sv.Camera.look_at((0, 3, 1), (0, 0, 0), up=(0, 0, 1), width=48, height=32)
+    assert psnr("out/00001.png", draw(quarter)) > SAME
+
+
+def test_an_interpolated_path_meets_the_cameras(command, draw, folder):
+    WRITERS["inria"](folder, ring())
+    command(f"{RENDER} --interpolate 5")
+    assert len(written()) == 5
+    for camera, name in zip(ring(), written()[::2], strict=True):
+        assert psnr(f"out/{name}", draw(camera)) > SAME
+    assert psnr("out/00001.png", "out/00000.png") < 30
+
+
+def test_resume_draws_only_what_is_missing_or_unfit(command, draw, folder):
+    WRITERS["inria"](folder, ring(5))
+    command(f"{RENDER} --depth")
+    Image.new("RGB", (48, 32), "red").save("out/view_0.png")
+    os.remove("out/view_1.png")
+    os.remove("out/view_2.npy")
+    Path("out/view_3.png").write_bytes(b"")
+    Image.new("RGB", (4, 3)).save("out/view_4.png")
+    Path("out/.0123456789ab.partial").touch()
+    os.utime("out/.0123456789ab.partial", (0, 0))
+    assert "wrote 4 images to out; 1 there already" in command(f"{RENDER} --depth --resume").err
+    assert len(written()) == 10
+    matches = [psnr(f"out/view_{i}.png", draw(camera)) > SAME for i, camera in enumerate(ring(5))]
+    assert matches == [False, True, True, True, True]
+    assert "wrote 0 images" in command(f"{RENDER} --resume").err
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_only_whole_files(stop):
+    line = "render scene.ply -o out/ --orbit 2000 --size 96x64 --depth"
+    # A test run in the background of a shell starts with SIGINT ignored, and would pass that on.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "splatview", *line.split()], stderr=subprocess.PIPE, text=True
+    )
+    signal.signal(signal.SIGINT, previous)
+    try:
+        while process.poll() is None and not os.path.exists("out/00003.png"):
+            time.sleep(0.01)
+        process.send_signal(stop)
+        messages = process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
+    assert process.returncode == 130
+    assert messages.endswith("splatview: interrupted\n")
+    assert "Traceback" not in messages
+    assert written() == [
+        f"{index:05d}.{kind}" for index in range(len(written()) // 2) for kind in ("npy", "png")
+    ]
+    for name in written():
+        assert (np.load(f"out/{name}") if name.endswith("npy") else np.array(Image.open(f"out/{name}"))).any()
+
+
+@pytest.mark.parametrize("output", ["out/ --depth", "out/", "out/a.mp4"])
+def test_a_disk_that_takes_no_more_gets_a_clear_error(output):
+    line = f"render scene.ply --orbit 30 --size 200x150 -o {output}".split()
+    process = subprocess.run(
+        [sys.executable, "-B", "-m", "splatview", *line],
+        env=os.environ | {"MESA_SHADER_CACHE_DISABLE": "true"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+        capture_output=True,
+        text=True,
+    )
+    assert process.returncode == 1
+    assert "Traceback" not in process.stderr
+    last = process.stderr.splitlines()[-1]
+    assert last.startswith("splatview: error: out/")
+    assert last.endswith("File too large")
+    assert written() == []
+
+
+def test_dask_workers_share_the_cameras(draw, folder):
+    WRITERS["inria"](folder, ring(8))
+    line = [sys.executable, ROOT / "examples/dask_batch.py", "scene.ply", "cameras.json", "out"]
+    out = subprocess.run(
+        [*line, "--workers=2", "--chunk=2"], stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+    counts = [int(row.split()[0]) for row in out.splitlines()]
+    assert (len(counts), sum(counts)) == (2, 8)
+    for index, camera in enumerate(ring(8)):
+        assert psnr(f"out/view_{index}.png", draw(camera)) > 45  # a worker takes a GPU where there is one

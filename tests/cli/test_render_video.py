@@ -1,0 +1,61 @@
+"""`splatview render` to a video."""
+
+import os
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from camera_files import WRITERS, ring
+
+from splatview.testing import psnr
+
+
+def decoded(path):
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        facts = stream.codec_context.name, stream.codec_context.pix_fmt, stream.average_rate
+        return facts, [frame.to_ndarray(format="rgb24") for frame in container.decode(stream)]
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "h264"), ("a.MOV", "h264"), ("a.webm", "vp9")])
+def test_a_video_holds_the_views_in_order(command, draw, folder, name, codec):
+    cameras = ring(5, width=160, height=96)
+    WRITERS["inria"](folder, cameras)
+    command(f"render scene.ply --cameras cameras.json -o {name} --fps 24")
+    facts, frames = decoded(name)
+    assert facts == (codec, "yuv420p", 24)
+    for frame, camera in zip(frames, cameras, strict=True):
+        assert psnr(frame, draw(camera)) > 33  # a neighbouring view gives under 25
+
+
+@pytest.mark.parametrize(("size", "shape"), [("47x33", (34, 48, 3)), ("1x1", (2, 2, 3))])
+def test_an_odd_size_is_padded_for_players(command, size, shape):
+    assert "padded" in command(f"render scene.ply --orbit 3 -o a.mp4 --size {size} --fps 30000/1001").err
+    facts, frames = decoded("a.mp4")
+    assert facts == ("h264", "yuv420p", Fraction(30000, 1001))
+    assert [frame.shape for frame in frames] == [shape] * 3
+    data = Path("a.mp4").read_bytes()
+    assert data.index(b"moov") < data.index(b"mdat")  # so that it plays while it downloads
+
+
+def test_colours_are_those_that_a_player_computes(command):
+    command("render scene.ply --orbit 1 -o a.mp4 --size 128x32 --background 0,1,0")
+    with av.open("a.mp4") as container:
+        frame = next(container.decode(video=0))
+        assert (frame.colorspace, frame.color_range) == (1, 1)  # BT.709, 16 to 235
+        np.testing.assert_allclose([bytes(plane)[0] for plane in frame.planes], [173, 42, 26], atol=2)
+
+
+def test_cameras_of_mixed_sizes_are_fitted_to_the_first(command, folder):
+    WRITERS["inria"](folder, ring(1) + ring(1, width=20, height=60))
+    assert "differ in size" in command("render scene.ply --cameras cameras.json -o a.mkv").err
+    assert [frame.shape for frame in decoded("a.mkv")[1]] == [(32, 48, 3)] * 2
+
+
+def test_without_pyav_it_says_what_to_install(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    assert "pip install av" in command("render scene.ply --orbit 3 -o a.mp4", status=1).err
+    assert os.listdir() == ["scene.ply"]
