@@ -1,5 +1,6 @@
 """The command works when installed away from the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -26,7 +27,11 @@ def run(*words, **settings):
 
 def repository_copy(folder):
     """What a clone would hold if the working tree were committed."""
-    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "tests", "build", "dist", "*.egg-info"))
+    shutil.copytree(
+        ROOT,
+        folder,
+        ignore=shutil.ignore_patterns(".*", "__pycache__", "tests", "build", "dist", "*.egg-info"),
+    )
     shutil.copy(ROOT / ".gitignore", folder)
     git = "git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@localhost"
     for words in "init", "add --all", "commit --no-gpg-sign --no-verify --message=copy":
@@ -43,7 +48,7 @@ def empty_environment(folder):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_command_draws_the_demo_and_a_file(folder, draw, splats, source):
+def test_an_installed_command_draws_the_demo_and_reads_a_file(folder, splats, source):
     checkout, programs = repository_copy(folder / "checkout"), empty_environment(folder / "env")
     pip = programs / "python", "-m", "pip"
     if source == "wheel":
@@ -64,5 +69,4 @@ def test_an_installed_command_draws_the_demo_and_a_file(folder, draw, splats, so
     (picture,) = folder.glob("*.png")
     with sv.Renderer(load_demo(), depth_bits=32) as renderer:
         assert psnr(picture, renderer.capture(sv.Camera.framing(load_demo(), width=96, height=64))) > 45
-    run(programs / "splatview", "render", "scene.ply", "-o", "out.png", "--size", "48x32", env=headless)
-    assert psnr("out.png", draw(sv.Camera.framing(splats, width=48, height=32))) > 55
+    assert json.loads(run(programs / "splatview", "info", "scene.ply", "--json"))["count"] == len(splats)

@@ -138,21 +138,28 @@ def test_an_interrupted_run_leaves_only_whole_files(stop):
 
 
 @pytest.mark.parametrize("output", ["out/ --depth", "out/", "out/a.mp4"])
-def test_a_disk_that_takes_no_more_gets_a_clear_error(output):
-    line = f"render scene.ply --orbit 30 --size 200x150 -o {output}".split()
-    process = subprocess.run(
-        [sys.executable, "-B", "-m", "splatview", *line],
-        env=os.environ | {"MESA_SHADER_CACHE_DISABLE": "true"},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
-        capture_output=True,
-        text=True,
-    )
-    assert process.returncode == 1
-    assert "Traceback" not in process.stderr
-    last = process.stderr.splitlines()[-1]
+def test_a_disk_that_takes_no_more_gets_a_clear_error(command, monkeypatch, output):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # the limit would cut a .pyc short
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        last = command(f"render scene.ply --orbit 20 --size 160x120 -o {output}", status=1).err.splitlines()[
+            -1
+        ]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert last.startswith("splatview: error: out/")
     assert last.endswith("File too large")
     assert written() == []
+
+
+def test_an_unwritable_folder_gets_a_clear_error():
+    os.mkdir("out", 0o555)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    line = [*as_a_user, sys.executable, "-m", "splatview", "render", "scene.ply", "-o", "out"]
+    process = subprocess.run(line, capture_output=True, text=True)
+    assert process.returncode == 1
+    assert process.stderr == "splatview: error: cannot write to the folder out: Permission denied\n"
 
 
 def test_dask_workers_share_the_cameras(draw, folder):
