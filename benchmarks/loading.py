@@ -2,8 +2,9 @@
 
     python benchmarks/loading.py ../shared
 
-The scenes are copies of scenes/skull.sog (degree 3). Each figure is the median of several fresh processes,
-with the file in the system's cache. Peak memory is the whole process's, the interpreter included.
+The scenes are copies of scenes/skull.sog (degree 3). Loading is the median and range of several fresh
+processes, with the file in the system's cache. Peak memory is the whole process's, the interpreter
+included. The first frame is one run: loading, making the device and renderer, and a 1280x720 capture.
 """
 
 import argparse
@@ -75,36 +76,41 @@ def measure(path: str, task: str) -> dict[str, float | str]:
     return result
 
 
-def medians(path: Path, task: str, repeats: int) -> dict[str, float]:
-    command = [sys.executable, __file__, "--measure", str(path), task]
-    runs = [json.loads(subprocess.check_output(command)) for _ in range(repeats)]
-    return {key: statistics.median_low(run[key] for run in runs) for key in runs[0]}
+def run(path: Path, task: str) -> dict:
+    return json.loads(subprocess.check_output([sys.executable, __file__, "--measure", str(path), task]))
+
+
+def report(files: dict[str, Path], count: int, repeats: int, frames: bool) -> str | None:
+    """Print a row for each reader, and return the adapter that drew."""
+    readers, adapter = {BASELINE: files["PLY"], **files}, None
+    # The readers take turns, so that a busy moment does not fall on one alone.
+    rounds = [{label: run(path, label) for label, path in readers.items()} for _ in range(repeats)]
+    for label, path in readers.items():
+        times = [found[label]["load"] for found in rounds]
+        peak, size, frame = max(found[label]["peak"] for found in rounds), path.stat().st_size, ""
+        if frames and label != BASELINE:
+            drawn = run(path, "frame")
+            frame, adapter = f"{drawn['frame']:.1f}", drawn["adapter"]
+        load = f"{statistics.median(times):.3f} ({min(times):.3f} to {max(times):.3f})"
+        print(f"| {label} | {count:,} | {size / 1e6:.1f} | {load} | {peak / 1e6:.0f} | {frame} |", flush=True)
+    return adapter
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("shared", type=Path, help="the shared data folder")
     parser.add_argument("--counts", type=int, nargs="+", default=[100_000, 1_000_000], help="scene sizes")
-    parser.add_argument("--repeats", type=int, default=5, help="processes for each figure")
+    parser.add_argument("--repeats", type=int, default=7, help="processes for each loading figure")
     parser.add_argument("--no-frame", action="store_true", help="measure loading only")
     options = parser.parse_args()
 
     source, adapter = sv.load(options.shared / "scenes/skull.sog"), None
-    print("| Reader | Splats | File, MB | Load, s | Peak, MB | Peak / file | First frame, s |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| Reader | Splats | File, MB | Load, s | Peak, MB | First frame, s |")
+    print("|---|--:|--:|--:|--:|--:|")
     for count in options.counts:
         with tempfile.TemporaryDirectory() as folder:
             files = write_files(grid_of(source, count), Path(folder))
-            for label, path in {BASELINE: files["PLY"], **files}.items():
-                draws = label != BASELINE and not options.no_frame
-                task = BASELINE if label == BASELINE else "frame" if draws else "load"
-                found, size = medians(path, task, options.repeats), path.stat().st_size
-                adapter = found.get("adapter", adapter)
-                frame = f"{found['frame']:.2f}" if draws else ""
-                memory = f"{found['peak'] / 1e6:.0f} | {found['peak'] / size:.1f}"
-                print(
-                    f"| {label} | {count:,} | {size / 1e6:.1f} | {found['load']:.3f} | {memory} | {frame} |"
-                )
+            adapter = report(files, count, options.repeats, not options.no_frame)
     print(f"\n{os.cpu_count()} {platform.machine()} cores, NumPy {np.__version__}, adapter: {adapter}")
 
 

@@ -20,7 +20,10 @@ Floats = NDArray[np.float32]
 def sigmoid(logits: NDArray[Any]) -> Floats:
     """The logistic function, exact at both infinities."""
     with np.errstate(over="ignore"):
-        return (1 / (1 + np.exp(-logits))).astype(np.float32, copy=False)
+        values = np.array(np.negative(logits), np.float32, copy=None)
+        np.exp(values, out=values)
+    values += 1
+    return np.reciprocal(values, out=values)
 
 
 def _floats(name: str, values: ArrayLike) -> Floats:
@@ -34,7 +37,10 @@ def _floats(name: str, values: ArrayLike) -> Floats:
 def _check_range(name: str, values: Floats, low: float, high: float, advice: str = "") -> None:
     if values.size == 0:
         return
-    least, most = values.min(), values.max()
+    # In pieces that stay in the cache, so that memory is read once for both ends.
+    pieces = np.array_split(values.ravel(), values.size // 2**17 + 1)
+    ends = np.array([(piece.min(), piece.max()) for piece in pieces])
+    least, most = ends.min(), ends.max()
     if not (np.isfinite(least) and np.isfinite(most)):
         raise ValueError(f"{name} holds NaN or infinite values")
     if least < low or most > high:

@@ -10,10 +10,18 @@ import numpy as np
 
 from ..errors import FormatError
 from ..splats import ARRAYS, Floats, Splats
+from .request import BLOCK
 
 # No file records its filter's size; this is what the SOG specification assumes.
 ANTIALIASED = {"antialiased": True, "blur": 0.1}
 LINEAR_LIGHT = "its colours are in linear light and are drawn as stored, so they will look dark"
+
+
+def _normalise(quats: Floats) -> None:
+    w, x, y, z = np.square(quats, dtype=np.float64).T
+    lengths = np.sqrt(w + x + y + z).astype(np.float32)
+    lengths[abs(lengths - 1) < 1e-6] = 1  # unit ones keep their bits, so saving and loading changes nothing
+    quats /= lengths.repeat(4).reshape(-1, 4)
 
 
 @dataclass
@@ -57,9 +65,8 @@ class Draft:
 
     def finish(self) -> Splats:
         """The valid splats, with unit quaternions. Any others are counted in a warning."""
-        lengths = np.sqrt(np.einsum("ij,ij->i", self.quats, self.quats, dtype=np.float64))
-        # Unit ones keep their bits, so that saving and loading again changes nothing.
-        self.quats /= np.where(abs(lengths - 1) < 1e-6, 1, lengths).astype(np.float32)[:, None]
+        for first in range(0, len(self), 4 * BLOCK):
+            _normalise(self.quats[first : first + 4 * BLOCK])
         np.clip(self.opacities, 0, 1, out=self.opacities)  # merged splats store more than 1
         try:
             return self._splats()

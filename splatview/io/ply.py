@@ -12,6 +12,7 @@ from ..errors import FormatError
 from ..splats import Splats, sigmoid
 from .draft import LINEAR_LIGHT, Draft
 from .packing import dc_of
+from .parallel import for_each
 from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names, rest_order
 from .ply_comments import apply_comments, comments_for
 from .ply_container import PlyFile, write_vertices
@@ -70,13 +71,19 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     flat_sh = draft.sh.reshape(count, len(groups[-1]))
     outputs = draft.means, draft.quats, draft.scales[:, :axes], draft.opacities[:, None], flat_sh
     excess = np.zeros(count, np.float32) if "opacity_excess" in names else None
-    for rows, block in zip(request.blocks(count), ply.blocks("vertex"), strict=True):
-        table = structured_to_unstructured(block, np.float32)
+    kinds = {ply.type_of("vertex", name) for name in names}
+
+    def copy(rows: slice, block: NDArray[Any]) -> None:
+        if len(kinds) == 1:  # the usual case, and far quicker to recognise here than for NumPy
+            table = block.view(block.dtype[0]).reshape(len(block), -1).astype(np.float32, copy=False)
+        else:
+            table = structured_to_unstructured(block, np.float32)
         for output, columns in zip(outputs, places, strict=True):
             np.take(table, columns, axis=1, out=output[rows], mode="clip")
         if excess is not None:
             excess[rows] = block["opacity_excess"]
 
+    for_each(copy, zip(request.blocks(count), ply.blocks("vertex"), strict=True))
     _activate_scales(draft, draft.scales[:, :axes])
     if opacity == "opacity":
         _activate_opacities(draft)
