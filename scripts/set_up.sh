@@ -7,9 +7,9 @@ cd "$(dirname "$0")/.."
 packages=(libvulkan1 mesa-vulkan-drivers libx11-6 libx11-xcb1 libxcursor1 libxi6 libxinerama1 libxrandr2
     libxkbcommon0 libwayland-client0 libwayland-cursor0 libwayland-egl1)
 if [[ $1 == test ]]; then
-    # The GL backend; a display to drive; Qt offscreen; and git, to install from a URL.
+    # The GL backend; a display to drive; Qt offscreen; Playwright's driver; and git, to install from a URL.
     packages+=(libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libgles2 xvfb xauth xdotool
-        libdbus-1-3 libfontconfig1 libglib2.0-0 fonts-dejavu-core git)
+        libdbus-1-3 libfontconfig1 libglib2.0-0 fonts-dejavu-core libatomic1 git)
     command -v chromium >/dev/null || command -v chromium-browser >/dev/null || packages+=(chromium)
 fi
 
