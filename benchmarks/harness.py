@@ -35,13 +35,17 @@ def grid_offsets(columns: int, rows: int, spacing: float) -> NDArray[np.float32]
 
 
 def repeated(splats: sv.Splats, offsets: NDArray[np.float32]) -> sv.Splats:
-    arrays = {n: np.concatenate([getattr(splats, n)] * len(offsets)) for n in ("quats", "scales", "opacities", "sh")}
+    arrays = {
+        n: np.concatenate([getattr(splats, n)] * len(offsets)) for n in ("quats", "scales", "opacities", "sh")
+    }
     return replace(splats, means=(splats.means + offsets[:, None]).reshape(-1, 3), **arrays)
 
 
 def scene_of(shared: Path, view: dict[str, Any]) -> sv.Splats:
     copies = view.get("copies", 1)
-    return repeated(load(shared / "scenes" / view["scene"]), grid_offsets(copies, copies, view.get("spacing", 0)))
+    return repeated(
+        load(shared / "scenes" / view["scene"]), grid_offsets(copies, copies, view.get("spacing", 0))
+    )
 
 
 def gpu_bytes() -> int:
@@ -54,10 +58,11 @@ def gpu_bytes() -> int:
 class Loop:
     """A host's render loop: an encoder and a submit for each frame, and the image left on the GPU."""
 
-    def __init__(self, renderer: sv.Renderer, camera: sv.Camera) -> None:
+    def __init__(self, renderer: sv.Renderer, camera: sv.Camera, storage: bool = False) -> None:
         self.renderer, self.camera, self.device = renderer, camera, renderer.device
         size = camera.width, camera.height, 1
-        self.target = self.device.create_texture(size=size, format="rgba8unorm", usage="RENDER_ATTACHMENT|COPY_SRC")
+        usage = "RENDER_ATTACHMENT|COPY_SRC" + "|STORAGE_BINDING" * storage
+        self.target = self.device.create_texture(size=size, format="rgba8unorm", usage=usage)
 
     def frame(self) -> None:
         encoder = self.device.create_command_encoder()

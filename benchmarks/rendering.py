@@ -20,7 +20,15 @@ def run_gsplat(splats: sv.Splats, camera: sv.Camera, frames: int) -> tuple[float
     import gsplat
     import torch
 
-    arrays = splats.means, splats.quats, splats.scales, splats.opacities, splats.sh, camera.view[None], camera.K[None]
+    arrays = (
+        splats.means,
+        splats.quats,
+        splats.scales,
+        splats.opacities,
+        splats.sh,
+        camera.view[None],
+        camera.K[None],
+    )
     tensors = [torch.tensor(array, dtype=torch.float32, device="cuda") for array in arrays]
 
     @torch.no_grad()
@@ -42,11 +50,14 @@ def measure(splats: sv.Splats, camera: sv.Camera, args: argparse.Namespace) -> d
         stats = renderer.stats(min(args.frames, 50))
         row |= {"stages": stats.stage_ms, "shaders": stats.shader_ms, "visible": stats.visible}
         row |= {"adapter": renderer.adapter.name, "method": renderer.method}
-        image = loop.image()
+        images = [loop.image()]
+        loop = Loop(renderer, camera, storage=True)
+        row["storage target ms"] = wall_ms(loop.frame, loop.wait, args.frames)
+        images.append(loop.image())
     row["gsplat ms"] = row["dB"] = np.nan
     if not args.no_gsplat:
         row["gsplat ms"], expected = run_gsplat(splats, camera, args.frames)
-        row["dB"] = psnr(image, expected)
+        row["dB"] = min(psnr(image, expected) for image in images)
     row["times"] = row["gsplat ms"] / row["ms"]
     return row
 
@@ -67,14 +78,20 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="also write the figures here, for chart.py")
     args = parser.parse_args()
     chosen = {name: view for name, view in views(args.shared).items() if name in (args.views or [name])}
-    rows = {name: measure(scene_of(args.shared, view), camera_of(view), args) for name, view in chosen.items()}
+    rows = {
+        name: measure(scene_of(args.shared, view), camera_of(view), args) for name, view in chosen.items()
+    }
 
     first = next(iter(rows.values()))
     print(f"{first['adapter']}, method {first['method']}")
     formats = {"splats": ",", "gsplat ms": ".2f", "ms": ".3f", "times": ".2f", "dB": ".1f"}
-    formats |= {"Python ms": ".2f", "MB": ",.0f"}
-    print_table(list(formats), {n: [format(row[c], f) for c, f in formats.items()] for n, row in rows.items()})
-    print(f"\nGeometric mean: {np.exp(np.mean([np.log(row['times']) for row in rows.values()])):.2f} times gsplat")
+    formats |= {"storage target ms": ".3f", "Python ms": ".2f", "MB": ",.0f"}
+    print_table(
+        list(formats), {n: [format(row[c], f) for c, f in formats.items()] for n, row in rows.items()}
+    )
+    print(
+        f"\nGeometric mean: {np.exp(np.mean([np.log(row['times']) for row in rows.values()])):.2f} times gsplat"
+    )
     stages = {name: [f"{time:.3f}" for time in row["stages"].values()] for name, row in rows.items()}
     print_table(list(first["stages"]), stages)
     if args.json:

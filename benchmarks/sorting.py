@@ -53,7 +53,9 @@ class Trial:
     def __init__(self, device: wgpu.GPUDevice, algorithm: str, keys: Words, bits: int) -> None:
         self.device, self.keys, self.bits = device, keys, bits
         self.buffers = RadixSorter(device, bits, algorithm).create_buffers(len(keys))
-        self.inputs = [memory.upload(device, "input", a) for a in (keys, np.arange(len(keys), dtype=np.uint32))]
+        self.inputs = [
+            memory.upload(device, "input", a) for a in (keys, np.arange(len(keys), dtype=np.uint32))
+        ]
 
     def run(self, repeats: int) -> float:
         """GPU milliseconds a sort, without the copies that restore its input."""
@@ -61,13 +63,16 @@ class Trial:
         for repeat in range(2 * repeats):
             for source, target in zip(self.inputs, (self.buffers.keys, self.buffers.values), strict=True):
                 encoder.copy_buffer_to_buffer(source, 0, target, 0, source.size)
-            timestamps = timer.writes("timed" if repeat >= repeats else "warm-up")
-            native.record(encoder, self.buffers.dispatches, timestamp_writes=timestamps)
+            timestamps = timer.stamps("timed" if repeat >= repeats else "warm-up")
+            native.record(encoder, self.buffers.dispatches, timestamps=timestamps)
         self.device.queue.submit([encoder.finish()])
         return timer.milliseconds()["timed"] / repeats
 
     def result(self) -> list[Words]:
-        return [memory.read(self.device, b, np.uint32, len(self.keys)) for b in (self.buffers.keys, self.buffers.values)]
+        return [
+            memory.read(self.device, b, np.uint32, len(self.keys))
+            for b in (self.buffers.keys, self.buffers.values)
+        ]
 
     def checked_time(self, repeats: int = REPEATS) -> float:
         time = self.run(repeats)
@@ -83,23 +88,31 @@ def stress(device: wgpu.GPUDevice, random: np.random.Generator) -> None:
         expected = trial.result()[1]
         for _ in range(1000):
             trial.run(1)
-            if not np.array_equal(memory.read(device, trial.buffers.values, np.uint32, len(expected)), expected):
+            if not np.array_equal(
+                memory.read(device, trial.buffers.values, np.uint32, len(expected)), expected
+            ):
                 raise SystemExit(f"{algorithm} gave another result on a repeat")
         print(f"{algorithm}: 100M pairs right, in {time:.2f} ms; 1,000 repeats on 2M pairs right")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[100_000, *(n * 10**6 for n in (1, 4, 16, 64))])
+    parser.add_argument(
+        "--sizes", type=int, nargs="*", default=[100_000, *(n * 10**6 for n in (1, 4, 16, 64))]
+    )
     parser.add_argument("--no-cub", action="store_true", help="for machines without CUDA")
-    parser.add_argument("--stress", action="store_true", help="also sort 100M pairs, and repeat a sort 1,000 times")
+    parser.add_argument(
+        "--stress", action="store_true", help="also sort 100M pairs, and repeat a sort 1,000 times"
+    )
     args = parser.parse_args()
     device = open_device()
     plain = device.adapter.request_device_sync(required_features=["timestamp-query"])
     cub = None if args.no_cub else build_cub()
     random = np.random.default_rng(0)
     print(f"{describe(device).name}: GPU ms\n")
-    print("| Bits | Pairs | CUB | onesweep | reduce_scan | auto / CUB | auto, no subgroups | Scratch / data |")
+    print(
+        "| Bits | Pairs | CUB | onesweep | reduce_scan | auto / CUB | auto, no subgroups | Scratch / data |"
+    )
     print("|---" * 8 + "|")
     for bits in 16, 32:
         for size in args.sizes:
@@ -108,8 +121,14 @@ def main() -> None:
             times = {name: Trial(device, name, keys, bits).checked_time() for name in ALGORITHMS}
             auto = RadixSorter(device, bits).create_buffers(size)
             cells = [f"{time:.3f}" for time in (peer, *times.values())]
-            cells += [f"{times[auto.algorithm] / peer:.2f}", f"{Trial(plain, 'auto', keys, bits).checked_time():.3f}"]
-            print(f"| {bits} | {size:,} | {' | '.join(cells)} | {auto.scratch_bytes / (8 * size):.3f} |", flush=True)
+            cells += [
+                f"{times[auto.algorithm] / peer:.2f}",
+                f"{Trial(plain, 'auto', keys, bits).checked_time():.3f}",
+            ]
+            print(
+                f"| {bits} | {size:,} | {' | '.join(cells)} | {auto.scratch_bytes / (8 * size):.3f} |",
+                flush=True,
+            )
     if args.stress:
         stress(device, random)
 

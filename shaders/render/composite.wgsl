@@ -1,12 +1,11 @@
-// Put the finished layer, premultiplied and in the scene's own encoding, on the target.
+// Put the layer on a host's target.
 
-#import render/frame
+#import render/finish
+
+#if DEPTH
 #import render/status
 #import render/depth_key
 
-@group(0) @binding(1) var layer: texture_2d<f32>;
-#if DEPTH
-@group(0) @binding(2) var depth_layer: texture_2d<f32>;
 @group(0) @binding(3) var<storage> status: Status;
 @group(0) @binding(4) var<storage> bands: array<Band, BANDS>;
 
@@ -19,58 +18,39 @@ fn depth_colour(depth: f32) -> vec3f {
 }
 #endif
 
+#if USED_TILES
+#import render/segments
+
+@group(0) @binding(5) var<storage> tile_plans: array<TilePlan>;
+
+// Two triangles for each tile that has splats: a GPU built for compute fills pixels slowly.
+@vertex
+fn vertex(@builtin(vertex_index) index: u32) -> @builtin(position) vec4f {
+    let corner = (vec2u(0x32u, 0x2cu) >> vec2u(index % 6u)) & vec2u(1u);
+    let pixel = (tile_at(index / 6u) + corner * u32(tile_plans[index / 6u].segments > 0u)) * TILE;
+    return vec4f((vec2f(min(pixel, frame.size)) / vec2f(frame.size) - 0.5) * vec2f(2.0, -2.0), 0.0, 1.0);
+}
+#else
 @vertex
 fn vertex(@builtin(vertex_index) index: u32) -> @builtin(position) vec4f {
     return vec4f(vec2f(vec2u(index, index >> 1u) & vec2u(1u)) * 4.0 - 1.0, 0.0, 1.0);
 }
+#endif
 
 fn linear_light(encoded: vec3f) -> vec3f {
     return select(pow((encoded + 0.055) / 1.055, vec3f(2.4)), encoded / 12.92, encoded <= vec3f(0.04045));
 }
 
-struct Targets {
-#if FLOAT_BITS
-    @location(0) colour: vec4u,
-#else
-    @location(0) colour: vec4f,
-#endif
-#if DEPTH_TARGET
-    @location(1) depth: u32,
-#endif
-}
-
 @fragment
-fn fragment(@builtin(position) position: vec4f) -> Targets {
-    var targets: Targets;
+fn fragment(@builtin(position) position: vec4f) -> @location(0) vec4f {
     let pixel = vec2u(position.xy) - frame.origin;
-    let splats = textureLoad(layer, pixel, 0);
-    var colour = splats.rgb;
-    let per_alpha = select(0.0, 1.0 / splats.a, splats.a > 0.0);
+    var splats = textureLoad(layer, pixel, 0);
 #if DEPTH
-    let depth = textureLoad(depth_layer, pixel, 0).r * per_alpha * select(1.0, status.depth_unit, DEPTH_IN_UNITS);
-#if DEPTH_TARGET
-    targets.depth = bitcast<u32>(depth);
-#else
-    colour = depth_colour(depth) * splats.a;
-#endif
+    splats = vec4f(depth_colour(expected_depth(pixel, splats.a)), 1.0) * splats.a;
 #endif
     if BACKGROUND {
-        colour += (1.0 - splats.a) * frame.background.rgb;
-        if ROUND_TO_BYTES {
-            colour = round(saturate(colour) * 255.0) / 255.0;
-        }
-        if LINEAR {
-            colour = linear_light(colour);
-        }
-    } else if CAPTURE {
-        colour *= per_alpha;
-    } else if LINEAR {
-        colour = linear_light(colour * per_alpha) * splats.a;
+        let colour = select(over_background(splats), rounded_to_bytes(over_background(splats)), BYTES);
+        return vec4f(select(colour, linear_light(colour), LINEAR), 1.0);
     }
-#if FLOAT_BITS
-    targets.colour = bitcast<vec4u>(saturate(vec4f(colour, splats.a)));
-#else
-    targets.colour = vec4f(colour, select(splats.a, 1.0, BACKGROUND && !CAPTURE));
-#endif
-    return targets;
+    return vec4f(select(splats.rgb, linear_light(splats.rgb * per(splats.a)) * splats.a, LINEAR), splats.a);
 }

@@ -76,7 +76,6 @@ fn main(at: Invocation) {
         status.visible = visible;
         status.nearest = range.x;
         status.farthest = range.y;
-        status.depth_unit = max(max(-depth_from_ordered(range.x), depth_from_ordered(range.y)), 1e-30) / 32768.0;
         status.quad_indices = 6u * QUADS_PER_BATCH;
         status.quad_batches = ceil_div(visible, QUADS_PER_BATCH);
     }

@@ -1,5 +1,6 @@
 // Cut the tiles' lists into segments, and list those in the order they should start. One workgroup.
-// Every tile's first segment comes before any second one, so that later segments can often be skipped.
+// First segments come before second ones, so that later ones can often be skipped. Uncut tiles come
+// last, the longest first, so that the GPU runs dry on short work.
 
 #import common/scan
 #import render/status
@@ -11,10 +12,12 @@
 @group(0) @binding(3) var<storage, read_write> segments: array<Segment>;
 @group(0) @binding(4) var<storage, read_write> tile_plans: array<TilePlan>;
 
-const_assert THREADS == MOST_SEGMENTS;
+// Tiles fall in one class for each thread: uncut ones by their length, then cut ones by their segments.
+const UNCUT_CLASSES = 32u;
+const MOST_SEGMENTS = THREADS - UNCUT_CLASSES + 1u;
 
-var<workgroup> tiles_with: array<atomic<u32>, MOST_SEGMENTS>;  // by segment count less one
-var<workgroup> level_starts: array<u32, MOST_SEGMENTS>;
+var<workgroup> class_counters: array<atomic<u32>, THREADS>;
+var<workgroup> level_starts: array<u32, THREADS>;
 var<workgroup> sheets_taken: atomic<u32>;
 
 fn list_of(tile: vec2u) -> vec2u {
@@ -26,10 +29,16 @@ fn segment_count(list: vec2u, longest: u32) -> u32 {
     return min(ceil_div(list.y - list.x, longest), MOST_SEGMENTS);
 }
 
+fn class_of(list: vec2u, longest: u32) -> u32 {
+    let count = segment_count(list, longest);
+    let fullness = min((list.y - list.x) / (longest / UNCUT_CLASSES), UNCUT_CLASSES - 1u);
+    return select(fullness, UNCUT_CLASSES + count - 2u, count > 1u);
+}
+
 @compute @workgroup_size(THREADS)
 fn main(at: Invocation) {
     let tiles = tile_counts().x * tile_counts().y;
-    atomicStore(&tiles_with[at.thread], 0u);
+    atomicStore(&class_counters[at.thread], 0u);
     atomicStore(&sheets_taken, 0u);
 
     // Segments are as short as the spare ones allow. The total comes in two parts, lest it wrap.
@@ -43,20 +52,22 @@ fn main(at: Invocation) {
     let longest = max(SHORTEST_CUT, u32(min(fair, 1e9)) + 1u);
 
     for (var index = at.thread; index < tiles; index += THREADS) {
-        let count = segment_count(list_of(tile_at(index)), longest);
-        if count > 0u {
-            atomicAdd(&tiles_with[count - 1u], 1u);
+        let list = list_of(tile_at(index));
+        if list.y > list.x {
+            atomicAdd(&class_counters[class_of(list, longest)], 1u);
         }
     }
     workgroupBarrier();
 
-    // Thread n finds how many tiles have a segment n. Tiles are ranked with the longest lists first.
-    let exactly = atomicLoad(&tiles_with[at.thread]);
-    let fewer = workgroup_scan(at, vec2u(exactly, 0u));
-    let reaching = fewer.total.x - fewer.before.x;
-    let levels = workgroup_scan(at, vec2u(reaching, 0u));
-    level_starts[at.thread] = levels.before.x;
-    atomicStore(&tiles_with[at.thread], reaching - exactly);
+    // Rank the tiles from the highest class down. The tiles that have a segment n are then the first so many.
+    let members = atomicLoad(&class_counters[at.thread]);
+    let lower = workgroup_scan(at, vec2u(members, 0u));
+    let higher = lower.total.x - lower.before.x - members;
+    let levels = workgroup_scan(at, vec2u(select(0u, higher + members * u32(at.thread >= UNCUT_CLASSES), at.thread + 1u >= UNCUT_CLASSES), higher * u32(at.thread + 1u == UNCUT_CLASSES)));
+    let cut_tiles = levels.total.y;
+    let uncut_tiles = lower.total.x - cut_tiles;
+    level_starts[at.thread] = levels.before.x + select(0u, uncut_tiles, !UNCUT_LAST && at.thread >= UNCUT_CLASSES);
+    atomicStore(&class_counters[at.thread], higher);
     workgroupBarrier();
 
     for (var index = at.thread; index < tiles; index += THREADS) {
@@ -65,21 +76,23 @@ fn main(at: Invocation) {
         let count = segment_count(list, longest);
         var sheets = UNCUT;
         if count > 0u {
-            let rank = atomicAdd(&tiles_with[count - 1u], 1u);
+            var rank = atomicAdd(&class_counters[class_of(list, longest)], 1u);
             if count > 1u {
                 sheets = atomicAdd(&sheets_taken, count) | (rank << 16u);
+            } else if UNCUT_LAST {
+                rank += levels.total.x - cut_tiles;
             }
             let length = ceil_div(list.y - list.x, count);
             let place = tile.x | (tile.y << 10u) | ((frame.cell_shift + status.coarsening) << 20u);
             for (var n = 0u; n < count; n++) {
                 let start = list.x + n * length;
                 let end = min(start + length, list.y);
-                segments[level_starts[n] + rank] = Segment(start, end, place | (n << 24u), sheets);
+                segments[level_starts[UNCUT_CLASSES - 1u + n] + rank] = Segment(start, end, place | (n << 24u), sheets);
             }
         }
         tile_plans[index] = TilePlan(count, sheets);
     }
-    for (var unused = levels.total.x + at.thread; unused < tiles + frame.spare_segments; unused += THREADS) {
+    for (var unused = levels.total.x + uncut_tiles + at.thread; unused < tiles + frame.spare_segments; unused += THREADS) {
         segments[unused].end = 0u;
     }
 }

@@ -13,7 +13,7 @@ struct Corner {
     @location(0) uv: vec2f,
     @location(1) @interpolate(flat, either) colour_and_reach: vec4f,
 #if NEEDS_DEPTH
-    @location(2) @interpolate(flat, either) depth: vec2f,  // as it is, and in depth units
+    @location(2) @interpolate(flat, either) depth: f32,
 #endif
 }
 
@@ -36,7 +36,7 @@ fn vertex(@builtin(vertex_index) index: u32, @builtin(instance_index) batch: u32
     corner.uv = vec2f(side.x * radius, rise * splat.down);
     corner.colour_and_reach = vec4f(splat.colour, splat.reach);
 #if NEEDS_DEPTH
-    corner.depth = vec2f(splat.depth, splat.depth / status.depth_unit);
+    corner.depth = splat.depth;
 #endif
     return corner;
 }
@@ -55,14 +55,14 @@ fn fragment(corner: Corner) -> Layers {
         discard;
     }
 #if HOST_DEPTH
-    if corner.depth.x > host_depth_at(vec2u(corner.position.xy)) {
+    if corner.depth > host_depth_at(vec2u(corner.position.xy)) {
         discard;
     }
 #endif
     var layers: Layers;
     layers.colour = vec4f(corner.colour_and_reach.rgb, 1.0) * alpha;
 #if DEPTH
-    layers.depth = vec4f(corner.depth.y, 0.0, 0.0, 1.0) * alpha;
+    layers.depth = vec4f(corner.depth, 0.0, 0.0, 1.0) * alpha;
 #endif
     return layers;
 }

@@ -5,11 +5,9 @@
 
 const TILE = 32u;
 const TILE_PIXELS = TILE * TILE;
-const MOST_SEGMENTS = 256u;
 const UNCUT = 0xffffffffu;
 
 // As in the trainers, a pixel is finished once less light than this gets through.
-const SATURATED = 1e-4;
 
 struct Segment {
     start: u32,  // in the sorted pairs

@@ -7,7 +7,6 @@ struct Status {
     coarsening: u32,  // log2 of how much larger than usual this frame's bins are
     nearest: u32,  // as ordered depths
     farthest: u32,
-    depth_unit: f32,  // brings every depth into the range of an f16
     quad_indices: u32,  // from here, the arguments of the indexed draw of quads
     quad_batches: u32,
     first_index: u32,

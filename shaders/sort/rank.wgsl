@@ -8,17 +8,17 @@ const STAGED = BLOCK / ROUNDS;
 const COUNTERS = ROWS * RADIX * select(2u, 1u, BALLOTS);
 
 // The rows' counters, and later the block in its new order.
-#if PLAIN
-var<workgroup> scratch: array<u32, max(COUNTERS, STAGED)>;
-fn got(index: u32) -> u32 { return scratch[index]; }
-fn put(index: u32, word: u32) { scratch[index] = word; }
-#else
 var<workgroup> scratch: array<atomic<u32>, max(COUNTERS, STAGED)>;
-fn got(index: u32) -> u32 { return atomicLoad(&scratch[index]); }
-fn put(index: u32, word: u32) { atomicStore(&scratch[index], word); }
-#endif
 var<private> keys: array<u32, KEYS_PER_THREAD>;
 var<private> ranks: array<u32, KEYS_PER_THREAD>;
+
+fn got(index: u32) -> u32 {
+    return atomicLoad(&scratch[index]);
+}
+
+fn put(index: u32, word: u32) {
+    atomicStore(&scratch[index], word);
+}
 
 fn clear_ranking(thread: u32) {
     for (var i = 0u; i < ceil_div(COUNTERS, THREADS); i++) {
@@ -55,21 +55,11 @@ fn take_rank(at: Invocation, value: u32, peers: u32) -> u32 {
     let member = at.lane % ROW;
     let leader = firstLeadingBit(peers);
     let before = countOneBits(peers & ((1u << member) - 1u));
-#if PLAIN
-    let rank = scratch[at.thread / ROW * RADIX + value] + before;
-    subgroupBarrier();
-    if (peers >> member) == 1u {
-        scratch[at.thread / ROW * RADIX + value] = rank + 1u;
-    }
-    subgroupBarrier();
-    return rank;
-#else
     var earlier = 0u;
     if member == leader {
         earlier = atomicAdd(&scratch[at.thread / ROW * RADIX + value], before + 1u);
     }
     return subgroupShuffle(earlier, at.lane - member + leader) + before;
-#endif
 }
 
 fn rank_keys(at: Invocation) {
@@ -98,12 +88,14 @@ fn team_size(at: Invocation) -> u32 {
     return ROW;
 }
 
-fn row_barrier() {
-#if WARP_SYNC
-    subgroupBarrier();
-#else
-    workgroupBarrier();
+fn row_barrier(at: Invocation) {
+#if SUBGROUP_BARRIERS
+    if at.width >= ROW {
+        subgroupBarrier();
+        return;
+    }
 #endif
+    workgroupBarrier();
 }
 
 // Each thread flips its bit in its digit's word, which then names all the peers.
@@ -112,10 +104,10 @@ fn rank_keys(at: Invocation) {
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
         let counter = at.thread / ROW * RADIX + digit_of(keys[k]);
         atomicXor(&scratch[ROWS * RADIX + counter], own_bit);
-        row_barrier();
+        row_barrier(at);
         let peers = atomicLoad(&scratch[ROWS * RADIX + counter]);
         ranks[k] = atomicLoad(&scratch[counter]) + countOneBits(peers & (own_bit - 1u));
-        row_barrier();
+        row_barrier(at);
         if (peers >> (at.thread % ROW)) == 1u {
             atomicStore(&scratch[counter], ranks[k] + 1u);
             atomicXor(&scratch[ROWS * RADIX + counter], peers);

@@ -94,13 +94,11 @@ fn main(at: Invocation) {
     stage(keys, 0u);
 #if VALUES
     var values: array<u32, KEYS_PER_THREAD>;
-#if EARLY_VALUES
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
         if first + k * team < end {
             values[k] = values_in[first + k * team];
         }
     }
-#endif
 #endif
 #if ONESWEEP
     let earlier = count_in_earlier_blocks(at, block, own);
@@ -127,14 +125,6 @@ fn main(at: Invocation) {
         }
     }
 #if VALUES
-#if EARLY_VALUES
-#else
-    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        if first + k * team < end {
-            values[k] = values_in[first + k * team];
-        }
-    }
-#endif
     @unroll for (var round = 0u; round < ROUNDS; round++) {
         stage(values, round);
         workgroupBarrier();

@@ -64,17 +64,6 @@ def create_texture(
         return device.create_texture(label=label, size=(*size, 1), format=format, usage=usage)
 
 
-def write_in_order(
-    device: wgpu.GPUDevice, encoder: wgpu.GPUCommandEncoder, target: wgpu.GPUBuffer, data: bytes
-) -> None:
-    """Write at this point of the encoder. queue.write_buffer would land before all of it."""
-    usage = Usage.MAP_WRITE | Usage.COPY_SRC
-    staging = device.create_buffer(size=len(data), usage=usage, mapped_at_creation=True)
-    staging.write_mapped(data)
-    staging.unmap()
-    encoder.copy_buffer_to_buffer(staging, 0, target, 0, len(data))
-
-
 def read(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, dtype: Any, count: int) -> NDArray[Any]:
     """Wait for the first elements of a buffer."""
     if not count:

@@ -11,6 +11,11 @@ from wgpu.backends.wgpu_native._ffi import ffi, lib
 from ..errors import DeviceError
 
 checked: Any = _api.libf  # lib's functions, raising wgpu's errors
+_set_pipeline = lib.wgpuComputePassEncoderSetPipeline
+_set_bind_group = lib.wgpuComputePassEncoderSetBindGroup
+_dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
+
+STAGING = wgpu.BufferUsage.MAP_WRITE | wgpu.BufferUsage.COPY_SRC
 
 
 def trusted_module(device: wgpu.GPUDevice, label: str, code: str) -> wgpu.GPUShaderModule:
@@ -36,16 +41,83 @@ class Dispatch(NamedTuple):
     y: int
 
 
-def record(encoder: wgpu.GPUCommandEncoder, dispatches: Iterable[Dispatch], **pass_options: Any) -> None:
-    """Record one compute pass. Errors surface when the encoder finishes, so no call is checked here."""
-    compute = encoder.begin_compute_pass(**pass_options)
-    handle = compute._internal
+class Timestamps(NamedTuple):
+    """Where a pass writes its start; its end goes in the next query."""
+
+    queries: wgpu.GPUQuerySet
+    first: int
+
+
+def _timestamp_writes(timestamps: Timestamps | None) -> Any:
+    if timestamps is None:
+        return ffi.NULL
+    queries, first = timestamps
+    return ffi.new("WGPUPassTimestampWrites *", [ffi.NULL, queries._internal, first, first + 1])
+
+
+# A frame is recorded through the next three. wgpu's wrappers would double its cost in Python, and a
+# pass reports its errors when the encoder finishes, so only the call that ends it is checked.
+
+
+def record(
+    encoder: wgpu.GPUCommandEncoder, dispatches: Iterable[Dispatch], timestamps: Timestamps | None = None
+) -> None:
+    """Record one compute pass."""
+    writes = _timestamp_writes(timestamps)
+    descriptor = ffi.new("WGPUComputePassDescriptor *", {"timestampWrites": writes})
+    compute = checked.wgpuCommandEncoderBeginComputePass(encoder._internal, descriptor)
     for _, pipeline, bind_groups, x, y in dispatches:
-        lib.wgpuComputePassEncoderSetPipeline(handle, pipeline._internal)
+        _set_pipeline(compute, pipeline._internal)
         for index, bind_group in enumerate(bind_groups):
-            lib.wgpuComputePassEncoderSetBindGroup(handle, index, bind_group._internal, 0, ffi.NULL)
-        lib.wgpuComputePassEncoderDispatchWorkgroups(handle, x, y, 1)
-    compute.end()
+            _set_bind_group(compute, index, bind_group._internal, 0, ffi.NULL)
+        _dispatch(compute, x, y, 1)
+    checked.wgpuComputePassEncoderEnd(compute)
+    lib.wgpuComputePassEncoderRelease(compute)
+
+
+class Draw(NamedTuple):
+    """A draw of plain vertices into a box of the target: x, y, width, height."""
+
+    pipeline: wgpu.GPURenderPipeline
+    bind_group: wgpu.GPUBindGroup
+    vertices: int
+    box: tuple[int, int, int, int]
+
+
+def record_draw(
+    encoder: wgpu.GPUCommandEncoder,
+    view: wgpu.GPUTextureView,
+    draw: Draw,
+    timestamps: Timestamps | None = None,
+) -> None:
+    """Record a render pass that draws once over what the view holds."""
+    attachment = ffi.new("WGPURenderPassColorAttachment *")
+    attachment.view = view._internal
+    attachment.depthSlice = lib.WGPU_DEPTH_SLICE_UNDEFINED
+    attachment.loadOp = lib.WGPULoadOp_Load
+    attachment.storeOp = lib.WGPUStoreOp_Store
+    writes = _timestamp_writes(timestamps)
+    fields = {"colorAttachmentCount": 1, "colorAttachments": attachment, "timestampWrites": writes}
+    descriptor = ffi.new("WGPURenderPassDescriptor *", fields)
+    raster = checked.wgpuCommandEncoderBeginRenderPass(encoder._internal, descriptor)
+    lib.wgpuRenderPassEncoderSetPipeline(raster, draw.pipeline._internal)
+    lib.wgpuRenderPassEncoderSetBindGroup(raster, 0, draw.bind_group._internal, 0, ffi.NULL)
+    lib.wgpuRenderPassEncoderSetViewport(raster, *draw.box, 0, 1)
+    lib.wgpuRenderPassEncoderSetScissorRect(raster, *draw.box)
+    lib.wgpuRenderPassEncoderDraw(raster, draw.vertices, 1, 0, 0)
+    checked.wgpuRenderPassEncoderEnd(raster)
+    lib.wgpuRenderPassEncoderRelease(raster)
+
+
+def write_in_order(encoder: wgpu.GPUCommandEncoder, target: wgpu.GPUBuffer, data: bytes) -> None:
+    """Write at this point of the encoder. queue.write_buffer would land before all of it."""
+    size = len(data)
+    descriptor = ffi.new("WGPUBufferDescriptor *", {"usage": STAGING, "size": size, "mappedAtCreation": True})
+    staging = checked.wgpuDeviceCreateBuffer(target._device._internal, descriptor)
+    ffi.memmove(lib.wgpuBufferGetMappedRange(staging, 0, size), data, size)
+    lib.wgpuBufferUnmap(staging)
+    checked.wgpuCommandEncoderCopyBufferToBuffer(encoder._internal, staging, 0, target._internal, 0, size)
+    lib.wgpuBufferRelease(staging)
 
 
 _tickets = itertools.count(1)

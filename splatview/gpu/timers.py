@@ -1,7 +1,6 @@
 """GPU time for named passes, from timestamp queries."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import wgpu
@@ -19,15 +18,10 @@ class PassTimer:
         self._queries = device.create_query_set(type="timestamp", count=MOST_QUERIES)
         self._names: list[str] = []
 
-    def writes(self, name: str) -> dict[str, Any]:
-        """The timestamp_writes argument for a pass whose time counts towards name."""
-        first = 2 * len(self._names)
+    def stamps(self, name: str) -> native.Timestamps:
+        """The timestamps for a pass whose time counts towards name."""
         self._names.append(name)
-        return {
-            "query_set": self._queries,
-            "beginning_of_pass_write_index": first,
-            "end_of_pass_write_index": first + 1,
-        }
+        return native.Timestamps(self._queries, 2 * len(self._names) - 2)
 
     def milliseconds(self) -> dict[str, float]:
         """Wait for the submitted passes, and total them by name."""

@@ -6,6 +6,7 @@
 """
 
 import re
+import struct
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
@@ -90,9 +91,9 @@ def bindings(code: str) -> list[Binding]:
     return found
 
 
-def struct_dtype(name: str, struct: str) -> np.dtype[np.void]:
+def struct_dtype(name: str, type_name: str) -> np.dtype[np.void]:
     """The NumPy twin of a struct of 32-bit scalars, vectors and matrices with four rows."""
-    body = _text(name).partition(f"struct {struct} {{")[2].partition("}")[0]
+    body = _text(name).partition(f"struct {type_name} {{")[2].partition("}")[0]
     fields, offset, widest = {}, 0, 4
     for field, scalar, length, element, columns in FIELD.findall(body):
         shape = (int(columns), 4) if columns else (int(length),) if length else ()
@@ -105,3 +106,22 @@ def struct_dtype(name: str, struct: str) -> np.dtype[np.void]:
     formats, offsets = zip(*fields.values(), strict=True)
     size = offset + -offset % widest
     return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
+
+
+class Packer:
+    """Packs one struct from its fields by name, several times quicker than NumPy does."""
+
+    def __init__(self, dtype: np.dtype[np.void]) -> None:
+        layout, end = "<", 0
+        self._is_vector = {}
+        for name, (field, offset, *_) in (dtype.fields or {}).items():
+            layout += f"{offset - end}x{field.itemsize // 4}{'f' if field.base.kind == 'f' else 'I'}"
+            end = offset + field.itemsize
+            self._is_vector[name] = bool(field.shape)
+        self._layout = struct.Struct(layout)
+
+    def pack(self, **fields: Any) -> bytes:
+        values: list[float] = []
+        for name, is_vector in self._is_vector.items():
+            values += fields[name] if is_vector else (fields[name],)
+        return self._layout.pack(*values)

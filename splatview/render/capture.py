@@ -12,13 +12,9 @@ from numpy.typing import NDArray
 from ..frame import Frame
 from ..gpu import memory, native
 from ..gpu.shaders import ceil_div
-from .composite import Target
-from .pipeline import Pipeline, fits, grown
+from .pipeline import Pipeline
 from .shot import Shot
 
-# Floats travel as their bits, since GL cannot draw to float32 textures.
-COLOUR_FORMATS = {"uint8": "rgba8unorm", "float32": "rgba32uint"}
-PIXELS = {"rgba8unorm": (np.uint8, (4,)), "rgba32uint": (np.float32, (4,)), "r32uint": (np.float32, ())}
 ROW_ALIGNMENT = 256
 DRAWING = 2  # frames submitted and not yet waited for
 COPYING = 4  # frames on their way from mapped memory to arrays
@@ -27,26 +23,11 @@ MOST_SPARE_BYTES = 2**29
 
 
 class Capturer:
-    """Keeps the textures and staging buffers that captures reuse."""
+    """Keeps the staging buffers that captures reuse."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline, self.device = pipeline, pipeline.device
-        self._views: dict[str, wgpu.GPUTextureView] = {}
         self._spare: list[wgpu.GPUBuffer] = []
-
-    def target(self, shot: Shot, dtype: str) -> Target:
-        size = shot.camera.width, shot.camera.height
-        formats = (COLOUR_FORMATS[dtype], "r32uint")[: 1 + shot.depth]
-        room = next((view.size[:2] for view in self._views.values()), size)
-        if not fits(size, room):
-            room, self._views = grown(self.device, size, room), {}
-        for format in formats:
-            if format not in self._views:
-                usage = wgpu.TextureUsage.RENDER_ATTACHMENT | wgpu.TextureUsage.COPY_SRC
-                self._views[format] = memory.create_texture(
-                    self.device, "image", room, format, usage
-                ).create_view()
-        return Target(tuple(self._views[format] for format in formats), formats, filled=True, capture=True)
 
     def staging(self, size: int) -> wgpu.GPUBuffer:
         for index, buffer in enumerate(self._spare):
@@ -65,7 +46,7 @@ class Capturer:
         exposure = Exposure(self, shot, dtype)
         try:
             exposure.wait()
-            return exposure.develop()
+            return exposure.copy_out()
         finally:
             exposure.close()
 
@@ -84,7 +65,7 @@ class Capturer:
                         shot, failure = None, error
                     if drawing and (shot is None or len(drawing) >= DRAWING):
                         drawing[0].wait()
-                        copying.append((drawing[0], pool.submit(drawing.popleft().develop)))
+                        copying.append((drawing[0], pool.submit(drawing.popleft().copy_out)))
                     if copying and (shot is None or len(copying) >= COPYING or copying[0][1].done()):
                         frame = copying[0][1].result()
                         copying.popleft()[0].close()
@@ -107,16 +88,15 @@ class Exposure:
 
     def _submit(self) -> None:
         capturer, camera = self._capturer, self._shot.camera
-        target = capturer.target(self._shot, self._dtype)
         encoder = capturer.device.create_command_encoder()
-        capturer.pipeline.record(encoder, self._shot, target)
-        self._pair_capacity = capturer.pipeline.pair_capacity()
+        images = capturer.pipeline.expose(encoder, self._shot, self._dtype)
+        tiles = capturer.pipeline.tiles
+        self._pair_capacity = tiles.bins.capacity if tiles and self._shot.method == "tiles" else np.inf
         buffers = [capturer.staging(4)]
         capturer.pipeline.copy_pairs_wanted(encoder, buffers[0])
         self._arrays: list[NDArray[Any]] = []
         self._bands: list[NDArray[np.uint8]] = []  # the bytes of the arrays' rows that each buffer holds
-        for view, format in zip(target.views, target.formats, strict=True):
-            dtype, channels = PIXELS[format]
+        for image, (dtype, *channels) in zip(images, [(self._dtype, 4), ("float32",)], strict=False):
             self._arrays.append(np.empty((camera.height, camera.width, *channels), dtype))
             rows = self._arrays[-1].reshape(camera.height, -1).view(np.uint8)
             stride = ceil_div(rows.shape[1], ROW_ALIGNMENT) * ROW_ALIGNMENT
@@ -125,7 +105,7 @@ class Exposure:
                 self._bands.append(rows[top : top + most])
                 buffers.append(capturer.staging(len(self._bands[-1]) * stride))
                 encoder.copy_texture_to_buffer(
-                    {"texture": view.texture, "origin": (0, top, 0)},
+                    {"texture": image, "origin": (0, top, 0)},
                     {"buffer": buffers[-1], "bytes_per_row": stride},
                     (camera.width, len(self._bands[-1]), 1),
                 )
@@ -137,12 +117,13 @@ class Exposure:
         pairs = wanted.cast("I")[0]
         if pairs > self._pair_capacity:
             # This frame is right, but larger bins round differently, and captures must repeat exactly.
-            self._capturer.pipeline.make_room(pairs)
+            if tiles := self._capturer.pipeline.tiles:
+                tiles.grow(pairs)
             self.close()
             self._submit()
             _, *self._mapped = self._download.wait()
 
-    def develop(self) -> Frame:
+    def copy_out(self) -> Frame:
         """Copy the pixels out. It makes no GPU call, so any thread may do it."""
         for band, mapped in zip(self._bands, self._mapped, strict=True):
             band[:] = np.frombuffer(mapped, np.uint8).reshape(len(band), -1)[:, : band.shape[1]]

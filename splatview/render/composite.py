@@ -1,56 +1,51 @@
-"""The last stage: putting the blended layer on a target."""
+"""The last stage of encode: putting the blended layer on the host's target."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import wgpu
 
+from ..gpu import native
 from ..gpu.shaders import drawing
 from .layers import Layers
 from .shot import Shot
+from .tiles import Tiles, tile_count
 
 
 class Target(NamedTuple):
-    views: tuple[wgpu.GPUTextureView, ...]  # colour, and for a capture perhaps depth
-    formats: tuple[str, ...]
-    filled: bool  # nothing else in it has to be kept
+    view: wgpu.GPUTextureView
+    format: str
     linear: bool = False
-    capture: bool = False  # alpha is the splats' coverage, and colour without a background is straight
+    storage: bool = False  # the view can be written from compute, and lasts from frame to frame
 
 
 def composite(
-    encoder: wgpu.GPUCommandEncoder, layers: Layers, shot: Shot, target: Target, **pass_options: Any
+    encoder: wgpu.GPUCommandEncoder,
+    layers: Layers,
+    shot: Shot,
+    target: Target,
+    stamps: native.Timestamps | None,
 ) -> None:
-    over = shot.background is None and not target.capture
+    over = shot.background is None
+    used_tiles = over and isinstance(layers, Tiles)
 
     def prepare() -> tuple[wgpu.GPURenderPipeline, wgpu.GPUBindGroup]:
-        srgb = target.formats[0].endswith("-srgb")
+        srgb = target.format.endswith("-srgb")
         shader = drawing(
             layers.device,
             "render/composite",
-            target.formats,
+            (target.format,),
             over,
-            BACKGROUND=shot.background is not None,
-            CAPTURE=target.capture,
-            LINEAR=target.linear or srgb,
-            ROUND_TO_BYTES="8unorm" in target.formats[0] and (srgb or not target.linear),
-            FLOAT_BITS=target.formats[0] == "rgba32uint",
+            BACKGROUND=not over,
+            BYTES=srgb or ("8unorm" in target.format and not target.linear),
+            LINEAR=srgb or target.linear,
+            USED_TILES=used_tiles,
             DEPTH=shot.depth,
-            DEPTH_TARGET=len(target.views) == 2,
-            DEPTH_IN_UNITS=layers.depth_in_units,
-            KEY_BITS=layers.projector.key_bits,
+            KEY_BITS=layers.projector.key_bits * shot.depth,
         )
         return shader.pipeline, shader.bind(layers.resources(shot.depth))
 
-    key = target.formats, target.linear, target.capture, shot.background is None, shot.depth
-    pipeline, bind_group = layers.once(key, prepare)
-    load = "clear" if target.filled and not over else "load"
-    attachments: list[Any] = [{"view": view, "load_op": load, "store_op": "store"} for view in target.views]
-    raster = encoder.begin_render_pass(color_attachments=attachments, **pass_options)
-    raster.set_pipeline(pipeline)
-    raster.set_bind_group(0, bind_group)
+    prepared = layers.once((target.format, target.linear, over, shot.depth), prepare)
     size = shot.camera.width, shot.camera.height
-    if shot.origin != (0, 0) or target.views[0].size[:2] != size:
-        raster.set_viewport(*shot.origin, *size, 0, 1)
-        raster.set_scissor_rect(*shot.origin, *size)
-    raster.draw(3)
-    raster.end()
+    draw = native.Draw(*prepared, 6 * tile_count(size) if used_tiles else 3, (*shot.origin, *size))
+    # The target is loaded even where all of it is drawn: on an H100 a clear costs as much as the draw.
+    native.record_draw(encoder, target.view, draw, stamps)

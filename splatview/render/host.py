@@ -38,7 +38,7 @@ class Host:
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self._device = device
-        self._views: weakref.WeakKeyDictionary[wgpu.GPUTexture, dict[str, wgpu.GPUTextureView]]
+        self._views: weakref.WeakKeyDictionary[wgpu.GPUTexture, dict[object, wgpu.GPUTextureView]]
         self._views = weakref.WeakKeyDictionary()
 
     def _texture_of(self, name: str, surface: Surface, usage: str) -> wgpu.GPUTexture:
@@ -54,7 +54,7 @@ class Host:
         return texture
 
     def _view(self, texture: wgpu.GPUTexture, **options: str) -> wgpu.GPUTextureView:
-        views, key = self._views.setdefault(texture, {}), str(options)
+        views, key = self._views.setdefault(texture, {}), tuple(options.items())
         if key not in views:
             views[key] = texture.create_view(
                 dimension="2d", mip_level_count=1, array_layer_count=1, **options
@@ -88,17 +88,19 @@ class Host:
                 f"the camera is {camera.width}x{camera.height} but the viewport is {width}x{height}; "
                 f"use camera.resized({width}, {height})"
             )
-        view = surface if isinstance(surface, wgpu.GPUTextureView) else self._view(texture, format=format)
-        return Target((view,), (format,), box == whole, bool(linear)), (x, y)
+        if isinstance(surface, wgpu.GPUTextureView):
+            return Target(surface, format, bool(linear)), (x, y)
+        # Writing from compute takes a bind group, which pays only for a texture that comes again.
+        storage = format == "rgba8unorm" and not linear and texture.usage & wgpu.TextureUsage.STORAGE_BINDING
+        storage = storage and texture in self._views
+        return Target(self._view(texture, format=format), format, bool(linear), bool(storage)), (x, y)
 
     def depth(self, surface: Surface, camera: Camera, target: Target) -> wgpu.GPUTextureView:
         texture = self._texture_of("depth", surface, "TEXTURE_BINDING")
         if not texture.format.startswith("depth"):
             raise ValueError(f"depth must have a depth format, such as depth32float; got {texture.format}")
-        if texture.size[:2] != target.views[0].size[:2]:
-            raise ValueError(
-                f"depth is {texture.size[:2]} in size, but the target is {target.views[0].size[:2]}"
-            )
+        if texture.size[:2] != target.view.size[:2]:
+            raise ValueError(f"depth is {texture.size[:2]} in size, but the target is {target.view.size[:2]}")
         if camera.projection == "fisheye":
             raise ValueError("a fisheye camera has no projection matrix with which to decode a host's depth")
         if isinstance(surface, wgpu.GPUTextureView) and texture.size[2] * texture.mip_level_count > 1:

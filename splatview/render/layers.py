@@ -17,14 +17,12 @@ Size = tuple[int, int]
 class Layers:
     """Premultiplied colour, and on demand depth times weight, for images up to a size."""
 
-    depth_in_units = False
-
     def __init__(self, projector: Projector, size: Size, formats: tuple[str, str], usage: int) -> None:
         self.device, self.projector, self.size, self.formats = projector.device, projector, size, formats
         self._usage = usage | wgpu.TextureUsage.TEXTURE_BINDING
         self._made: dict[Hashable, Any] = {}
-        self._host_groups: weakref.WeakKeyDictionary[wgpu.GPUTextureView, wgpu.GPUBindGroup]
-        self._host_groups = weakref.WeakKeyDictionary()
+        self._bound: weakref.WeakKeyDictionary[wgpu.GPUTextureView, dict[Shader, wgpu.GPUBindGroup]]
+        self._bound = weakref.WeakKeyDictionary()
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Make something that lives as long as these layers."""
@@ -49,12 +47,17 @@ class Layers:
     def resources(self, depth: bool) -> Resources:
         return {**self.projector.resources, **self.views(depth)}
 
+    def bound_to(self, view: wgpu.GPUTextureView) -> dict[Shader, wgpu.GPUBindGroup]:
+        """A place for bind groups that hold a view, which lasts no longer than the view."""
+        return self._bound.setdefault(view, {})
+
     def host_groups(
         self, shader: Shader, host_depth: wgpu.GPUTextureView | None
     ) -> tuple[wgpu.GPUBindGroup, ...]:
         """The bind group of the host's depth buffer, if there is one."""
         if host_depth is None:
             return ()
-        if host_depth not in self._host_groups:
-            self._host_groups[host_depth] = shader.bind({"host_depth": host_depth}, group=1)
-        return (self._host_groups[host_depth],)
+        bound = self.bound_to(host_depth)
+        if shader not in bound:
+            bound[shader] = shader.bind({"host_depth": host_depth}, group=1)
+        return (bound[shader],)

@@ -31,7 +31,7 @@ def _splats_at(projector: Projector, shot: Shot, capacity: int) -> NDArray[np.vo
     stages = dict(projector.stages(shot.layout))
     resources = {**projector.resources, "hit_count": count, "hits": hits}
     encoder = device.create_command_encoder()
-    projector.write_parameters(encoder, shot, shot.parameters())
+    projector.write_parameters(encoder, shot)
     # Compaction runs too, because it is what clears project's survey.
     native.record(
         encoder, [*stages["project"], *stages["compact"], search.dispatch(shot.layout.chunks, resources)]

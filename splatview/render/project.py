@@ -2,11 +2,9 @@
 
 import weakref
 
-import numpy as np
 import wgpu
-from numpy.typing import NDArray
 
-from ..gpu import memory
+from ..gpu import memory, native
 from ..gpu.native import Dispatch
 from ..gpu.shaders import Resources, Slice, ceil_div, kernel
 from ..sort import PrefixSum, RadixSorter
@@ -77,10 +75,9 @@ class Projector:
     def record_constants(self, writes: bool = False) -> dict[str, bool]:
         return {"WRITES_RECORDS": writes, "SPLIT_RECORDS": self.split_records}
 
-    def write_parameters(self, encoder: wgpu.GPUCommandEncoder, shot: Shot, frame: NDArray[np.void]) -> None:
-        frame["footprints_at"] = self.slots
-        data = frame.tobytes().ljust(ROWS_AT, b"\0") + shot.instance_rows
-        memory.write_in_order(self.device, encoder, self.parameters, data)
+    def write_parameters(self, encoder: wgpu.GPUCommandEncoder, shot: Shot, *tile_budget: int) -> None:
+        data = shot.parameters(self.slots, *tile_budget).ljust(ROWS_AT, b"\0") + shot.instance_rows
+        native.write_in_order(encoder, self.parameters, data)
 
     def stages(self, layout: Layout) -> Stages:
         if layout not in self._project:

@@ -14,7 +14,8 @@ from ..errors import DeviceError, SplatviewError
 from ..frame import Frame
 from ..gpu import AdapterInfo, describe, open_device
 from ..splats import Splats
-from .capture import COLOUR_FORMATS, Capturer
+from .capture import Capturer
+from .develop import COLOUR_FORMATS
 from .host import Host, Surface, checked_colour
 from .instances import Instance, InstanceTable
 from .pick import Hit, pick
@@ -127,7 +128,9 @@ class Renderer:
                 f"{camera.width}x{camera.height} exceeds the device's limit of {longest} pixels a side"
             )
         self._last_camera = camera
-        settings = self._method, self._depth_bits, self._max_sh_degree
+        # Depth summed in f16 is off by more than a percent.
+        method = "tiles" if depth and "float32-blendable" not in self.device.features else self._method
+        settings = method, self._depth_bits, self._max_sh_degree
         return Shot(
             camera, table.layout(), table.seen_through(camera.view), *settings, background, depth=bool(depth)
         )
@@ -157,7 +160,7 @@ class Renderer:
         if depth is not None:
             shot.host_depth = parts.host.depth(depth, camera, checked)
         parts.pipeline.follow_demand()
-        parts.pipeline.record(encoder, shot, checked)
+        parts.pipeline.draw(encoder, shot, checked)
 
     def capture(
         self,
@@ -207,7 +210,7 @@ class Renderer:
         if self._last_camera is None:
             return Stats()
         shot = self._shot(self._last_camera, (0, 0, 0))
-        return measure(parts.pipeline, shot, parts.capturer.target(shot, "uint8"), frames)
+        return measure(parts.pipeline, shot, frames)
 
     def close(self) -> None:
         """Let go of the GPU memory. Frames that are already recorded can still be submitted."""

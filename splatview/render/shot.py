@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import wgpu
-from numpy.typing import NDArray
 
 from ..camera import PROJECTIONS, Camera
 from ..gpu import wgsl
 from .layout import Layout
 
-FRAME = wgsl.struct_dtype("render/frame", "Frame")
+FRAME = wgsl.Packer(wgsl.struct_dtype("render/frame", "Frame"))
 STATUS = wgsl.struct_dtype("render/status", "Status")
 JACOBIAN_MARGIN = 0.15
 LARGEST = 3e38
@@ -38,33 +36,35 @@ class Shot:
     depth: bool = False  # whether to blend depth as well as colour
     host_depth: wgpu.GPUTextureView | None = None
 
-    def parameters(self) -> NDArray[np.void]:
-        """The Frame of frame.wgsl, less the fields that a stage fills in for itself."""
+    def parameters(
+        self, footprints_at: int, pair_capacity: int = 0, pair_ceiling: int = 0, spare_segments: int = 0
+    ) -> bytes:
+        """The Frame of frame.wgsl."""
         camera = self.camera
         width, height = camera.width, camera.height
         (fx, _, cx), (_, fy, cy), _ = camera.K.tolist()
         margin_x, margin_y = JACOBIAN_MARGIN * width, JACOBIAN_MARGIN * height
-        frame = np.zeros((), FRAME)
-        frame["chunks"] = self.layout.chunks
-        frame["size"] = width, height
-        frame["focal"] = fx, fy
-        frame["centre"] = cx, cy
-        frame["least_slope"] = -(cx + margin_x) / fx, -(cy + margin_y) / fy
-        frame["most_slope"] = (width - cx + margin_x) / fx, (height - cy + margin_y) / fy
-        frame["near"] = max(camera.near, -LARGEST)
-        frame["far"] = min(camera.far, LARGEST)
-        frame["projection"] = PROJECTIONS.index(camera.projection)
-        frame["max_degree"] = self.max_degree
-        frame["sample_weight"] = 1 if self.layout.slots <= FULLY_SURVEYED_SLOTS else 64
-        frame["cell_shift"] = max(
-            SMALLEST_CELL_SHIFT, ((max(width, height) - 1) // CELLS_ACROSS).bit_length()
+        return FRAME.pack(
+            chunks=self.layout.chunks,
+            footprints_at=footprints_at,
+            size=(width, height),
+            focal=(fx, fy),
+            centre=(cx, cy),
+            least_slope=(-(cx + margin_x) / fx, -(cy + margin_y) / fy),
+            most_slope=((width - cx + margin_x) / fx, (height - cy + margin_y) / fy),
+            near=min(max(camera.near, -LARGEST), LARGEST),
+            far=min(max(camera.far, -LARGEST), LARGEST),
+            projection=PROJECTIONS.index(camera.projection),
+            max_degree=self.max_degree,
+            sample_weight=1 if self.layout.slots <= FULLY_SURVEYED_SLOTS else 64,
+            cell_shift=max(SMALLEST_CELL_SHIFT, ((max(width, height) - 1) // CELLS_ACROSS).bit_length()),
+            pair_capacity=pair_capacity,
+            pair_ceiling=pair_ceiling,
+            spare_segments=spare_segments,
+            origin=self.origin,
+            background=(0, 0, 0, 0) if self.background is None else (*self.background, 1),
+            host_decode=(0, 0, 0, 0) if self.host_depth is None else _depth_decoding(camera),
         )
-        frame["origin"] = self.origin
-        if self.background is not None:
-            frame["background"] = *self.background, 1
-        if self.host_depth is not None:
-            frame["host_decode"] = _depth_decoding(camera)
-        return frame
 
 
 def _depth_decoding(camera: Camera) -> tuple[float, float, float, float]:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import wgpu
+
 from ..gpu import memory
 from ..gpu.timers import PassTimer
 from .composite import Target
@@ -20,15 +22,16 @@ class Stats:
     shader_ms: dict[str, float] = field(default_factory=dict)  # the same time, by "stage: shader"
 
 
-def measure(pipeline: Pipeline, shot: Shot, target: Target, frames: int) -> Stats:
+def measure(pipeline: Pipeline, shot: Shot, frames: int) -> Stats:
     """Draw the shot this many times back to back, each pass under a timer."""
     device = pipeline.device
     timer = PassTimer(device) if "timestamp-query" in device.features else None
+    size, usage = (shot.camera.width, shot.camera.height), wgpu.TextureUsage.RENDER_ATTACHMENT
+    texture = memory.create_texture(device, "image", size, "rgba8unorm", usage)
+    target = Target(texture.create_view(), texture.format)
     encoder = device.create_command_encoder()
     for _ in range(frames):
-        pipeline.record(
-            encoder, shot, target, timer and (lambda stage, name: timer.writes(f"{stage}: {name}"))
-        )
+        pipeline.draw(encoder, shot, target, timer)
     device.queue.submit([encoder.finish()])
     shader_ms = {name: total / frames for name, total in (timer.milliseconds() if timer else {}).items()}
     stage_ms: dict[str, float] = defaultdict(float)

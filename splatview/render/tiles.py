@@ -2,9 +2,7 @@
 
 import contextlib
 
-import numpy as np
 import wgpu
-from numpy.typing import NDArray
 
 from ..errors import DeviceError
 from ..gpu import memory
@@ -16,9 +14,23 @@ from .shot import Shot
 
 TILE = 32
 SHEET_PIXELS = TILE * TILE
-BLEND = {"THREADS": 32, "PIXELS": 2, "STRIDE": 4, "SCANNED": 4, "SHADING": True}
+BLEND = {
+    "THREADS": 32,
+    "PIXELS": 2,
+    "STRIDE": 4,
+    "SCANNED": 8,
+    "QUADS_SCANNED": 2,
+    "PREFETCH": True,
+    "SPARSE": False,
+    "FORM": 0,
+    "COUNT": False,
+    "TWICE": False,
+    "SHADING": True,
+}
 SHORTEST_CUT = 1024
-MOST_SPARE_SEGMENTS = 4096
+MOST_SPARE_SEGMENTS = 2048
+SAT = 1e-4
+UNCUT_LAST = True
 MERGE_THREADS = 256
 PAIRS_PER_SLOT = 3
 PAIRS_PER_TILE = 1024
@@ -74,14 +86,13 @@ class Tiles(Layers):
         self._most_pairs = self.bins.capacity
         return False
 
-    def fill_in(self, frame: NDArray[np.void], shot: Shot) -> None:
+    def budget(self, shot: Shot) -> tuple[int, int, int]:
+        """The frame's pair capacity, pair ceiling and spare segments."""
         ceiling = self._pair_ceiling(shot.layout.slots)
-        frame["pair_capacity"] = min(self.bins.capacity, ceiling)
-        frame["pair_ceiling"] = ceiling
-        frame["spare_segments"] = self._spare_segments(shot.layout.slots)
+        return min(self.bins.capacity, ceiling), ceiling, self._spare_segments(shot.layout.slots)
 
-    def _resources(self, depth: bool) -> Resources:
-        resources = {**self.resources(depth), **self._buffers, **self.bins.resources}
+    def resources(self, depth: bool) -> Resources:
+        resources = {**super().resources(depth), **self._buffers, **self.bins.resources}
         if depth:
             size = 4 * self._sheet_pixels
             resources["depth_sheets"] = self.once(
@@ -103,15 +114,21 @@ class Tiles(Layers):
     def _blending(self, shot: Shot, tiles: int, segments: int) -> Stages:
         device = self.device
         switches = {"DEPTH": shot.depth, "HOST_DEPTH": shot.host_depth is not None}
-        plan = kernel(device, "render/plan", THREADS=256, SHORTEST_CUT=SHORTEST_CUT)
+        plan = kernel(device, "render/plan", THREADS=256, SHORTEST_CUT=SHORTEST_CUT, UNCUT_LAST=UNCUT_LAST)
         # Unrolled on a CPU too, where Mesa 22 allows an invocation only 65,535 turns of its loops.
         blend = kernel(
-            device, "render/blend", **BLEND, **switches, **self.projector.record_constants(), UNROLL=True
+            device,
+            "render/blend",
+            **BLEND,
+            SATURATED=SAT,
+            **switches,
+            **self.projector.record_constants(),
+            UNROLL=True,
         )
-        merge = kernel(device, "render/merge", THREADS=MERGE_THREADS, DEPTH=shot.depth)
+        merge = kernel(device, "render/merge", THREADS=MERGE_THREADS, SATURATED=SAT, DEPTH=shot.depth)
         for step in plan, blend, merge:
             if step not in self._bound:
-                self._bound[step] = step.bind(self._resources(shot.depth))
+                self._bound[step] = step.bind(self.resources(shot.depth))
         blocks = SHEET_PIXELS // (BLEND["THREADS"] * BLEND["PIXELS"])
         return [
             (

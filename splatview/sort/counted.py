@@ -60,5 +60,5 @@ class CountedWork:
             return
         if not 0 <= operator.index(count) <= self.capacity:
             raise ValueError(f"count must lie between 0 and the capacity, {self.capacity}; got {count}")
-        memory.write_in_order(self._device, encoder, self._given_count, np.uint32(count).tobytes())
+        native.write_in_order(encoder, self._given_count, np.uint32(count).tobytes())
         native.record(encoder, self._given_dispatches)

@@ -6,27 +6,28 @@ from ..gpu.adapters import is_cpu
 from ..gpu.shaders import ceil_div, has_subgroups
 
 OVERRIDES: dict = {}
+THREADS = 256
+NVIDIA = 0x10DE
 
 
 def sort_constants(device: wgpu.GPUDevice, key_bits: int, capacity: int) -> dict[str, bool | int]:
     """The constants of the sort's shaders that set its speed and leave its result alone."""
-    memory = device.limits["max-compute-workgroup-storage-size"]
-    passes = ceil_div(key_bits, 8 if memory >= 32768 else 6)
+    roomy = device.limits["max-compute-workgroup-storage-size"] >= 24576
+    passes = ceil_div(key_bits, 8 if roomy else 7)
+    barriers = has_subgroups(device) and "subgroup-barrier" in device.features
     constants = {
         "PASSES": passes,
         "DIGIT_BITS": ceil_div(key_bits, passes),
-        "THREADS": 256,
-        "KEYS_PER_THREAD": 12 if memory >= 32768 else 8,
-        "BALLOTS": has_subgroups(device),
-        "WARP_SYNC": False,
-        "PLAIN": False,
+        "THREADS": THREADS,
+        "ROWS": THREADS // 32,
+        "KEYS_PER_THREAD": 16 if roomy else 8,
         "ROUNDS": 1,
-        "EARLY_VALUES": True,
+        "BALLOTS": has_subgroups(device) and not (barriers and device.adapter.info["vendor_id"] == NVIDIA),
+        "SUBGROUP_BARRIERS": barriers,
         "LOOK_AHEAD": 4,
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
     constants |= OVERRIDES
-    constants["ROWS"] = constants["THREADS"] // 32
     constants["KEYS_PER_ROUND"] = constants["KEYS_PER_THREAD"] // constants["ROUNDS"]
     return constants
 
