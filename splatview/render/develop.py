@@ -1,4 +1,4 @@
-"""The last stage in compute: turning the blended layer into a capture's images, or a host's storage texture."""
+"""The last stage in compute: from the blended layer to a capture's images, or a host's storage texture."""
 
 import wgpu
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 
 import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, NDArray
 
-from ..camera import Matrix, affine_matrix
+from ..camera import Matrix, affine_matrix, finite_array
 from ..errors import DeviceError, SplatviewError
 from ..gpu import memory, wgsl
 from ..gpu.shaders import ceil_div
@@ -19,6 +20,16 @@ from .pages import CHUNK, Dataset
 ROW = wgsl.struct_dtype("render/project", "Instance")
 SLOT_BYTES = 16  # in the largest array that must fit one binding
 NO_CROP = np.finfo(np.float32).max
+LAST_ROW = [0.0, 0.0, 0.0, 1.0]
+
+
+def _checked_transform(matrix: ArrayLike | None) -> Matrix:
+    # A simulator sets hundreds a frame, so the usual kind of matrix skips the general check.
+    if type(matrix) is np.ndarray and matrix.shape == (4, 4) and matrix.dtype.kind == "f":
+        values = matrix.ravel().tolist()
+        if values[12:] == LAST_ROW and math.isfinite(sum(values)):
+            return matrix
+    return np.eye(4) if matrix is None else affine_matrix("transform", matrix)
 
 
 class Instance:
@@ -47,8 +58,7 @@ class Instance:
 
     @transform.setter
     def transform(self, matrix: ArrayLike | None) -> None:
-        checked = np.eye(4) if matrix is None else affine_matrix("transform", matrix)
-        self._live()[0].transforms[self._row] = checked
+        self._live()[0].transforms[self._row] = _checked_transform(matrix)
 
     @property
     def visible(self) -> bool:
@@ -100,8 +110,8 @@ class InstanceTable:
         if slots * SLOT_BYTES > limit:
             raise DeviceError(
                 f"{len(splats):,} splats do not fit: the scene would need a buffer of "
-                f"{memory.mebibytes(slots * SLOT_BYTES)}, and the device's limit is {memory.mebibytes(limit)}, "
-                f"enough for {limit // SLOT_BYTES:,} splats in all"
+                f"{memory.mebibytes(slots * SLOT_BYTES)}, and the device's limit is "
+                f"{memory.mebibytes(limit)}, enough for {limit // SLOT_BYTES:,} splats in all"
             )
 
     def upload(self, splats: Splats, replacing: Dataset | None = None) -> Dataset:
@@ -110,7 +120,7 @@ class InstanceTable:
         return dataset
 
     def add(self, splats: Splats, transform: ArrayLike | None) -> Instance:
-        matrix = np.eye(4) if transform is None else affine_matrix("transform", transform)
+        matrix = _checked_transform(transform)
         self._check_room(splats)
         dataset = self._uploaded.get(id(splats)) or self.upload(splats)
         instance = Instance(self, dataset)
@@ -139,6 +149,13 @@ class InstanceTable:
         self.rows, self.transforms = np.delete(self.rows, row), np.delete(self.transforms, row, axis=0)
         for later in self.instances[row:]:
             later._row -= 1
+
+    def move_all(self, transforms: ArrayLike) -> None:
+        matrices = finite_array("transforms", transforms, self.transforms.shape)
+        if len(matrices):
+            worst = np.abs(matrices[:, 3] - LAST_ROW).argmax() // 4
+            affine_matrix(f"transforms[{worst}]", matrices[worst])
+        self.transforms[:] = matrices
 
     def close(self) -> None:
         for instance in self.instances:

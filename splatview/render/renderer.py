@@ -9,7 +9,7 @@ import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..camera import Camera
+from ..camera import Camera, Matrix, finite_array
 from ..errors import DeviceError, SplatviewError
 from ..frame import Frame
 from ..gpu import AdapterInfo, describe, open_device
@@ -110,6 +110,16 @@ class Renderer:
     def instances(self) -> list[Instance]:
         """A new list of the instances, in the order they were added."""
         return list(self._open.table.instances)
+
+    @property
+    def transforms(self) -> Matrix:
+        """The matrices of all instances, (N, 4, 4). Assigning them is quicker than moving each in turn."""
+        transforms = self._open.table.transforms
+        return finite_array("transforms", transforms, transforms.shape)
+
+    @transforms.setter
+    def transforms(self, transforms: ArrayLike) -> None:
+        self._open.table.move_all(transforms)
 
     def add(self, splats: Splats, transform: ArrayLike | None = None) -> Instance:
         """Place splats with a 4x4 object-to-world matrix. Instances of one Splats share its GPU data."""

@@ -1,0 +1,171 @@
+"""Time what hosts do: move many instances, step a simulator, capture many frames and update a scene.
+
+python benchmarks/embedding.py SHARED_FOLDER [--method M] [--tiny]
+"""
+
+import argparse
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from harness import Loop, camera_of, grid_offsets, load, views, wall_ms
+from numpy.typing import NDArray
+
+import splatview as sv
+from splatview.splats import ARRAYS
+from splatview.testing import psnr
+
+LEAST_PSNR = 40  # 16-bit keys may order two layouts of one scene differently
+POSES = 16
+
+
+@dataclass(frozen=True)
+class Setting:
+    playbot: sv.Splats
+    plant: sv.Splats
+    camera: sv.Camera
+    method: str
+    frames: int
+    shrink: int  # divides the sides of the images
+
+
+def check(what: str, image: object, expected: NDArray[np.uint8]) -> float:
+    score = psnr(image, expected)
+    if score < LEAST_PSNR or not expected.any():
+        raise SystemExit(f"{what}: the image is empty or wrong ({score:.1f} dB)")
+    return score
+
+
+def placed(parts: Sequence[sv.Splats], offsets: NDArray[np.float32]) -> sv.Splats:
+    """One Splats that holds each part at its offset."""
+    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in ARRAYS}
+    arrays["means"] += np.repeat(offsets, [len(part) for part in parts], axis=0)
+    return replace(parts[0], **arrays)
+
+
+def motion(offsets: NDArray[np.float32], scale: float = 1) -> NDArray[np.float64]:
+    """(POSES, N, 4, 4): objects that rock about Y at their offsets. The first pose is not turned."""
+    angles = 0.2 * np.sin(2 * np.pi * np.arange(POSES) / POSES)[:, None]
+    poses = np.tile(np.eye(4), (POSES, len(offsets), 1, 1))
+    poses[..., 0, 0] = poses[..., 2, 2] = np.cos(angles)
+    poses[..., 0, 2], poses[..., 2, 0] = np.sin(angles), -np.sin(angles)
+    poses[..., :3, :3] *= scale
+    poses[..., :3, 3] = offsets
+    return poses
+
+
+def move_each(instances: Sequence[sv.Instance], matrices: NDArray[np.float64]) -> None:
+    for instance, matrix in zip(instances, matrices, strict=True):
+        instance.transform = matrix
+
+
+def many_instances(setting: Setting, stride: int, different: bool) -> str:
+    """200 objects, each made of every stride-th splat of playbot."""
+    count, offsets = len(setting.playbot) // stride, grid_offsets(20, 10, 2)
+    parts = [setting.playbot[index % stride :: stride][:count] for index in range(200 if different else 1)]
+    parts *= 200 // len(parts)
+    size = {"width": setting.camera.width, "height": setting.camera.height}
+    camera = sv.Camera.look_at((0, -12, -22), (0, 0, -2), **size)
+    with sv.Renderer(placed(parts, offsets), method=setting.method) as renderer:
+        loop = Loop(renderer, camera)
+        one, expected = wall_ms(loop.frame, loop.wait, setting.frames), loop.image()
+    with sv.Renderer(method=setting.method) as renderer:
+        instances, loop = [renderer.add(part) for part in parts], Loop(renderer, camera)
+        poses = motion(offsets)
+        cycle = itertools.cycle(poses)
+
+        def moving(move: Callable[[NDArray[np.float64]], None]) -> float:
+            return wall_ms(lambda: (move(next(cycle)), loop.frame()), loop.wait, setting.frames)
+
+        each = moving(lambda matrices: move_each(instances, matrices))
+        together = moving(lambda matrices: setattr(renderer, "transforms", matrices))
+        renderer.transforms = poses[0]
+        loop.frame()
+        score = check("200 instances", loop.image(), expected)
+    return (
+        f"| {200 if different else 1} | {200 * count:,} | {one:.3f} | {each:.3f} | {each / one:.2f} "
+        f"| {together:.3f} | {together / one:.2f} | {score:.1f} |"
+    )
+
+
+def simulator(setting: Setting) -> str:
+    """Playbot and 30 moving plants, seen by four cameras, with colour and depth in NumPy at every step."""
+    size = {"width": 640 // setting.shrink, "height": 480 // setting.shrink}
+    eyes = (0, -1, -2), (2, -1, 0), (0, -1, 2), (-2, -1, 0)
+    cameras = [sv.Camera.look_at(eye, (0, -0.3, 0), **size) for eye in eyes]
+    with sv.Renderer(setting.playbot, method=setting.method) as renderer:
+        plants = [renderer.add(setting.plant) for _ in range(30)]
+        cycle = itertools.cycle(motion(grid_offsets(6, 5, 0.4), scale=0.3))
+
+        def step() -> list[sv.Frame]:
+            move_each(plants, next(cycle))
+            return list(renderer.capture_many(cameras, depth=True))
+
+        step_ms = wall_ms(step, lambda: None, setting.frames)
+        for frame, camera in zip(step(), cameras, strict=True):
+            alone = renderer.capture(camera, depth=True)
+            check("simulator", frame, alone.rgb)
+            if not (np.array_equal(frame.depth, alone.depth) and np.any(frame.depth)):
+                raise SystemExit("simulator: the depth is empty or wrong")
+    count = len(setting.playbot) + 30 * len(setting.plant)
+    return f"Simulator, {count:,} splats: {step_ms:.2f} ms a step, {1000 / step_ms:.0f} steps a second"
+
+
+def capturing(setting: Setting) -> str:
+    with sv.Renderer(setting.playbot, method=setting.method) as renderer:
+        latest: list[sv.Frame] = []
+
+        def batch() -> None:
+            for frame in renderer.capture_many([setting.camera] * 2 * setting.frames):
+                latest[:] = [frame]
+
+        many = wall_ms(batch, lambda: None, 1) / (2 * setting.frames)
+        single = wall_ms(lambda: renderer.capture(setting.camera), lambda: None, setting.frames)
+        loop = Loop(renderer, setting.camera)
+        loop.frame()
+        check("capture_many", latest[0], loop.image())
+    return f"capture_many: {1000 / many:.0f} frames a second; capture: {1000 / single:.0f}"
+
+
+def updating(setting: Setting) -> str:
+    """The time until the data is on the GPU and a frame of it is drawn."""
+    with sv.Renderer(setting.playbot, method=setting.method) as renderer:
+        expected, loop = renderer.capture(setting.camera).rgb, Loop(renderer, setting.camera)
+        times = []
+        for splats in [setting.playbot[1000:], setting.playbot] * 5:
+            start = time.perf_counter()
+            renderer.instances[0].update(splats)
+            loop.frame()
+            loop.wait()
+            times.append(1000 * (time.perf_counter() - start))
+        check("update", loop.image(), expected)
+    return f"update and a frame, {setting.playbot!r}: {np.median(times):.1f} ms"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path, help="the folder with scenes/ and reference/")
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--tiny", action="store_true", help="few splats and pixels, to try it without a GPU")
+    args = parser.parse_args()
+    named = views(args.shared)
+    playbot, plant = (load(args.shared / "scenes" / named[n]["scene"]) for n in ("playbot-front", "plant"))
+    camera = camera_of(named["playbot-front"])
+    setting = Setting(playbot, plant, camera, args.method, frames=50, shrink=1)
+    if args.tiny:
+        setting = Setting(playbot[::100], plant[::500], camera.resized(192, 108), args.method, 1, 10)
+    with sv.Renderer(method=args.method) as renderer:
+        print(f"{renderer.adapter.name}, method {renderer.method}, {setting.camera.width} pixels wide")
+    for run in simulator, capturing, updating:
+        print(run(setting), flush=True)
+    columns = "Different Splats | Splats | As one, ms | Moved in turn | Ratio | Moved at once | Ratio | dB"
+    print(f"\n200 moving instances\n\n| {columns} |\n{'|---' * 8}|")
+    for stride, different in itertools.product((200, 25), (False, True)):
+        print(many_instances(setting, stride, different), flush=True)
+
+
+if __name__ == "__main__":
+    main()
