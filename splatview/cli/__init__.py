@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module, metadata
 
+import wgpu
+
 from ..errors import SplatviewError
 from .messages import UsageError, describe, note, warn
 
@@ -34,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _dispatch(list(sys.argv[1:] if argv is None else argv))
         except SystemExit as stop:  # argparse's way out
             return int(stop.code or 0)
-        except (SplatviewError, OSError, MemoryError) as error:
+        except (SplatviewError, OSError, MemoryError, wgpu.GPUError) as error:
             note(f"error: {describe(error)}")
             return 1
         except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """`splatview render`: one image, a folder of images, or a video."""
 
+import os
 import signal
 import tempfile
 import threading
@@ -47,7 +48,10 @@ def run(args: Namespace) -> int:
     elif kind == "image":
         _write_images(args, scenes, shots, [output], output)
     else:
-        _write_images(args, scenes, shots, [output / f"{shot.stem}.png" for shot in shots], output)
+        paths = [output / f"{shot.stem}.png" for shot in shots]
+        if args.cameras:
+            _spare_photographs(args.cameras.expanduser().resolve(), shots, paths)
+        _write_images(args, scenes, shots, paths, output)
     return 0
 
 
@@ -80,6 +84,17 @@ def _check_output_flags(args: Namespace, kind: str) -> None:
         raise UsageError("--fps needs a video, such as -o out.mp4")
     elif transparent and kind == "image" and args.output.lower().endswith((".jpg", ".jpeg")):
         raise UsageError("JPEG has no transparency: write a .png")
+
+
+def _spare_photographs(cameras: Path, shots: Sequence[Shot], paths: Sequence[Path]) -> None:
+    """Renders are named for the dataset's images, so in those images' own folder they would replace them."""
+    base = cameras if cameras.is_dir() else cameras.parent
+    colmap_images = [root / "images" for root in (base, *base.parents)[:3] if (root / "sparse").is_dir()]
+    for (camera, _), path in zip(shots, paths, strict=True):
+        inner = camera.name.replace("\\", "/").rpartition("/")[0]
+        homes = [root / inner for root in colmap_images + [base] * bool(inner)]
+        if path.exists() and any(os.path.isdir(home) and home.samefile(path.parent) for home in homes):
+            raise sv.SplatviewError(f"{path} is one of the dataset's own images: choose another folder")
 
 
 def _prepare_folder(folder: Path) -> None:

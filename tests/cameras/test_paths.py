@@ -34,7 +34,7 @@ def test_a_path_has_no_jumps_or_corners_past_a_full_turn():
     np.testing.assert_allclose(rotations @ rotations.transpose(0, 2, 1), [np.eye(3)] * 1101, atol=1e-4)
     steps, bends = (np.linalg.norm(np.diff(views, order, axis=0), axis=(1, 2)) for order in (1, 2))
     assert steps.max() < 2 * np.median(steps)
-    assert bends.max() < 0.1 * np.median(steps)  # straight legs bend by more than half a step
+    assert bends.max() < 0.1 * np.median(steps)
 
 
 def test_a_short_leg_or_a_pause_beside_a_long_leg_does_not_overshoot():

@@ -49,6 +49,17 @@ def test_names_never_clash_or_leave_the_folder(command, draw, folder):
     assert psnr("out/a_2.png", draw(cameras[5])) > SAME
 
 
+@pytest.mark.parametrize(("kind", "name"), [("transforms", "./images/r_0"), ("colmap_binary", "r_0.png")])
+def test_a_datasets_own_images_are_never_replaced(command, folder, kind, name):
+    cameras = WRITERS[kind](folder, ring(names=[name]))
+    os.mkdir("images")
+    Path("images/r_0.png").write_text("a photograph")
+    assert "dataset's own images" in command("render scene.ply -o images --cameras", cameras, status=1).err
+    assert Path("images/r_0.png").read_text() == "a photograph"
+    for _ in range(2):  # earlier renders are not mistaken for them
+        command("render scene.ply -o . --cameras", cameras)
+
+
 def test_every_counts_in_name_order(command, draw, folder):
     cameras = ring(names=["d", "b", "e", "a", "c"])
     WRITERS["inria"](folder, cameras)

@@ -28,7 +28,7 @@ def test_a_video_holds_the_views_in_order(command, draw, folder, name, codec):
     facts, frames = decoded(name)
     assert facts == (codec, "yuv420p", 24)
     for frame, camera in zip(frames, cameras, strict=True):
-        assert psnr(frame, draw(camera)) > 33  # a neighbouring view gives under 25
+        assert psnr(frame, draw(camera)) > 33
 
 
 @pytest.mark.parametrize(("size", "shape"), [("47x33", (34, 48, 3)), ("1x1", (2, 2, 3))])
