@@ -63,10 +63,12 @@ fn main(at: Invocation) {
     let members = atomicLoad(&class_counters[at.thread]);
     let lower = workgroup_scan(at, vec2u(members, 0u));
     let higher = lower.total.x - lower.before.x - members;
-    let levels = workgroup_scan(at, vec2u(select(0u, higher + members * u32(at.thread >= UNCUT_CLASSES), at.thread + 1u >= UNCUT_CLASSES), higher * u32(at.thread + 1u == UNCUT_CLASSES)));
+    let is_first_level = at.thread == UNCUT_CLASSES - 1u;
+    let cut = select(0u, higher, is_first_level);
+    let levels = workgroup_scan(at, vec2u(select(cut, higher + members, at.thread >= UNCUT_CLASSES), cut));
     let cut_tiles = levels.total.y;
     let uncut_tiles = lower.total.x - cut_tiles;
-    level_starts[at.thread] = levels.before.x + select(0u, uncut_tiles, !UNCUT_LAST && at.thread >= UNCUT_CLASSES);
+    level_starts[at.thread] = levels.before.x;
     atomicStore(&class_counters[at.thread], higher);
     workgroupBarrier();
 
@@ -79,7 +81,7 @@ fn main(at: Invocation) {
             var rank = atomicAdd(&class_counters[class_of(list, longest)], 1u);
             if count > 1u {
                 sheets = atomicAdd(&sheets_taken, count) | (rank << 16u);
-            } else if UNCUT_LAST {
+            } else {
                 rank += levels.total.x - cut_tiles;
             }
             let length = ceil_div(list.y - list.x, count);

@@ -8,6 +8,7 @@ const TILE_PIXELS = TILE * TILE;
 const UNCUT = 0xffffffffu;
 
 // As in the trainers, a pixel is finished once less light than this gets through.
+const SATURATED = 1e-4;
 
 struct Segment {
     start: u32,  // in the sorted pairs

@@ -4,11 +4,10 @@
 #import sort/keys
 
 const ROW = 32u;
-const STAGED = BLOCK / ROUNDS;
 const COUNTERS = ROWS * RADIX * select(2u, 1u, BALLOTS);
 
-// The rows' counters, and later the block in its new order.
-var<workgroup> scratch: array<atomic<u32>, max(COUNTERS, STAGED)>;
+// The rows' counters, and later the block in its new order. Sharing lets more workgroups run at once.
+var<workgroup> scratch: array<atomic<u32>, max(COUNTERS, BLOCK)>;
 var<private> keys: array<u32, KEYS_PER_THREAD>;
 var<private> ranks: array<u32, KEYS_PER_THREAD>;
 

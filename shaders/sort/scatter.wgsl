@@ -1,7 +1,6 @@
 // One pass of the sort, a workgroup for each block.
 // In: keys and values, and digit counts from either algorithm. Out: both, in stable order of one digit.
 // A block is put in order in workgroup memory first, so that its writes are runs and not single words.
-// That memory limits how many workgroups run at once, so a block passes through it in ROUNDS parts.
 
 #import sort/rank
 #import sort/block_counts
@@ -20,14 +19,11 @@
 @group(0) @binding(7) var<storage, read_write> values_out: array<u32>;
 #endif
 
-// Put those of the thread's words that belong to this round into scratch, by rank.
-fn stage(words: array<u32, KEYS_PER_THREAD>, round: u32) {
+// Put the thread's words into scratch, by rank.
+fn stage(words: array<u32, KEYS_PER_THREAD>) {
     workgroupBarrier();
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        let place = ranks[k] - round * STAGED;
-        if ROUNDS == 1u || place < STAGED {
-            put(place, words[k]);
-        }
+        put(ranks[k], words[k]);
     }
 }
 
@@ -91,7 +87,7 @@ fn main(at: Invocation) {
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
         ranks[k] += got(at.thread / ROW * RADIX + digit_of(keys[k]));
     }
-    stage(keys, 0u);
+    stage(keys);
 #if VALUES
     var values: array<u32, KEYS_PER_THREAD>;
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
@@ -108,32 +104,25 @@ fn main(at: Invocation) {
     if has_digit {
         atomicStore(&digit_words[value], starts.y + earlier - starts.x);
     }
+    workgroupBarrier();
 
     var places: array<u32, KEYS_PER_THREAD>;
-    @unroll for (var round = 0u; round < ROUNDS; round++) {
-        if round > 0u {
-            stage(keys, round);
-        }
-        workgroupBarrier();
-        @unroll for (var k = 0u; k < KEYS_PER_ROUND; k++) {
-            let nth = round * KEYS_PER_ROUND + k;
-            let key = got(k * THREADS + at.thread);
-            places[nth] = atomicLoad(&digit_words[digit_of(key)]) + nth * THREADS + at.thread;
-            if nth * THREADS + at.thread < held {
-                keys_out[places[nth]] = key;
-            }
+    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+        let index = k * THREADS + at.thread;
+        let key = got(index);
+        places[k] = atomicLoad(&digit_words[digit_of(key)]) + index;
+        if index < held {
+            keys_out[places[k]] = key;
         }
     }
 #if VALUES
-    @unroll for (var round = 0u; round < ROUNDS; round++) {
-        stage(values, round);
-        workgroupBarrier();
-        @unroll for (var k = 0u; k < KEYS_PER_ROUND; k++) {
-            let nth = round * KEYS_PER_ROUND + k;
-            let moved = got(k * THREADS + at.thread);
-            if nth * THREADS + at.thread < held {
-                values_out[places[nth]] = moved;
-            }
+    stage(values);
+    workgroupBarrier();
+    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+        let index = k * THREADS + at.thread;
+        let moved = got(index);
+        if index < held {
+            values_out[places[k]] = moved;
         }
     }
 #endif

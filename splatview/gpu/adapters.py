@@ -10,7 +10,7 @@ import wgpu
 from ..errors import DeviceError
 
 KINDS = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "Unknown": "unknown", "CPU": "cpu"}
-FAST_FEATURES = {"subgroup", "subgroup-barrier", "timestamp-query", "float32-blendable"}
+FAST_FEATURES = {"subgroup", "subgroup-barrier", "immediates", "timestamp-query", "float32-blendable"}
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """The calls into wgpu-native that wgpu does not offer. They are why wgpu's version is pinned."""
 
-import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import wgpu
 from wgpu.backends.wgpu_native import _api
@@ -39,6 +38,7 @@ class Dispatch(NamedTuple):
     bind_groups: tuple[wgpu.GPUBindGroup, ...]
     x: int
     y: int
+    immediates: bytes = b""
 
 
 class Timestamps(NamedTuple):
@@ -65,11 +65,13 @@ def record(
     """Record one compute pass."""
     writes = _timestamp_writes(timestamps)
     descriptor = ffi.new("WGPUComputePassDescriptor *", {"timestampWrites": writes})
-    compute = checked.wgpuCommandEncoderBeginComputePass(encoder._internal, descriptor)
-    for _, pipeline, bind_groups, x, y in dispatches:
+    compute = lib.wgpuCommandEncoderBeginComputePass(encoder._internal, descriptor)
+    for _, pipeline, bind_groups, x, y, immediates in dispatches:
         _set_pipeline(compute, pipeline._internal)
         for index, bind_group in enumerate(bind_groups):
             _set_bind_group(compute, index, bind_group._internal, 0, ffi.NULL)
+        if immediates:
+            lib.wgpuComputePassEncoderSetImmediates(compute, 0, ffi.from_buffer(immediates), len(immediates))
         _dispatch(compute, x, y, 1)
     checked.wgpuComputePassEncoderEnd(compute)
     lib.wgpuComputePassEncoderRelease(compute)
@@ -99,7 +101,7 @@ def record_draw(
     writes = _timestamp_writes(timestamps)
     fields = {"colorAttachmentCount": 1, "colorAttachments": attachment, "timestampWrites": writes}
     descriptor = ffi.new("WGPURenderPassDescriptor *", fields)
-    raster = checked.wgpuCommandEncoderBeginRenderPass(encoder._internal, descriptor)
+    raster = lib.wgpuCommandEncoderBeginRenderPass(encoder._internal, descriptor)
     lib.wgpuRenderPassEncoderSetPipeline(raster, draw.pipeline._internal)
     lib.wgpuRenderPassEncoderSetBindGroup(raster, 0, draw.bind_group._internal, 0, ffi.NULL)
     lib.wgpuRenderPassEncoderSetViewport(raster, *draw.box, 0, 1)
@@ -120,17 +122,26 @@ def write_in_order(encoder: wgpu.GPUCommandEncoder, target: wgpu.GPUBuffer, data
     lib.wgpuBufferRelease(staging)
 
 
-_tickets = itertools.count(1)
-_waiting: set[int] = set()
-_failed: set[int] = set()
+class _Mapping:
+    """A request to map a buffer for reading."""
 
+    pending: ClassVar[set["_Mapping"]] = set()  # a callback must outlive its request
 
-@ffi.callback("void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)")
-def _on_mapped(status: int, _message: Any, user_data: Any, _unused: Any) -> None:
-    ticket = int(ffi.cast("uintptr_t", user_data))
-    if status == lib.WGPUMapAsyncStatus_Error:
-        _failed.add(ticket)
-    _waiting.discard(ticket)
+    def __init__(self, buffer: wgpu.GPUBuffer) -> None:
+        # Python code in the callback would swallow a Ctrl-C that came during the wait. An exception's
+        # __init__ is written in C, and keeps its arguments.
+        self._answer = Exception()
+        self._callback = ffi.callback("WGPUBufferMapCallback", self._answer.__init__)  # type: ignore[misc]
+        self.pending.difference_update([mapping for mapping in list(self.pending) if mapping.status])
+        self.pending.add(self)
+        fields = {"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": self._callback}
+        info = ffi.new("WGPUBufferMapCallbackInfo *", fields)
+        checked.wgpuBufferMapAsync(buffer._internal, lib.WGPUMapMode_Read, 0, buffer.size, info[0])
+
+    @property
+    def status(self) -> int:
+        """0 until the answer has come."""
+        return self._answer.args[0] if self._answer.args else 0
 
 
 class Download:
@@ -146,26 +157,19 @@ class Download:
         commands = encoder.finish()
         handles = ffi.new("WGPUCommandBuffer[]", [commands._internal])
         self._submission = checked.wgpuQueueSubmitForIndex(device.queue._internal, 1, handles)
-        self._tickets = [next(_tickets) for _ in buffers]
-        _waiting.update(self._tickets)
-        for buffer, ticket in zip(buffers, self._tickets, strict=True):
-            info = {"mode": lib.WGPUCallbackMode_AllowProcessEvents, "callback": _on_mapped}
-            callback = ffi.new(
-                "WGPUBufferMapCallbackInfo *", {**info, "userdata1": ffi.cast("void *", ticket)}
-            )
-            checked.wgpuBufferMapAsync(buffer._internal, lib.WGPUMapMode_Read, 0, buffer.size, callback[0])
+        self._mappings = [_Mapping(buffer) for buffer in buffers]
 
     @property
     def arrived(self) -> bool:
         """Any later submit to the device brings this up to date."""
-        return _waiting.isdisjoint(self._tickets)
+        return all(mapping.status for mapping in self._mappings)
 
     def wait(self) -> list[memoryview]:
         """The buffers' contents, which are valid until close()."""
         submission = ffi.new("WGPUSubmissionIndex *", self._submission)
         while not self.arrived:
             checked.wgpuDevicePoll(self._device._internal, True, submission)
-        if not _failed.isdisjoint(self._tickets):
+        if any(mapping.status != lib.WGPUMapAsyncStatus_Success for mapping in self._mappings):
             raise DeviceError("The device was lost while a result was read back")
         ranges = [(lib.wgpuBufferGetConstMappedRange(b._internal, 0, b.size), b.size) for b in self._buffers]
         return [memoryview(ffi.buffer(*mapped)) for mapped in ranges]

@@ -55,7 +55,10 @@ class Shader:
             device.create_bind_group_layout(entries=[{**b.layout, "visibility": stages} for b in group])
             for group in self._groups
         ]
-        self.layout = device.create_pipeline_layout(bind_group_layouts=self._layouts)
+        immediates = int(constants.get("IMMEDIATE_BYTES", 0))
+        self.layout = device.create_pipeline_layout(
+            bind_group_layouts=self._layouts, immediate_size=immediates
+        )
 
     def bind(self, resources: Resources, group: int = 0) -> wgpu.GPUBindGroup:
         """A bind group of those resources that the shader names."""

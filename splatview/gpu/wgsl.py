@@ -119,6 +119,7 @@ class Packer:
             end = offset + field.itemsize
             self._is_vector[name] = bool(field.shape)
         self._layout = struct.Struct(layout)
+        self.size = dtype.itemsize
 
     def pack(self, **fields: Any) -> bytes:
         values: list[float] = []

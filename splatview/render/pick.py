@@ -28,10 +28,9 @@ def _splats_at(projector: Projector, shot: Shot, capacity: int) -> NDArray[np.vo
     count = memory.create_buffer(device, "hit count", 4)
     hits = memory.create_buffer(device, "hits", capacity * HIT.itemsize)
     search = kernel(device, "render/pick", **projector.record_constants())
-    stages = dict(projector.stages(shot.layout))
     resources = {**projector.resources, "hit_count": count, "hits": hits}
     encoder = device.create_command_encoder()
-    projector.write_parameters(encoder, shot)
+    stages = dict(projector.stages(encoder, shot))
     # Compaction runs too, because it is what clears project's survey.
     native.record(
         encoder, [*stages["project"], *stages["compact"], search.dispatch(shot.layout.chunks, resources)]

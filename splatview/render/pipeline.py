@@ -72,13 +72,11 @@ class Pipeline:
         last: Stages,
         timer: PassTimer | None,
     ) -> None:
-        stages = layers.projector.stages(shot.layout)
         if isinstance(layers, Tiles):
-            layers.projector.write_parameters(encoder, shot, *layers.budget(shot))
+            stages = layers.projector.stages(encoder, shot, *layers.budget(shot))
             _record(encoder, stages + layers.stages(shot) + last, timer)
         elif isinstance(layers, Quads):
-            layers.projector.write_parameters(encoder, shot)
-            _record(encoder, stages, timer)
+            _record(encoder, layers.projector.stages(encoder, shot), timer)
             layers.draw(encoder, shot, timer and timer.stamps("blend: render/quads"))
             _record(encoder, last, timer)
 

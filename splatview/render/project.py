@@ -4,18 +4,18 @@ import weakref
 
 import wgpu
 
-from ..gpu import memory, native
+from ..gpu import memory
 from ..gpu.native import Dispatch
+from ..gpu.parameters import ParameterBuffer
 from ..gpu.shaders import Resources, Slice, ceil_div, kernel
 from ..sort import PrefixSum, RadixSorter
 from .instances import ROW, SLOT_BYTES
 from .layout import Layout
 from .packing import colour_elements
 from .pages import CHUNK
-from .shot import STATUS, Shot
+from .shot import FRAME, STATUS, Shot
 
 THREADS = 256
-ROWS_AT = 256  # the instance rows follow the frame's parameters in one buffer, for one copy a frame
 BANDS = 2**14
 FINEST_BANDS_KEY_BITS = 24
 
@@ -35,17 +35,20 @@ class Projector:
         def buffer(label: str, size: int, usage: int = 0) -> wgpu.GPUBuffer:
             return memory.create_buffer(device, label, size, memory.STORAGE | usage)
 
-        self.parameters = buffer("instances", ROWS_AT + row_bytes, memory.Usage.UNIFORM)
+        # The instance rows follow the frame's parameters in one buffer, for one write a frame.
+        self._rows_at = max(FRAME.size, device.limits["min-storage-buffer-offset-alignment"])
+        self._parameters = ParameterBuffer(device, "instances", self._rows_at + row_bytes)
+        parameters = self._parameters.buffer
         self.status = buffer("status", STATUS.itemsize, memory.Usage.INDIRECT)
         halves = ["records", "record_tails"] if self.split_records else ["records"]
         counts, offsets = (buffer("chunk counts", 4 * slots // CHUNK) for _ in range(2))
-        self._scan = PrefixSum(device).bind([counts], [offsets], self.parameters)
+        self._scan = PrefixSum(device).bind([counts], [offsets], parameters)
         keys, order = (buffer("depth order", 4 * slots) for _ in range(2))
         self._sort = RadixSorter(device, depth_bits).bind(keys, order, self._scan.totals)
         self.resources: Resources = {
             **{name: buffer("projected splats", 2 * SLOT_BYTES * slots // len(halves)) for name in halves},
-            "frame": Slice(self.parameters, 0, ROWS_AT),
-            "instances": Slice(self.parameters, ROWS_AT, row_bytes),
+            "frame": Slice(parameters, 0, self._rows_at),
+            "instances": Slice(parameters, self._rows_at, row_bytes),
             "status": self.status,
             "slot_words": buffer("depths and footprints", 8 * slots),
             "chunk_counts": counts,
@@ -75,11 +78,10 @@ class Projector:
     def record_constants(self, writes: bool = False) -> dict[str, bool]:
         return {"WRITES_RECORDS": writes, "SPLIT_RECORDS": self.split_records}
 
-    def write_parameters(self, encoder: wgpu.GPUCommandEncoder, shot: Shot, *tile_budget: int) -> None:
-        data = shot.parameters(self.slots, *tile_budget).ljust(ROWS_AT, b"\0") + shot.instance_rows
-        native.write_in_order(encoder, self.parameters, data)
-
-    def stages(self, layout: Layout) -> Stages:
+    def stages(self, encoder: wgpu.GPUCommandEncoder, shot: Shot, *tile_budget: int) -> Stages:
+        """The dispatches for a shot, which must be the next that the encoder gets."""
+        data = shot.parameters(self.slots, *tile_budget).ljust(self._rows_at, b"\0") + shot.instance_rows
+        setting, layout = self._parameters.write(encoder, data), shot.layout
         if layout not in self._project:
             degree = {"TERMS": (layout.degree + 1) ** 2, "ELEMENTS": colour_elements(layout.degree)}
             project = kernel(
@@ -92,7 +94,7 @@ class Projector:
                 for work in layout.pages
             ]
         return [
-            ("project", self._project[layout]),
+            ("project", setting + self._project[layout]),
             ("compact", self._compact),
             ("sort", self._sort.dispatches),
         ]

@@ -14,23 +14,11 @@ from .shot import Shot
 
 TILE = 32
 SHEET_PIXELS = TILE * TILE
-BLEND = {
-    "THREADS": 32,
-    "PIXELS": 2,
-    "STRIDE": 4,
-    "SCANNED": 8,
-    "QUADS_SCANNED": 2,
-    "PREFETCH": True,
-    "SPARSE": False,
-    "FORM": 0,
-    "COUNT": False,
-    "TWICE": False,
-    "SHADING": True,
-}
-SHORTEST_CUT = 1024
+BLOCKS_PER_TILE = 16
+BLEND = {"THREADS": 32, "STRIDE": 4}
+SHORTEST_CUT = 1536
 MOST_SPARE_SEGMENTS = 2048
-SAT = 1e-4
-UNCUT_LAST = True
+PLAN_THREADS = 256
 MERGE_THREADS = 256
 PAIRS_PER_SLOT = 3
 PAIRS_PER_TILE = 1024
@@ -114,29 +102,29 @@ class Tiles(Layers):
     def _blending(self, shot: Shot, tiles: int, segments: int) -> Stages:
         device = self.device
         switches = {"DEPTH": shot.depth, "HOST_DEPTH": shot.host_depth is not None}
-        plan = kernel(device, "render/plan", THREADS=256, SHORTEST_CUT=SHORTEST_CUT, UNCUT_LAST=UNCUT_LAST)
+        plan = kernel(device, "render/plan", THREADS=PLAN_THREADS, SHORTEST_CUT=SHORTEST_CUT)
         # Unrolled on a CPU too, where Mesa 22 allows an invocation only 65,535 turns of its loops.
         blend = kernel(
             device,
             "render/blend",
             **BLEND,
-            SATURATED=SAT,
             **switches,
             **self.projector.record_constants(),
             UNROLL=True,
         )
-        merge = kernel(device, "render/merge", THREADS=MERGE_THREADS, SATURATED=SAT, DEPTH=shot.depth)
+        merge = kernel(device, "render/merge", THREADS=MERGE_THREADS, DEPTH=shot.depth)
         for step in plan, blend, merge:
             if step not in self._bound:
                 self._bound[step] = step.bind(self.resources(shot.depth))
-        blocks = SHEET_PIXELS // (BLEND["THREADS"] * BLEND["PIXELS"])
         return [
             (
                 "blend",
                 [
                     plan.over(1, self._bound[plan]),
                     blend.over(
-                        segments * blocks, self._bound[blend], *self.host_groups(blend, shot.host_depth)
+                        segments * BLOCKS_PER_TILE,
+                        self._bound[blend],
+                        *self.host_groups(blend, shot.host_depth),
                     ),
                     merge.over(tiles * SHEET_PIXELS // MERGE_THREADS, self._bound[merge]),
                 ],

@@ -1,36 +1,44 @@
-"""The shape of the sort's workgroups, and the choice of algorithm, for a device."""
+"""The shape of the sort's workgroups, and the choice of algorithm. docs/performance.md has the timings."""
 
 import wgpu
 
 from ..gpu.adapters import is_cpu
 from ..gpu.shaders import ceil_div, has_subgroups
 
-OVERRIDES: dict = {}
 THREADS = 256
 NVIDIA = 0x10DE
+ROOMY = 24576  # bytes of workgroup memory that the largest shape needs
+
+
+def _keys_per_thread(digit_bits: int, capacity: int) -> int:
+    """Long blocks spread the cost of each digit's counters; short ones keep a large GPU busy."""
+    if digit_bits <= 6:
+        return 10
+    if digit_bits == 7 or capacity <= 600_000:
+        return 8
+    return 16 if capacity <= 2_500_000 else 20
 
 
 def sort_constants(device: wgpu.GPUDevice, key_bits: int, capacity: int) -> dict[str, bool | int]:
     """The constants of the sort's shaders that set its speed and leave its result alone."""
-    roomy = device.limits["max-compute-workgroup-storage-size"] >= 24576
-    passes = ceil_div(key_bits, 8 if roomy else 7)
+    passes = ceil_div(key_bits, 8 if device.limits["max-compute-workgroup-storage-size"] >= ROOMY else 7)
+    digit_bits = ceil_div(key_bits, passes)
     barriers = has_subgroups(device) and "subgroup-barrier" in device.features
-    constants = {
+    # NVIDIA's workgroup atomics, between subgroup barriers, beat a ballot for each bit.
+    quick_atomics = barriers and device.adapter.info["vendor_id"] == NVIDIA
+    return {
         "PASSES": passes,
-        "DIGIT_BITS": ceil_div(key_bits, passes),
+        "DIGIT_BITS": digit_bits,
         "THREADS": THREADS,
         "ROWS": THREADS // 32,
-        "KEYS_PER_THREAD": 16 if roomy else 8,
-        "ROUNDS": 1,
-        "BALLOTS": has_subgroups(device) and not (barriers and device.adapter.info["vendor_id"] == NVIDIA),
+        "KEYS_PER_THREAD": _keys_per_thread(digit_bits, capacity),
+        "BALLOTS": has_subgroups(device) and not quick_atomics,
         "SUBGROUP_BARRIERS": barriers,
-        "LOOK_AHEAD": 4,
+        "LOOK_AHEAD": 2,
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
-    constants |= OVERRIDES
-    constants["KEYS_PER_ROUND"] = constants["KEYS_PER_THREAD"] // constants["ROUNDS"]
-    return constants
 
 
 def fastest_algorithm(device: wgpu.GPUDevice, capacity: int) -> str:
-    return "reduce_scan" if is_cpu(device) else "onesweep"
+    """onesweep won at every size on a discrete GPU. Elsewhere, waiting on a workgroup may mean a stall."""
+    return "onesweep" if device.adapter.info["adapter_type"] == "DiscreteGPU" else "reduce_scan"
