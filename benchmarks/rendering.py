@@ -82,6 +82,7 @@ def main() -> None:
         name: measure(scene_of(args.shared, view), camera_of(view), args) for name, view in chosen.items()
     }
 
+    mean = np.exp(np.mean([np.log(row["times"]) for row in rows.values()]))
     first = next(iter(rows.values()))
     print(f"{first['adapter']}, method {first['method']}")
     formats = {"splats": ",", "gsplat ms": ".2f", "ms": ".3f", "times": ".2f", "dB": ".1f"}
@@ -89,9 +90,7 @@ def main() -> None:
     print_table(
         list(formats), {n: [format(row[c], f) for c, f in formats.items()] for n, row in rows.items()}
     )
-    print(
-        f"\nGeometric mean: {np.exp(np.mean([np.log(row['times']) for row in rows.values()])):.2f} times gsplat"
-    )
+    print(f"\nGeometric mean: {mean:.2f} times gsplat")
     stages = {name: [f"{time:.3f}" for time in row["stages"].values()] for name, row in rows.items()}
     print_table(list(first["stages"]), stages)
     if args.json:

@@ -38,7 +38,11 @@ def main() -> None:
     shared = parser.parse_args().shared
     known, device = views(shared), open_device()
     print(
-        f"{device.adapter.info['device']}\n\n| Case | Splats | Degree | ms | MB | Bytes a splat | dB |\n{'|---' * 7}|"
+        device.adapter.info["device"],
+        "",
+        "| Case | Splats | Degree | ms | MB | Bytes a splat | dB |",
+        "|---" * 7 + "|",
+        sep="\n",
     )
 
     view = known["field-25-ground"]

@@ -55,7 +55,7 @@ class Pipeline:
         return self._layers[method]
 
     def _grown(self, size: Size, old: Size) -> Size:
-        """Room for both sizes. A side that grows takes a step more, since a dragged window goes on growing."""
+        """Room for both sizes. A side that grows takes a step more, as a dragged window keeps growing."""
         longest = self.device.limits["max-texture-dimension-2d"]
         width, height = (
             was if new <= was else min(new + SIZE_STEP, longest) for new, was in zip(size, old, strict=True)
@@ -77,7 +77,7 @@ class Pipeline:
             _record(encoder, stages + layers.stages(shot) + last, timer)
         elif isinstance(layers, Quads):
             _record(encoder, layers.projector.stages(encoder, shot), timer)
-            layers.draw(encoder, shot, timer and timer.stamps("blend: render/quads"))
+            layers.draw(encoder, shot, _stamps(timer, "blend: render/quads"))
             _record(encoder, last, timer)
 
     def draw(
@@ -90,7 +90,7 @@ class Pipeline:
             self._blend(encoder, layers, shot, [("composite", [last])], timer)
         else:
             self._blend(encoder, layers, shot, [], timer)
-            composite(encoder, layers, shot, target, timer and timer.stamps("composite: render/composite"))
+            composite(encoder, layers, shot, target, _stamps(timer, "composite: render/composite"))
 
     def expose(self, encoder: wgpu.GPUCommandEncoder, shot: Shot, dtype: str) -> list[wgpu.GPUTexture]:
         """Record a frame into images of its own."""
@@ -128,6 +128,10 @@ class Pipeline:
             encoder = self.device.create_command_encoder()
             self.copy_pairs_wanted(encoder, self._poll_buffer)
             self._poll = native.Download(self.device, encoder, [self._poll_buffer])
+
+
+def _stamps(timer: PassTimer | None, name: str) -> native.Timestamps | None:
+    return None if timer is None else timer.stamps(name)
 
 
 def _record(encoder: wgpu.GPUCommandEncoder, stages: Stages, timer: PassTimer | None) -> None:

@@ -48,7 +48,7 @@ class Tiles(Layers):
         }
         pairs = PAIRS_PER_SLOT * projector.slots + PAIRS_PER_TILE * min(tiles, 4096)
         self.bins = Bins(projector, min(pairs, self._most_pairs))
-        self._bound: dict[Kernel, wgpu.GPUBindGroup] = {}
+        self._bind_groups: dict[Kernel, wgpu.GPUBindGroup] = {}
         self._last_key: object = None
         self._last_stages: Stages = []
 
@@ -69,7 +69,7 @@ class Tiles(Layers):
         # Without the memory, frames are still right: they use larger bins.
         with contextlib.suppress(DeviceError):
             self.bins = Bins(self.projector, min(wanted, self._pair_ceiling(self.projector.slots)))
-            self._bound, self._last_key = {}, None
+            self._bind_groups, self._last_key = {}, None
             return True
         self._most_pairs = self.bins.capacity
         return False
@@ -114,19 +114,19 @@ class Tiles(Layers):
         )
         merge = kernel(device, "render/merge", THREADS=MERGE_THREADS, DEPTH=shot.depth)
         for step in plan, blend, merge:
-            if step not in self._bound:
-                self._bound[step] = step.bind(self.resources(shot.depth))
+            if step not in self._bind_groups:
+                self._bind_groups[step] = step.bind(self.resources(shot.depth))
         return [
             (
                 "blend",
                 [
-                    plan.over(1, self._bound[plan]),
+                    plan.over(1, self._bind_groups[plan]),
                     blend.over(
                         segments * BLOCKS_PER_TILE,
-                        self._bound[blend],
+                        self._bind_groups[blend],
                         *self.host_groups(blend, shot.host_depth),
                     ),
-                    merge.over(tiles * SHEET_PIXELS // MERGE_THREADS, self._bound[merge]),
+                    merge.over(tiles * SHEET_PIXELS // MERGE_THREADS, self._bind_groups[merge]),
                 ],
             )
         ]
