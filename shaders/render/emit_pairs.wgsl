@@ -10,13 +10,15 @@
 #import render/status
 #import render/footprint
 #import render/runs
+#if TALLY
+#import sort/tally
+#endif
 
 @group(0) @binding(1) var<storage, read_write> status: Status;
 @group(0) @binding(2) var<storage> order: array<u32>;
 @group(0) @binding(3) var<storage> sorted_footprints: array<u32>;
 @group(0) @binding(4) var<storage> usual_offsets: array<u32>;
 @group(0) @binding(5) var<storage> coarse_offsets: array<u32>;
-@group(0) @binding(6) var<storage> pair_totals: vec2u;
 @group(0) @binding(7) var<uniform> large_sums: vec2u;
 @group(0) @binding(8) var<storage, read_write> pair_keys: array<u32>;
 @group(0) @binding(9) var<storage, read_write> pair_slots: array<u32>;
@@ -30,7 +32,8 @@ struct Binning {
 }
 
 fn finest_within(capacity: u32) -> Binning {
-    let totals = unwrapped(pair_totals, large_sums);
+    let last = arrayLength(&usual_offsets) - 1u;  // a run beyond the splats
+    let totals = unwrapped(vec2u(usual_offsets[last], coarse_offsets[last]), large_sums);
     if totals.x <= capacity {
         return Binning(0u, totals.x);
     }
@@ -92,6 +95,9 @@ fn main(at: Invocation) {
         return;
     }
 
+#if TALLY
+    clear_tallies(at.thread);
+#endif
     var before: array<u32, PER_THREAD>;
     var sum = 0u;
     @unroll for (var k = 0u; k < PER_THREAD; k++) {
@@ -114,7 +120,15 @@ fn main(at: Invocation) {
             owner += select(0u, step, starts[owner + step] <= pair);
         }
         let splat = splats[owner];
-        pair_keys[pair] = key_for(cells_of(splat.x, binning.coarsening), pair - starts[owner]);
+        let key = key_for(cells_of(splat.x, binning.coarsening), pair - starts[owner]);
+        pair_keys[pair] = key;
         pair_slots[pair] = splat.y;
+#if TALLY
+        tally(key);
+#endif
     }
+#if TALLY
+    workgroupBarrier();
+    report_tallies(at.thread);
+#endif
 }

@@ -1,9 +1,9 @@
 // onesweep, step 1. In: keys. Out: the total of each digit in every place, and a cleared look-back table.
 
 #import sort/keys
-#import sort/sweep_state
+#import sort/tally
 
-var<workgroup> counts: array<atomic<u32>, PASSES * RADIX>;
+@group(0) @binding(3) var<storage, read_write> table: array<u32>;  // [block][digit]
 
 @compute @workgroup_size(THREADS)
 fn main(at: Invocation) {
@@ -12,9 +12,7 @@ fn main(at: Invocation) {
     if group_index(at) >= blocks {
         return;
     }
-    for (var i = at.thread; i < PASSES * RADIX; i += THREADS) {
-        atomicStore(&counts[i], 0u);
-    }
+    clear_tallies(at.thread);
     workgroupBarrier();
     for (var block = group_index(at); block < blocks; block += at.groups.x * at.groups.y) {
         let first = block * BLOCK + at.thread;
@@ -24,20 +22,13 @@ fn main(at: Invocation) {
         }
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
             if first + k * THREADS < end {
-                @unroll for (var place = 0u; place < PASSES; place++) {
-                    atomicAdd(&counts[place * RADIX + digit_at(keys[k], place)], 1u);
-                }
+                tally(ordered(keys[k]));
             }
         }
         if at.thread < RADIX {
-            atomicStore(&table[block * RADIX + at.thread], 0u);
+            table[block * RADIX + at.thread] = 0u;
         }
     }
     workgroupBarrier();
-    for (var i = at.thread; i < PASSES * RADIX; i += THREADS) {
-        let counted = atomicLoad(&counts[i]);
-        if counted != 0u {
-            atomicAdd(&headers[i / RADIX].totals[i % RADIX], counted);
-        }
-    }
+    report_tallies(at.thread);
 }

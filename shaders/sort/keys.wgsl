@@ -1,6 +1,7 @@
 // What every sort kernel shares: the count, the blocks, and how a key becomes digits.
 
 #import common/invocation
+#import sort/radix
 
 struct Digit {
     place: u32,  // 0 for the least significant
@@ -11,7 +12,6 @@ struct Digit {
 @group(0) @binding(1) var<storage> count: u32;
 @group(0) @binding(2) var<storage> keys_in: array<u32>;
 
-const RADIX = 1u << DIGIT_BITS;
 const BLOCK = THREADS * KEYS_PER_THREAD;
 const KEY_MASK = 0xffffffffu >> (32u - KEY_BITS);
 const SIGN = 1u << (KEY_BITS - 1u);
@@ -41,10 +41,6 @@ fn ordered(key: u32) -> u32 {
     return select(rising, ~rising, DESCENDING) & KEY_MASK;
 }
 
-fn digit_at(key: u32, place: u32) -> u32 {
-    return (ordered(key) >> (place * DIGIT_BITS)) & (RADIX - 1u);
-}
-
 fn digit_of(key: u32) -> u32 {
-    return digit_at(key, digit.place);
+    return (ordered(key) >> (digit.place * DIGIT_BITS)) % RADIX;
 }

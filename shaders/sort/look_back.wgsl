@@ -2,11 +2,14 @@
 // (Adinets and Merrill, "Onesweep"), made safe by counting a late block oneself
 // (Smith, Levien and Owens, "Decoupled Fallback"). Thread d looks after digit d.
 
-#import sort/sweep_state
+#import sort/header
 #import sort/block_counts
+
+@group(0) @binding(3) var<storage, read_write> table: array<atomic<u32>>;  // [block][digit]
 
 // An entry is a count under a two-bit state. States advance by two in each pass, so what one pass
 // leaves as THROUGH reads as PENDING in the next, and the table needs no clearing in between.
+// After an even number of passes it is ready for the next sort too.
 const PENDING = 0u;
 const OWN = 1u;  // the count is this block's alone
 const THROUGH = 2u;  // the count covers this block and all before it

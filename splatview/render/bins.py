@@ -18,12 +18,14 @@ class Bins:
     def __init__(self, projector: Projector, capacity: int) -> None:
         device = projector.device
         self.capacity = capacity
-        runs = ceil_div(projector.slots, 1 << RUN_BITS)
+        runs = (
+            ceil_div(projector.slots, 1 << RUN_BITS) + 1
+        )  # the last is empty, so its offsets are the totals
         names = "usual_sums", "coarse_sums", "usual_offsets", "coarse_offsets"
         sums = [memory.create_buffer(device, "pair counts", 4 * runs) for _ in names]
         scan = PrefixSum(device).bind(sums[:2], sums[2:])
         keys, slots = (memory.create_buffer(device, "bin lists", 4 * capacity) for _ in range(2))
-        sort = RadixSorter(device, BIN_BITS).bind(keys, slots, projector.status)
+        sort = RadixSorter(device, BIN_BITS).bind(keys, slots, projector.status).tally
         self.resources: Resources = {
             "pair_keys": keys,
             "pair_slots": slots,
@@ -34,11 +36,11 @@ class Bins:
             **self.resources,
             **dict(zip(names, sums, strict=True)),
             "sorted_footprints": projector.resources["depth_keys"],
-            "pair_totals": scan.totals,
+            "headers": sort.headers,
         }
         shape = {"THREADS": THREADS, "PER_THREAD": (1 << RUN_BITS) // THREADS}
         count = kernel(device, "render/count_pairs", **shape)
-        emit = kernel(device, "render/emit_pairs", **shape, RUN_BITS=RUN_BITS, SHARE=SHARE)
+        emit = kernel(device, "render/emit_pairs", **shape, **sort.constants, RUN_BITS=RUN_BITS, SHARE=SHARE)
         find = kernel(device, "render/find_bins", THREADS=SEARCH_THREADS)
         binning = [
             count.dispatch(runs, resources),

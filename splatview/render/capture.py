@@ -117,8 +117,7 @@ class Exposure:
         pairs = wanted.cast("I")[0]
         if pairs > self._pair_capacity:
             # This frame is right, but larger bins round differently, and captures must repeat exactly.
-            if tiles := self._capturer.pipeline.tiles:
-                tiles.grow(pairs)
+            self._capturer.pipeline.make_room(pairs)
             self.close()
             self._submit()
             _, *self._mapped = self._download.wait()

@@ -18,13 +18,7 @@ class Target(NamedTuple):
     storage: bool = False  # the view can be written from compute, and lasts from frame to frame
 
 
-def composite(
-    encoder: wgpu.GPUCommandEncoder,
-    layers: Layers,
-    shot: Shot,
-    target: Target,
-    stamps: native.Timestamps | None,
-) -> None:
+def composite(layers: Layers, shot: Shot, target: Target) -> native.Draw:
     over = shot.background is None
     used_tiles = over and isinstance(layers, Tiles)
 
@@ -46,6 +40,4 @@ def composite(
 
     prepared = layers.once((target.format, target.linear, over, shot.depth), prepare)
     size = shot.camera.width, shot.camera.height
-    draw = native.Draw(*prepared, 6 * tile_count(size) if used_tiles else 3, (*shot.origin, *size))
-    # The target is loaded even where all of it is drawn: on an H100 a clear costs as much as the draw.
-    native.record_draw(encoder, target.view, draw, stamps)
+    return native.Draw(*prepared, 6 * tile_count(size) if used_tiles else 3, (*shot.origin, *size))

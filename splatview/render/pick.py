@@ -30,11 +30,9 @@ def _splats_at(projector: Projector, shot: Shot, capacity: int) -> NDArray[np.vo
     search = kernel(device, "render/pick", **projector.record_constants())
     resources = {**projector.resources, "hit_count": count, "hits": hits}
     encoder = device.create_command_encoder()
-    stages = dict(projector.stages(encoder, shot))
-    # Compaction runs too, because it is what clears project's survey.
-    native.record(
-        encoder, [*stages["project"], *stages["compact"], search.dispatch(shot.layout.chunks, resources)]
-    )
+    steps = projector.set_parameters(encoder, shot)
+    steps += [step for _, stage in projector.stages(shot.layout) for step in stage]
+    native.record(encoder, [*steps, search.dispatch(shot.layout.chunks, resources)])
     device.queue.submit([encoder.finish()])
     found = int(memory.read(device, count, np.uint32, 1)[0])
     return memory.read(device, hits, HIT, found) if found <= capacity else _splats_at(projector, shot, found)

@@ -1,6 +1,8 @@
 """A frame from first stage to last, and the working memory that frames share."""
 
 import math
+import weakref
+from collections.abc import Callable, Hashable
 
 import wgpu
 
@@ -10,13 +12,15 @@ from .composite import Target, composite
 from .develop import capture_images, develop
 from .instances import SLOT_BYTES
 from .layers import Layers, Size
+from .layout import Layout
 from .pages import CHUNK
-from .project import Projector, Stages
+from .project import Projector
 from .quads import Quads
+from .recipe import Recipe
 from .shot import Shot, status_offset
 from .tiles import Tiles
 
-FRAMES_BETWEEN_POLLS = 32
+FRAMES_BETWEEN_POLLS = 64
 SIZE_STEP = 128
 
 
@@ -27,6 +31,8 @@ class Pipeline:
         self.device = device
         self._projector: Projector | None = None
         self._layers: dict[str, Layers] = {}
+        self._recipes: weakref.WeakKeyDictionary[Layout, tuple[Hashable, Recipe]]  # the latest alone
+        self._recipes = weakref.WeakKeyDictionary()
         self._frames = 0  # since layers were last made
         usage = memory.Usage.MAP_READ | memory.Usage.COPY_DST
         self._poll_buffer = memory.create_buffer(device, "pairs wanted", 4, usage)
@@ -38,6 +44,7 @@ class Pipeline:
             if self._projector is not None and self._projector.slots < slots:  # it will grow again
                 most = memory.binding_limit(self.device) // SLOT_BYTES
                 slots = min(slots + slots // 8, most) // CHUNK * CHUNK
+            self._recipes.clear()
             self._projector, self._layers = None, {}  # free the old memory before taking more
             self._projector = Projector(self.device, slots, 2 * len(shot.instance_rows), shot.depth_bits)
         return self._projector
@@ -64,42 +71,48 @@ class Pipeline:
         wasteful = width * height > max(4 * math.prod(size), 4 * math.prod(old), 2**22)
         return size if wasteful else (width, height)
 
-    def _blend(
-        self,
-        encoder: wgpu.GPUCommandEncoder,
-        layers: Layers,
-        shot: Shot,
-        last: Stages,
-        timer: PassTimer | None,
-    ) -> None:
-        if isinstance(layers, Tiles):
-            stages = layers.projector.stages(encoder, shot, *layers.budget(shot))
-            _record(encoder, stages + layers.stages(shot) + last, timer)
-        elif isinstance(layers, Quads):
-            _record(encoder, layers.projector.stages(encoder, shot), timer)
-            layers.draw(encoder, shot, _stamps(timer, "blend: render/quads"))
-            _record(encoder, last, timer)
+    def _recipe(self, shot: Shot, ending: Hashable, make: Callable[[Layers], Recipe]) -> Recipe:
+        size = shot.camera.width, shot.camera.height
+        key = ending, size, shot.origin, shot.method, shot.depth_bits, shot.depth, shot.host_depth
+        latest = self._recipes.get(shot.layout)
+        if latest is None or latest[0] != key:
+            del latest  # it would keep the old memory alive
+            self._recipes.clear()
+            latest = self._recipes[shot.layout] = key, make(self._layers_for(shot))
+        return latest[1]
 
     def draw(
         self, encoder: wgpu.GPUCommandEncoder, shot: Shot, target: Target, timer: PassTimer | None = None
     ) -> None:
         """Record a frame onto a host's target."""
-        layers = self._layers_for(shot)
-        if target.storage and shot.background is not None and not shot.depth:
+        over = shot.background is None
+        in_compute = target.storage and not over and not shot.depth
+
+        def make(layers: Layers) -> Recipe:
+            if not in_compute:
+                return Recipe(layers, shot, [], composite(layers, shot, target))
             last = develop(layers, shot, [target.view], "uint8", opaque=True)
-            self._blend(encoder, layers, shot, [("composite", [last])], timer)
-        else:
-            self._blend(encoder, layers, shot, [], timer)
-            composite(encoder, layers, shot, target, _stamps(timer, "composite: render/composite"))
+            return Recipe(layers, shot, [("composite", [last])], None)
+
+        ending = target.view if in_compute else (target.format, target.linear, over)
+        self._recipe(shot, ending, make).record(encoder, shot, target.view, timer)
 
     def expose(self, encoder: wgpu.GPUCommandEncoder, shot: Shot, dtype: str) -> list[wgpu.GPUTexture]:
         """Record a frame into images of its own."""
-        layers = self._layers_for(shot)
-        images = capture_images(layers, shot, dtype)
-        self._blend(
-            encoder, layers, shot, [("develop", [develop(layers, shot, images, dtype, opaque=False)])], None
-        )
-        return [image.texture for image in images]
+
+        def make(layers: Layers) -> Recipe:
+            last = develop(layers, shot, capture_images(layers, shot, dtype), dtype, opaque=False)
+            return Recipe(layers, shot, [("develop", [last])], None)
+
+        recipe = self._recipe(shot, dtype, make)
+        recipe.record(encoder, shot)
+        return [image.texture for image in capture_images(recipe.layers, shot, dtype)]
+
+    def make_room(self, pairs: int) -> None:
+        """Grow the bin lists, if they hold fewer pairs than this."""
+        if (tiles := self.tiles) and pairs > tiles.bins.capacity:
+            self._recipes.clear()
+            tiles.grow(pairs)
 
     @property
     def tiles(self) -> Tiles | None:
@@ -114,31 +127,16 @@ class Pipeline:
 
     def follow_demand(self) -> None:
         """Grow the bin lists if earlier frames wanted more. It asks now and then, and never waits."""
-        tiles = self.tiles
-        if tiles is None:
+        if "tiles" not in self._layers:
             return
         self._frames += 1
         if self._poll is not None and self._poll.arrived:
             poll, self._poll = self._poll, None
             pairs = poll.wait()[0].cast("I")[0]
             poll.close()
-            tiles.grow(pairs)
+            self.make_room(pairs)
         if self._poll is None and (self._frames.bit_count() == 1 or self._frames % FRAMES_BETWEEN_POLLS == 0):
             # A submit of its own: the caller's encoder may be submitted late, or never.
             encoder = self.device.create_command_encoder()
             self.copy_pairs_wanted(encoder, self._poll_buffer)
             self._poll = native.Download(self.device, encoder, [self._poll_buffer])
-
-
-def _stamps(timer: PassTimer | None, name: str) -> native.Timestamps | None:
-    return None if timer is None else timer.stamps(name)
-
-
-def _record(encoder: wgpu.GPUCommandEncoder, stages: Stages, timer: PassTimer | None) -> None:
-    """All in one pass, which is the quickest; under a timer, a pass for each dispatch."""
-    if timer is not None:
-        for stage, steps in stages:
-            for step in steps:
-                native.record(encoder, [step], timer.stamps(f"{stage}: {step.name}"))
-    elif stages:
-        native.record(encoder, [step for _, steps in stages for step in steps])

@@ -44,7 +44,7 @@ class Projector:
         counts, offsets = (buffer("chunk counts", 4 * slots // CHUNK) for _ in range(2))
         self._scan = PrefixSum(device).bind([counts], [offsets], parameters)
         keys, order = (buffer("depth order", 4 * slots) for _ in range(2))
-        self._sort = RadixSorter(device, depth_bits).bind(keys, order, self._scan.totals)
+        self._sort = RadixSorter(device, depth_bits).bind(keys, order, self._scan.totals).tally
         self.resources: Resources = {
             **{name: buffer("projected splats", 2 * SLOT_BYTES * slots // len(halves)) for name in halves},
             "frame": Slice(parameters, 0, self._rows_at),
@@ -59,9 +59,12 @@ class Projector:
             "large_sums": buffer("pair totals", 16, memory.Usage.UNIFORM),
             "depth_keys": keys,
             "order": order,
+            "headers": self._sort.headers,
         }
         fit = kernel(device, "render/fit_keys", THREADS=THREADS, KEY_BITS=self.key_bits)
-        compact = kernel(device, "render/compact", THREADS=THREADS, EXACT_KEYS=depth_bits == 32)
+        compact = kernel(
+            device, "render/compact", THREADS=THREADS, EXACT_KEYS=depth_bits == 32, **self._sort.constants
+        )
         self._compact = [
             *self._scan.dispatches,
             fit.dispatch(1, self.resources),
@@ -78,10 +81,15 @@ class Projector:
     def record_constants(self, writes: bool = False) -> dict[str, bool]:
         return {"WRITES_RECORDS": writes, "SPLIT_RECORDS": self.split_records}
 
-    def stages(self, encoder: wgpu.GPUCommandEncoder, shot: Shot, *tile_budget: int) -> Stages:
-        """The dispatches for a shot, which must be the next that the encoder gets."""
+    def set_parameters(
+        self, encoder: wgpu.GPUCommandEncoder, shot: Shot, *tile_budget: int
+    ) -> list[Dispatch]:
+        """Returns what must be dispatched ahead of the stages."""
         data = shot.parameters(self.slots, *tile_budget).ljust(self._rows_at, b"\0") + shot.instance_rows
-        setting, layout = self._parameters.write(encoder, data), shot.layout
+        return self._parameters.write(encoder, data)
+
+    def stages(self, layout: Layout) -> Stages:
+        """Run all of them or none: each clears what the one before it has added up."""
         if layout not in self._project:
             degree = {"TERMS": (layout.degree + 1) ** 2, "ELEMENTS": colour_elements(layout.degree)}
             project = kernel(
@@ -94,7 +102,7 @@ class Projector:
                 for work in layout.pages
             ]
         return [
-            ("project", setting + self._project[layout]),
+            ("project", self._project[layout]),
             ("compact", self._compact),
             ("sort", self._sort.dispatches),
         ]

@@ -1,7 +1,5 @@
 """Blending in compute: each tile of the image works through its bin's list."""
 
-import contextlib
-
 import wgpu
 
 from ..errors import DeviceError
@@ -17,6 +15,7 @@ SHEET_PIXELS = TILE * TILE
 BLOCKS_PER_TILE = 16
 BLEND = {"THREADS": 32, "STRIDE": 4}
 SHORTEST_CUT = 1536
+EXACT = 0
 MOST_SPARE_SEGMENTS = 2048
 PLAN_THREADS = 256
 MERGE_THREADS = 256
@@ -49,8 +48,6 @@ class Tiles(Layers):
         pairs = PAIRS_PER_SLOT * projector.slots + PAIRS_PER_TILE * min(tiles, 4096)
         self.bins = Bins(projector, min(pairs, self._most_pairs))
         self._bind_groups: dict[Kernel, wgpu.GPUBindGroup] = {}
-        self._last_key: object = None
-        self._last_stages: Stages = []
 
     # The next two depend on the scene alone, not on this object's size, and so then does the image.
 
@@ -61,18 +58,14 @@ class Tiles(Layers):
         """Beyond this the splats are so large that larger bins serve them as well."""
         return min(max(2**25, 8 * slots), self._most_pairs)
 
-    def grow(self, pairs: int) -> bool:
-        """Make room for this many pairs, with some to spare. Returns whether the lists grew."""
-        if pairs <= self.bins.capacity:
-            return False
+    def grow(self, pairs: int) -> None:
+        """Make room for this many pairs, with some to spare."""
         wanted = ceil_div(pairs + pairs // 4, PAIR_UNIT) * PAIR_UNIT
-        # Without the memory, frames are still right: they use larger bins.
-        with contextlib.suppress(DeviceError):
+        try:
             self.bins = Bins(self.projector, min(wanted, self._pair_ceiling(self.projector.slots)))
-            self._bind_groups, self._last_key = {}, None
-            return True
-        self._most_pairs = self.bins.capacity
-        return False
+            self._bind_groups = {}
+        except DeviceError:  # frames are still right: they use larger bins
+            self._most_pairs = self.bins.capacity
 
     def budget(self, shot: Shot) -> tuple[int, int, int]:
         """The frame's pair capacity, pair ceiling and spare segments."""
@@ -91,15 +84,6 @@ class Tiles(Layers):
     def stages(self, shot: Shot) -> Stages:
         tiles = tile_count((shot.camera.width, shot.camera.height))
         segments = tiles + self._spare_segments(shot.layout.slots)
-        key = tiles, segments, shot.depth, shot.host_depth
-        if key != self._last_key:
-            self._last_key, self._last_stages = (
-                key,
-                [*self.bins.stages, *self._blending(shot, tiles, segments)],
-            )
-        return self._last_stages
-
-    def _blending(self, shot: Shot, tiles: int, segments: int) -> Stages:
         device = self.device
         switches = {"DEPTH": shot.depth, "HOST_DEPTH": shot.host_depth is not None}
         plan = kernel(device, "render/plan", THREADS=PLAN_THREADS, SHORTEST_CUT=SHORTEST_CUT)
@@ -116,17 +100,10 @@ class Tiles(Layers):
         for step in plan, blend, merge:
             if step not in self._bind_groups:
                 self._bind_groups[step] = step.bind(self.resources(shot.depth))
-        return [
-            (
-                "blend",
-                [
-                    plan.over(1, self._bind_groups[plan]),
-                    blend.over(
-                        segments * BLOCKS_PER_TILE,
-                        self._bind_groups[blend],
-                        *self.host_groups(blend, shot.host_depth),
-                    ),
-                    merge.over(tiles * SHEET_PIXELS // MERGE_THREADS, self._bind_groups[merge]),
-                ],
-            )
+        bound, host = self._bind_groups, self.host_groups(blend, shot.host_depth)
+        blending = [
+            plan.over(1, bound[plan]),
+            blend.over((EXACT or segments) * BLOCKS_PER_TILE, bound[blend], *host),
+            merge.over(tiles * SHEET_PIXELS // MERGE_THREADS, bound[merge]),
         ]
+        return [*self.bins.stages, ("blend", blending)]

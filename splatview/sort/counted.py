@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
 import wgpu
@@ -11,16 +12,27 @@ from ..gpu import memory, native
 from ..gpu.native import Dispatch
 
 
-def check_buffers(device: wgpu.GPUDevice, buffers: Mapping[str, wgpu.GPUBuffer | None]) -> None:
+def checked_device(device: wgpu.GPUDevice) -> wgpu.GPUDevice:
+    if not isinstance(device, wgpu.GPUDevice):
+        raise TypeError(f"device must be a wgpu device; got {type(device).__name__}")
+    return device
+
+
+def _check_object(device: wgpu.GPUDevice, name: str, value: Any, kind: type, noun: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a wgpu {noun}; got {type(value).__name__}")
+    if vars(value)["_device"] is not device:
+        raise ValueError(f"{name} belongs to another device")
+
+
+def check_buffers(
+    device: wgpu.GPUDevice, required: Mapping[str, wgpu.GPUBuffer], **optional: wgpu.GPUBuffer | None
+) -> None:
     """Raise unless each named buffer is a distinct u32 storage buffer of this device."""
+    given = {name: buffer for name, buffer in optional.items() if buffer is not None}
     seen: dict[int, str] = {}
-    for name, buffer in buffers.items():
-        if buffer is None:
-            continue
-        if not isinstance(buffer, wgpu.GPUBuffer):
-            raise TypeError(f"{name} must be a wgpu buffer; got {type(buffer).__name__}")
-        if buffer._device is not device:
-            raise ValueError(f"{name} belongs to another device")
+    for name, buffer in {**required, **given}.items():
+        _check_object(device, name, buffer, wgpu.GPUBuffer, "buffer")
         if not buffer.usage & memory.Usage.STORAGE:
             raise ValueError(f"{name} needs the STORAGE usage")
         if buffer.size % 4 or not buffer.size:
@@ -52,9 +64,17 @@ class CountedWork:
         self._given_count = memory.create_buffer(device, "count", 4)
         self._given_dispatches = build(self._given_count)
 
-    def record(self, owner: object, encoder: wgpu.GPUCommandEncoder, count: int | None) -> None:
-        if owner is not self._owner:
-            raise ValueError(f"these buffers were bound by another {type(self._owner).__name__}")
+    @classmethod
+    def checked(cls, owner: object, work: object) -> Self:
+        """The work, if it is of this kind and this owner bound it."""
+        if not isinstance(work, cls):
+            raise TypeError(f"expected the {cls.__name__} that bind returns; got {type(work).__name__}")
+        if owner is not work._owner:
+            raise ValueError(f"these buffers were bound by another {type(owner).__name__}")
+        return work
+
+    def record(self, encoder: wgpu.GPUCommandEncoder, count: int | None) -> None:
+        _check_object(self._device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
         if count is None:
             native.record(encoder, self.dispatches)
             return

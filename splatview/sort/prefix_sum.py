@@ -8,7 +8,7 @@ import wgpu
 from ..gpu import memory
 from ..gpu.native import Dispatch
 from ..gpu.shaders import Resources, ceil_div, kernel
-from .counted import CountedWork, check_buffers
+from .counted import CountedWork, check_buffers, checked_device
 
 THREADS = 256
 PER_THREAD = 8
@@ -27,7 +27,7 @@ class PrefixSum:
     """Exclusive sums, modulo 2**32, of one or two u32 arrays at once."""
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
-        self.device = device
+        self.device = checked_device(device)
 
     def bind(
         self,
@@ -36,13 +36,15 @@ class PrefixSum:
         count: wgpu.GPUBuffer | None = None,
     ) -> BoundScan:
         """Build the bind groups. The inputs' size is the capacity; count's first u32 is the length."""
+        if not (isinstance(inputs, Sequence) and isinstance(outputs, Sequence)):
+            raise TypeError("inputs and outputs must be lists of buffers")
         if len(inputs) not in (1, 2) or len(outputs) != len(inputs):
             raise ValueError(
                 f"give one or two inputs and as many outputs; got {len(inputs)} and {len(outputs)}"
             )
         named = {f"inputs[{i}]": buffer for i, buffer in enumerate(inputs)}
         named |= {f"outputs[{i}]": buffer for i, buffer in enumerate(outputs)}
-        check_buffers(self.device, {**named, "count": count})
+        check_buffers(self.device, named, count=count)
         size = inputs[0].size
         if inputs[-1].size != size or min(output.size for output in outputs) < size:
             sizes = ", ".join(f"{name}: {buffer.size}" for name, buffer in named.items())
@@ -75,4 +77,4 @@ class PrefixSum:
 
     def encode(self, encoder: wgpu.GPUCommandEncoder, bound: BoundScan, count: int | None = None) -> None:
         """Record the scan of count elements; by default, of as many as bound.count says on the GPU."""
-        bound.record(self, encoder, count)
+        BoundScan.checked(self, bound).record(encoder, count)

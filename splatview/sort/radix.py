@@ -1,6 +1,7 @@
 """A stable least-significant-digit radix sort of 32-bit keys, with or without values."""
 
 import operator
+from typing import NamedTuple
 
 import numpy as np
 import wgpu
@@ -10,11 +11,19 @@ from ..gpu import memory
 from ..gpu.native import Dispatch
 from ..gpu.shaders import Resources, ceil_div, kernel
 from . import tuning
-from .counted import CountedWork, check_buffers
+from .counted import CountedWork, check_buffers, checked_device
 
 ALGORITHMS = ("auto", "reduce_scan", "onesweep")
 KEY_TYPES = ("uint32", "int32", "float32")
 HISTOGRAM_GROUPS = 1024  # each ends with atomics on the same few counters
+
+
+class Tally(NamedTuple):
+    """For a shader that writes unsigned keys and counts their digits as it goes, with sort/tally.wgsl."""
+
+    constants: dict[str, bool | int]  # TALLY is false where the sort counts for itself
+    headers: wgpu.GPUBuffer
+    dispatches: list[Dispatch]  # the sort that must follow each run of that shader
 
 
 class SortBuffers(CountedWork):
@@ -24,6 +33,7 @@ class SortBuffers(CountedWork):
     values: wgpu.GPUBuffer | None
     algorithm: str  # what "auto" chose for this capacity
     scratch_bytes: int
+    tally: Tally
 
 
 class RadixSorter:
@@ -38,7 +48,7 @@ class RadixSorter:
         key_type: DTypeLike = "uint32",
         descending: bool = False,
     ) -> None:
-        self.device, self.algorithm, self.descending = device, algorithm, bool(descending)
+        self.device, self.algorithm, self.descending = checked_device(device), algorithm, bool(descending)
         self.key_bits, self.key_type = operator.index(key_bits), np.dtype(key_type).name
         if not 1 <= key_bits <= 32:
             raise ValueError(f"key_bits must lie between 1 and 32; got {key_bits}")
@@ -62,14 +72,14 @@ class RadixSorter:
         self, keys: wgpu.GPUBuffer, values: wgpu.GPUBuffer | None = None, count: wgpu.GPUBuffer | None = None
     ) -> SortBuffers:
         """Bind the caller's storage buffers. The size of keys is the capacity; no padding is needed."""
-        check_buffers(self.device, {"keys": keys, "values": values, "count": count})
+        check_buffers(self.device, {"keys": keys}, values=values, count=count)
         if values is not None and values.size < keys.size:
             raise ValueError(f"values holds {values.size} bytes, fewer than the {keys.size} of keys")
         return self._bind(keys, values, count, keys.size // 4)
 
     def sort(self, encoder: wgpu.GPUCommandEncoder, buffers: SortBuffers, count: int | None = None) -> None:
         """Record the sort of count elements; by default, of as many as buffers.count says on the GPU."""
-        buffers.record(self, encoder, count)
+        SortBuffers.checked(self, buffers).record(encoder, count)
 
     def _bind(
         self, keys: wgpu.GPUBuffer, values: wgpu.GPUBuffer | None, count: wgpu.GPUBuffer | None, capacity: int
@@ -116,4 +126,8 @@ class RadixSorter:
         buffers = SortBuffers(self, device, capacity, count, lambda count: [step(*s, count) for s in steps])
         buffers.keys, buffers.values, buffers.algorithm = keys, values, algorithm
         buffers.scratch_bytes = sum(buffer.size for buffer in [*away.values(), table, totals])
+        # With an odd number of passes, the histogram also has the look-back table to clear.
+        saved = algorithm == "onesweep" and passes % 2 == 0
+        shape = {"TALLY": saved, "PASSES": passes, "DIGIT_BITS": constants["DIGIT_BITS"]}
+        buffers.tally = Tally(shape, totals, buffers.dispatches[saved:])
         return buffers

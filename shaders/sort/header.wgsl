@@ -1,0 +1,11 @@
+// What the workgroups of one pass of onesweep share. The pass leaves it zeroed again.
+
+#import sort/radix
+
+struct Header {
+    tickets: atomic<u32>,
+    readers: atomic<u32>,
+    @align(128) totals: array<atomic<u32>, RADIX>,
+}
+
+@group(0) @binding(15) var<storage, read_write> headers: array<Header, PASSES>;

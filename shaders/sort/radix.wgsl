@@ -1,0 +1,1 @@
+const RADIX = 1u << DIGIT_BITS;
