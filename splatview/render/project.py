@@ -9,6 +9,7 @@ from ..gpu.native import Dispatch
 from ..gpu.parameters import ParameterBuffer
 from ..gpu.shaders import Resources, Slice, ceil_div, kernel
 from ..sort import PrefixSum, RadixSorter
+from ..sort.radix import Tally
 from .instances import ROW, SLOT_BYTES
 from .layout import Layout
 from .packing import colour_elements
@@ -17,6 +18,7 @@ from .shot import FRAME, STATUS, Shot
 
 THREADS = 256
 BANDS = 2**14
+MOST_TALLIED_SLOTS = 2**20  # beyond this, the atomics of so many workgroups cost more than a histogram
 FINEST_BANDS_KEY_BITS = 24
 
 Stages = list[tuple[str, list[Dispatch]]]
@@ -44,7 +46,12 @@ class Projector:
         counts, offsets = (buffer("chunk counts", 4 * slots // CHUNK) for _ in range(2))
         self._scan = PrefixSum(device).bind([counts], [offsets], parameters)
         keys, order = (buffer("depth order", 4 * slots) for _ in range(2))
-        self._sort = RadixSorter(device, depth_bits).bind(keys, order, self._scan.totals).tally
+        sort = RadixSorter(device, depth_bits).bind(keys, order, self._scan.totals)
+        self._sort = (
+            sort.tally
+            if slots <= MOST_TALLIED_SLOTS
+            else Tally({"TALLY": False}, sort.tally.headers, sort.dispatches)
+        )
         self.resources: Resources = {
             **{name: buffer("projected splats", 2 * SLOT_BYTES * slots // len(halves)) for name in halves},
             "frame": Slice(parameters, 0, self._rows_at),

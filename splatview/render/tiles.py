@@ -15,7 +15,6 @@ SHEET_PIXELS = TILE * TILE
 BLOCKS_PER_TILE = 16
 BLEND = {"THREADS": 32, "STRIDE": 4}
 SHORTEST_CUT = 1536
-EXACT = 0
 MOST_SPARE_SEGMENTS = 2048
 PLAN_THREADS = 256
 MERGE_THREADS = 256
@@ -52,7 +51,7 @@ class Tiles(Layers):
     # The next two depend on the scene alone, not on this object's size, and so then does the image.
 
     def _spare_segments(self, slots: int) -> int:
-        return min(max(slots // 128, 256), MOST_SPARE_SEGMENTS, self._limit // (16 * SHEET_PIXELS))
+        return min(max(slots // 512, 256), MOST_SPARE_SEGMENTS, self._limit // (16 * SHEET_PIXELS))
 
     def _pair_ceiling(self, slots: int) -> int:
         """Beyond this the splats are so large that larger bins serve them as well."""
@@ -103,7 +102,7 @@ class Tiles(Layers):
         bound, host = self._bind_groups, self.host_groups(blend, shot.host_depth)
         blending = [
             plan.over(1, bound[plan]),
-            blend.over((EXACT or segments) * BLOCKS_PER_TILE, bound[blend], *host),
+            blend.over(segments * BLOCKS_PER_TILE, bound[blend], *host),
             merge.over(tiles * SHEET_PIXELS // MERGE_THREADS, bound[merge]),
         ]
         return [*self.bins.stages, ("blend", blending)]
