@@ -1,0 +1,94 @@
+"""Every path through the sort's shaders, whichever one this adapter would take."""
+
+import pytest
+from devices import call_on, limited_device, new_device, plain_device
+from sort.checks import (
+    ALGORITHMS,
+    block_size,
+    check_device,
+    check_patterns_and_boundaries,
+    check_scan,
+    check_sort,
+    random_words,
+)
+
+import splatview as sv
+from splatview.gpu import open_device, wgsl
+from splatview.sort import RadixSorter, tuning
+
+
+def force(monkeypatch, **constants):
+    usual = tuning.sort_constants
+    assert constants.keys() <= {"UNROLL", *usual(open_device(), 32, 1)}
+    monkeypatch.setattr(tuning, "sort_constants", lambda *arguments: usual(*arguments) | constants)
+
+
+@pytest.mark.parametrize(
+    ("ballots", "barriers", "unroll", "algorithm"),
+    [
+        (True, False, True, "onesweep"),
+        (False, True, True, "onesweep"),
+        (False, False, False, "onesweep"),
+        (True, False, True, "reduce_scan"),
+    ],
+)
+def test_each_way_of_ranking_sorts(monkeypatch, ballots, barriers, unroll, algorithm):
+    force(monkeypatch, BALLOTS=ballots, SUBGROUP_BARRIERS=barriers, UNROLL=unroll)
+    check_patterns_and_boundaries(RadixSorter(open_device(), 16, algorithm))
+
+
+def test_onesweep_sorts_with_no_patience(monkeypatch):
+    force(monkeypatch, PATIENCE=0)
+    sorter = RadixSorter(open_device(), 32, "onesweep")
+    buffers = sorter.create_buffers(200_000)
+    for seed in range(3):
+        check_sort(sorter, random_words(200_000, seed), 200_000 - 9_999 * seed, buffers)
+
+
+def test_onesweep_counts_for_itself_the_blocks_that_never_report(monkeypatch):
+    """No driver stalls a workgroup on demand, so two blocks in three are made silent."""
+    text = wgsl._text
+    assert text("sort/look_back").count("fn publish(") == 1
+    silent = """
+        fn publish(block: u32, value: u32, state: u32, counted: u32) {
+            if block % 3u == 2u { really_publish(block, value, state, counted); }
+        }
+        fn really_publish("""
+    monkeypatch.setattr(wgsl, "_text", lambda name: text(name).replace("fn publish(", silent))
+    # One pass, since the next would take the silence for an answer.
+    check_sort(RadixSorter(new_device(), 7, "onesweep"), random_words(100_000))
+
+
+def test_repeats_give_the_same_order():
+    sorter = RadixSorter(open_device(), 16, "onesweep")
+    buffers = sorter.create_buffers(30_000)
+    for seed in range(50):
+        check_sort(sorter, random_words(30_000, seed), 30_000 - 500 * seed, buffers)
+
+
+def test_a_device_with_no_features_and_default_limits_sorts_and_scans():
+    check_device(plain_device())
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_more_workgroups_sort_than_one_dimension_allows(algorithm):
+    device = limited_device(max_compute_workgroups_per_dimension=19)
+    sorter = RadixSorter(device, 8, algorithm)
+    block = block_size(sorter)
+    words = random_words(41 * block - 3)
+    buffers = sorter.create_buffers(len(words))
+    assert any(step.y > 1 for step in buffers.dispatches)
+    for count in len(words), 20 * block + 1:
+        check_sort(sorter, words, count, buffers)
+    with pytest.raises(sv.DeviceError, match="workgroups; the device's limit is 361"):
+        sorter.create_buffers(2000 * block)
+
+
+def test_more_workgroups_scan_than_one_dimension_allows():
+    check_scan(limited_device(max_compute_workgroups_per_dimension=19), 83_000, [83_000, 45_000])
+
+
+@pytest.mark.mesa
+@pytest.mark.parametrize("driver", [4, 16, "gl"])
+def test_other_subgroup_widths_and_gl_sort_and_scan(driver):
+    call_on(driver, check_device)
