@@ -1,0 +1,172 @@
+"""The renderer on devices with low limits, few features, and other drivers."""
+
+import gc
+import weakref
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import oracle
+import pytest
+import wgpu
+from devices import call_on, limited_device, new_device, plain_device
+from render.checks import METHODS, assert_scene_depth, assert_shows, both_methods, check_scenes
+from render.scenes import BACKGROUND, CAMERA, cloud, scene, seen_at
+
+import splatview as sv
+from splatview.gpu import open_device, shaders
+
+MEBIBYTE = 2**20
+TRYING = ["crowd", "needles", "floaters"]
+
+
+def small_bindings():
+    return limited_device(max_storage_buffer_binding_size=MEBIBYTE, max_storage_buffers_per_shader_stage=8)
+
+
+@cache
+def large_scene():
+    """40,000 of degree 3. One in twenty is in front of the camera, to keep the oracle quick."""
+    splats = cloud(40_000, degree=3, scales=(0.02, 0.1))
+    shown = np.arange(len(splats))[:, None] % 20 == 19
+    splats = replace(splats, means=np.where(shown, splats.means, seen_at(CAMERA, [0, 0, -1])))
+    return splats, oracle.render(splats, CAMERA, BACKGROUND)
+
+
+def check_large_scene(device, method):
+    splats, picture = large_scene()
+    renderer = sv.Renderer(splats, device=device, method=method, depth_bits=32)
+    assert_shows(renderer, renderer.capture(CAMERA, background=BACKGROUND), picture)
+    return renderer
+
+
+@both_methods
+def test_a_scene_larger_than_a_binding_is_split(method):
+    parts = check_large_scene(small_bindings(), method)._open
+    assert len(parts.table.layout().pages) > 2 and parts.pipeline._projector.split_records
+
+
+@both_methods
+def test_more_workgroups_draw_than_one_dimension_allows(method):
+    check_large_scene(limited_device(max_compute_workgroups_per_dimension=100), method)
+
+
+@both_methods
+def test_no_optional_feature_and_webgpu_s_default_limits_suffice(method):
+    check_scenes(TRYING, method, device=plain_device())
+
+
+def test_depth_is_right_without_float32_blending():
+    splats, camera, _ = scene("floaters")
+    renderer = sv.Renderer(splats, device=plain_device(), method="quads", depth_bits=32)
+    assert_scene_depth("floaters", renderer.capture(camera, depth=True).depth)
+
+
+def test_the_unrolled_shaders_that_gpus_get_draw_the_same(monkeypatch):
+    monkeypatch.setattr(shaders, "is_cpu", lambda _: False)
+    check_scenes(TRYING, "tiles", 16, new_device())
+
+
+@pytest.mark.mesa
+@pytest.mark.parametrize("width", [4, 16])
+def test_tiles_are_right_at_other_subgroup_widths(width):
+    call_on(width, check_scenes, TRYING, "tiles")
+
+
+@both_methods
+def test_a_scene_that_does_not_fit_names_size_and_limit_and_leaves_the_renderer_usable(method):
+    splats, camera, picture = scene("degree 3")
+    renderer = sv.Renderer(splats, device=small_bindings(), method=method, depth_bits=32)
+    too_many = cloud(2**17)
+    for attempt in renderer.add, renderer.instances[0].update:
+        with pytest.raises(sv.DeviceError, match=r"131,072 splats.* 2\.0 MiB.* limit is 1\.0 MiB"):
+            attempt(too_many)
+    assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
+
+
+def exhaust(patch, device, allowed):
+    """Let so many buffers and textures be made, then fail as wgpu does when memory runs out."""
+    left = iter(range(allowed))
+
+    def rationed(create):
+        def attempt(**arguments):
+            if next(left, None) is None:
+                raise wgpu.GPUValidationError("Validation Error\n\nCaused by:\n  Not enough memory left.")
+            return create(**arguments)
+
+        return attempt
+
+    for name in "create_buffer", "create_texture":
+        patch.setattr(device, name, rationed(getattr(device, name)))
+
+
+@both_methods
+def test_running_out_of_memory_at_any_point_raises_device_error_and_is_survived(method):
+    splats, camera, picture = scene("one splat")
+    for allowed in range(200):
+        renderer = sv.Renderer(method=method, depth_bits=32)
+        with pytest.MonkeyPatch.context() as patch:
+            exhaust(patch, renderer.device, allowed)
+            try:
+                renderer.add(splats)
+                renderer.capture(camera, background=BACKGROUND)
+                break
+            except sv.DeviceError as error:
+                assert "no room for" in str(error) and "Not enough memory" in str(error)
+        if allowed % 4 == 1:
+            if not renderer.instances:
+                renderer.add(splats)
+            assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
+    assert 10 < allowed < 199
+
+
+@pytest.fixture
+def held_bytes(monkeypatch):
+    """Gives the size of the buffers made since the test began that are still alive."""
+    device, alive = open_device(), weakref.WeakSet()
+    create = device.create_buffer
+
+    def tracked(**arguments):
+        alive.add(buffer := create(**arguments))
+        return buffer
+
+    def total():
+        gc.collect()
+        return sum(buffer.size for buffer in alive)
+
+    monkeypatch.setattr(device, "create_buffer", tracked)
+    # A bind group keeps its buffers on the GPU, whether or not Python does.
+    bind = device.create_bind_group
+
+    def keeping(**arguments):
+        group = bind(**arguments)
+        group.kept = arguments["entries"]
+        return group
+
+    monkeypatch.setattr(device, "create_bind_group", keeping)
+    return total
+
+
+@both_methods
+def test_a_splat_of_degree_3_takes_at_most_300_bytes_and_close_frees_them(method, held_bytes):
+    def bytes_for(count):
+        splats = cloud(1000, degree=3, scales=(0.001, 0.01))[np.arange(count) % 1000]
+        with sv.Renderer(splats, method=method) as renderer:
+            renderer.capture(replace(CAMERA, far=3))
+            held = held_bytes()
+        assert held_bytes() < 1000
+        return held
+
+    for_the_image = bytes_for(1)
+    for count in 100_000, 400_000:
+        assert 128 * count < bytes_for(count) - for_the_image <= 300 * count
+
+
+def test_auto_is_one_of_the_methods():
+    assert sv.Renderer().method in METHODS
+
+
+@pytest.mark.parametrize("settings", [{"method": "points"}, {"depth_bits": 8}], ids=str)
+def test_wrong_settings_are_refused(settings):
+    with pytest.raises(ValueError, match=f"{next(iter(settings))} must be one of"):
+        sv.Renderer(**settings)

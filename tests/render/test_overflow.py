@@ -1,0 +1,87 @@
+"""A frame whose bin lists outgrow their buffers is still right, and the buffers then grow."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import oracle
+import pytest
+from devices import limited_device
+from render.checks import assert_close, assert_shows, encoded
+from render.scenes import BACKGROUND, flat_camera, joined, scattered
+
+import splatview as sv
+from splatview.gpu import memory
+from splatview.render import tiles
+from splatview.render.shot import STATUS
+
+USUAL, COARSE, WHOLE = 0, 2, 6  # as in footprint.wgsl
+FAINT = 0.0041, 0.0045
+
+both_levels = pytest.mark.parametrize("level", [COARSE, WHOLE], ids=["coarse", "whole"])
+
+
+@cache
+def overflowing(level):
+    """Small splats among many that span the image, so faint that light gets through them all."""
+    if level == COARSE:
+        camera = flat_camera(132, 40)
+        large = scattered(camera, 1900, seed=1, scales=(2000, 4000), opacities=FAINT)
+    else:
+        camera = flat_camera(1024, 8)
+        large = scattered(camera, 8400, seed=1, opacities=FAINT)
+        large.means[:, 1] = np.arange(len(large)) % 8 + 0.5  # each covers one row
+        large.quats[:], large.scales[:] = (1, 0, 0, 0), (1e5, 0.1, 0.1)
+    splats = joined(scattered(camera), large)
+    return splats, camera, oracle.render(splats, camera, BACKGROUND)
+
+
+def last_level(renderer):
+    status = renderer._open.pipeline.tiles.projector.status
+    return memory.read(renderer.device, status, STATUS, 1)[0]["coarsening"]
+
+
+def tile_renderer(splats, device=None):
+    return sv.Renderer(splats, device=device, method="tiles", depth_bits=32)
+
+
+@both_levels
+def test_encode_is_right_in_the_frame_that_overflows_and_then_grows(level):
+    splats, camera, picture = overflowing(level)
+    renderer = tile_renderer(splats)
+    encoded(renderer, replace(camera, far=1.1))
+    levels = [last_level(renderer)]
+    while len(levels) < 2 or (levels[-1] != USUAL and len(levels) < 8):
+        assert_close(f"frame {len(levels)}", encoded(renderer, camera), picture.colour, 55)
+        levels.append(last_level(renderer))
+    assert levels[:2] == [USUAL, level] and levels[-1] == USUAL
+
+
+@both_levels
+def test_capture_is_right_at_once_and_repeats_its_bytes(level):
+    splats, camera, picture = overflowing(level)
+    renderer = tile_renderer(splats)
+    first = renderer.capture(camera, background=BACKGROUND)
+    assert_shows(renderer, first, picture)
+    assert last_level(renderer) == USUAL
+    np.testing.assert_array_equal(renderer.capture(camera, background=BACKGROUND).rgba, first.rgba)
+
+
+@both_levels
+def test_capture_is_right_when_there_is_no_memory_to_grow(level, monkeypatch):
+    def no_room(*_):
+        raise sv.DeviceError("no room")
+
+    splats, camera, picture = overflowing(level)
+    renderer = tile_renderer(splats)
+    renderer.capture(replace(camera, far=1.1))
+    monkeypatch.setattr(tiles, "Bins", no_room)
+    assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
+    assert last_level(renderer) == level
+
+
+def test_capture_is_right_when_no_binding_could_hold_the_lists():
+    splats, camera, picture = overflowing(WHOLE)
+    renderer = tile_renderer(splats, limited_device(max_storage_buffer_binding_size=2**18))
+    assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
+    assert last_level(renderer) == WHOLE
