@@ -1,6 +1,7 @@
 """Finding adapters and opening a device on one."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 from functools import cache
@@ -73,34 +74,34 @@ def no_gpu_advice() -> str:
     )
 
 
+def _matches(info: AdapterInfo, wanted: str) -> bool:
+    if re.fullmatch(r"-?[0-9]{1,2}", wanted):  # a longer number is part of a name, as in "4090"
+        return info.index == int(wanted)
+    if wanted == "cpu":
+        return info.kind == "cpu"
+    return wanted in f"{info.name} {info.backend}".lower()
+
+
 def open_device(adapter: int | str | None = None) -> wgpu.GPUDevice:
     """The device on an adapter given by index, part of its name or backend, or "cpu".
 
     The default is SPLATVIEW_ADAPTER, else the fastest. Each adapter has one device, so that
     its shaders compile once in a process.
     """
+    source = ""
     if adapter is None:
-        adapter = os.environ.get("SPLATVIEW_ADAPTER", "")
+        adapter, source = os.environ.get("SPLATVIEW_ADAPTER", ""), ", the value of SPLATVIEW_ADAPTER"
     found = adapters()
     if not found:
         software = " To draw on the CPU, install mesa-vulkan-drivers (Debian, Ubuntu, Fedora)."
         raise DeviceError(
             f"No graphics adapter was found. {no_gpu_advice()}{software * (sys.platform == 'linux')}"
         )
-    wanted = str(adapter).strip().lower()
     for info in found:
-        if wanted.lstrip("-").isdecimal() and int(wanted) < len(found):
-            matches = info.index == int(wanted)
-        elif wanted == "cpu":
-            matches = info.kind == "cpu"
-        else:  # a longer number may be part of a name, as in "4090"
-            matches = wanted in f"{info.name} {info.backend}".lower() and not (
-                wanted.isdecimal() and len(wanted) < 3
-            )
-        if matches:
+        if _matches(info, str(adapter).strip().lower()):
             return _device(info.index)
     choices = "; ".join(f"{info.index}: {info.name} ({info.backend})" for info in found)
-    raise DeviceError(f"No adapter matches {adapter!r}. The adapters are {choices}")
+    raise DeviceError(f"No adapter matches {adapter!r}{source}. The adapters are {choices}")
 
 
 @cache

@@ -1,0 +1,119 @@
+"""Choosing an adapter, and the errors when there is none."""
+
+import importlib
+import os
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import pytest
+import wgpu
+from devices import NO_VULKAN, new_device, run_python
+
+import splatview as sv
+from splatview.gpu import adapters, describe, open_device
+
+module = importlib.import_module("splatview.gpu.adapters")
+
+MACHINE = [
+    ("llvmpipe (LLVM 15.0.6, 256 bits)", "CPU", "Vulkan"),
+    ("NVIDIA GeForce RTX 4090/PCIe/SSE2", "Unknown", "OpenGL"),
+    ("Intel(R) UHD Graphics 770", "IntegratedGPU", "OpenGL"),
+    ("Intel(R) UHD Graphics 770", "IntegratedGPU", "Vulkan"),
+    ("NVIDIA GeForce RTX 4090", "DiscreteGPU", "Vulkan"),
+]
+
+
+@dataclass(eq=False)
+class Adapter:
+    info: dict
+    features = frozenset({"subgroup", "texture-compression-bc"})
+
+    def request_device_sync(self, required_features, **_):
+        return SimpleNamespace(adapter=self, features=set(required_features))
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Made-up adapters in place of the real ones, whose devices stay cached for the other tests."""
+    found = [
+        Adapter(dict(zip(["device", "adapter_type", "backend_type"], row, strict=True))) for row in MACHINE
+    ]
+    monkeypatch.setattr(wgpu, "gpu", SimpleNamespace(enumerate_adapters_sync=lambda: found))
+    for name in "_fastest_first", "_device":
+        monkeypatch.setattr(module, name, module.cache(getattr(module, name).__wrapped__))
+    monkeypatch.delenv("SPLATVIEW_ADAPTER", raising=False)
+    return found
+
+
+def test_adapters_come_fastest_first(machine):
+    assert [(info.index, info.kind, info.backend) for info in adapters()] == [
+        (0, "discrete", "Vulkan"),
+        (1, "integrated", "Vulkan"),
+        (2, "integrated", "OpenGL"),
+        (3, "unknown", "OpenGL"),
+        (4, "cpu", "Vulkan"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "index"),
+    [(None, 0), ("", 0), (2, 2), (" 3 ", 3), ("CPU", 4), ("intel", 1), ("4090", 0), (770, 1), ("opengl", 2)],
+)
+def test_an_adapter_is_chosen_by_index_name_backend_or_cpu(machine, wanted, index):
+    assert describe(open_device(wanted)) == adapters()[index]
+
+
+@pytest.mark.parametrize("wanted", [5, -1, "9", "77", "--1", "radeon", "²"])
+def test_an_unknown_adapter_is_an_error_that_lists_the_choices(machine, wanted):
+    with pytest.raises(sv.DeviceError, match=r"No adapter matches .* 0: NVIDIA .*; 4: llvmpipe"):
+        open_device(wanted)
+
+
+def test_the_variable_sets_the_default_and_is_named_when_wrong(machine, monkeypatch):
+    monkeypatch.setenv("SPLATVIEW_ADAPTER", "intel")
+    assert describe(open_device()).index == 1
+    assert describe(open_device(0)).index == 0
+    monkeypatch.setenv("SPLATVIEW_ADAPTER", "radeon")
+    with pytest.raises(sv.DeviceError, match="'radeon', the value of SPLATVIEW_ADAPTER"):
+        open_device()
+
+
+def test_an_adapter_has_one_device_with_only_the_features_that_help(machine):
+    assert open_device(0) is open_device("4090")
+    assert open_device(0).features == {"subgroup"}
+
+
+def test_an_adapter_that_will_not_open_is_a_device_error_of_one_line(machine):
+    def refuse(**_):
+        raise RuntimeError("Request device failed:\n  device lost")
+
+    machine[-1].request_device_sync = refuse
+    with pytest.raises(sv.DeviceError, match="4090 could not be opened: Request device failed: device lost"):
+        open_device()
+
+
+def test_the_search_leaves_the_environment_as_it_was(machine, monkeypatch):
+    monkeypatch.delenv("XDG_RUNTIME_DIR", raising=False)
+    assert adapters() and "XDG_RUNTIME_DIR" not in os.environ
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("NVIDIA H100 80GB HBM3", "tiles"), ("NVIDIA A100-SXM4", "tiles"), ("RTX A3000", "quads")],
+)
+def test_auto_takes_tiles_on_data_centre_gpus(name, method):
+    renderer = sv.Renderer()
+    renderer.adapter = module.AdapterInfo(0, name, "Vulkan", "discrete")
+    renderer.method = "auto"
+    assert renderer.method == method
+
+
+def test_a_caller_s_own_device_is_described_as_its_adapter():
+    assert describe(new_device(features=False)) == describe(open_device())
+
+
+@pytest.mark.mesa
+def test_with_no_driver_at_all_the_error_says_what_to_install():
+    code = "import splatview as sv\ntry: sv.Renderer()\nexcept sv.DeviceError as error: print(error)"
+    message = run_python(code, **NO_VULKAN, __EGL_VENDOR_LIBRARY_FILENAMES=os.devnull)
+    assert "mesa-vulkan-drivers" in message and "VK_DRIVER_FILES" in message

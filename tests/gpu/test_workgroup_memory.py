@@ -1,0 +1,124 @@
+"""Every kernel's workgroup memory fits its device. naga does not check this, and a GPU may hang on it."""
+
+import itertools
+import re
+
+import pytest
+from devices import buffer_of, new_device
+from render.checks import target_for
+from render.scenes import CAMERA, cloud
+from support import ROOT
+
+import splatview as sv
+from splatview.gpu import wgsl
+from splatview.gpu.shaders import ceil_div
+from splatview.sort import RadixSorter, tuning
+
+FUNCTIONS = {"select": lambda no, yes, which: yes if which else no, "ceil_div": ceil_div}
+
+
+def rounded(size, alignment):
+    return ceil_div(size, alignment) * alignment
+
+
+class Module(dict):
+    """WGSL source, as a mapping from the names of its scalar constants to their values."""
+
+    def __init__(self, code):
+        super().__init__(FUNCTIONS, true=True, false=False, max=max, min=min, u32=int)
+        self.code = code
+
+    def __missing__(self, name):
+        return self.value_of(re.search(rf"^const {name} = ([^;]+);", self.code, re.MULTILINE)[1])
+
+    def value_of(self, expression):
+        return eval(re.sub(r"\b(\d+)u", r"\1", expression).replace("/", "//"), {}, self)
+
+    def layout_of(self, kind):
+        """Size and alignment, by WGSL's rules."""
+        if re.fullmatch(r"(atomic<)?[fiu]32>?|bool", kind):
+            return 4, 4
+        if vector := re.fullmatch(r"vec(\d)[fiu]", kind):
+            return 4 * int(vector[1]), 8 if vector[1] == "2" else 16
+        if array := re.fullmatch(r"array<(\w+(?:<.+>)?), (.+)>", kind):
+            size, alignment = self.layout_of(array[1])
+            return rounded(size, alignment) * self.value_of(array[2]), alignment
+        body = re.search(rf"struct {kind} {{(.*?)}}", self.code, re.DOTALL)[1]
+        end, widest = 0, 4
+        for size, alignment in map(self.layout_of, re.findall(r"\w+: (.+),", body)):
+            end, widest = rounded(end, alignment) + size, max(widest, alignment)
+        return rounded(end, widest), widest
+
+    def workgroup_bytes(self):
+        """As WebGPU counts them, but for every variable declared, used or not."""
+        kinds = re.findall(r"var<workgroup> \w+: ([^;]+);", self.code)
+        assert len(kinds) == self.code.count("<workgroup>")
+        return sum(rounded(self.layout_of(kind)[0], 16) for kind in kinds)
+
+
+def test_workgroup_bytes_are_counted_by_the_rules():
+    code = """const A = 8u;\nconst B = select(1u, A / 2u, true);
+        struct Pair {\n a: u32,\n b: vec2f,\n }
+        var<workgroup> one: atomic<u32>;
+        var<workgroup> triples: array<vec3f, A>;
+        var<workgroup> nested: array<array<Pair, 2>, max(B, 3u)>;"""
+    assert Module(code).workgroup_bytes() == 16 + 8 * 16 + 4 * 2 * 16
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    """The source of each kernel that is asked for. None is compiled or run."""
+    sources = []
+
+    class Unbuilt:
+        def __init__(self, device, name, **constants):
+            sources.append(
+                (name, wgsl.source(name, {"SUBGROUPS": "subgroup" in device.features, **constants}))
+            )
+
+        def dispatch(self, *_):
+            return None
+
+    monkeypatch.setattr("splatview.sort.radix.kernel", Unbuilt)
+    return sources
+
+
+def assert_fit(sources, limit):
+    for name, code in set(sources):
+        used = Module(code).workgroup_bytes()
+        assert used <= limit, f"{name} takes {used} of {limit} bytes, with {code[:400]}"
+
+
+@pytest.mark.parametrize("limit", [2**14, tuning.ROOMY - 4, tuning.ROOMY, 2**15])
+@pytest.mark.parametrize("features", [True, False])
+def test_every_shape_of_the_sort_fits(kernels, monkeypatch, limit, features):
+    device = new_device(features, max_compute_workgroup_storage_size=limit)
+    keys, usual = buffer_of(device, bytearray(4)), tuning.sort_constants
+    shapes = {}
+    for bits, capacity in itertools.product(range(1, 33), [1, 10**6, 10**9]):
+        constants = usual(device, bits, capacity) | {"UNROLL": False}
+        for ballots in {constants["BALLOTS"], False}:
+            shapes[repr(constants | {"BALLOTS": ballots})] = bits, constants | {"BALLOTS": ballots}
+    for (bits, constants), algorithm in itertools.product(shapes.values(), ["reduce_scan", "onesweep"]):
+        monkeypatch.setattr(tuning, "sort_constants", lambda *_, constants=constants: constants)
+        RadixSorter(device, bits, algorithm).bind(keys)
+    assert max(Module(code).workgroup_bytes() for _, code in set(kernels)) > 8000
+    assert_fit(kernels, limit)
+
+
+@pytest.mark.parametrize("features", [True, False])
+def test_every_kernel_of_the_renderer_fits_in_16_kib(monkeypatch, features):
+    sources, load = [], wgsl.source
+    monkeypatch.setattr(
+        wgsl, "source", lambda name, given: sources.append((name, load(name, given))) or sources[-1][1]
+    )
+    device = new_device(features, max_compute_workgroup_storage_size=2**14)
+    renderer = sv.Renderer(cloud(), device=device, method="tiles")
+    encoder = device.create_command_encoder()  # never submitted
+    renderer.encode(encoder, CAMERA, target_for(renderer, CAMERA), show_depth=True)
+    assert_fit(sources, 2**14)
+    renderer.pick(CAMERA, 0, 0)
+    assert_fit(sources, 2**14)
+    shaders = (ROOT / "shaders/render").glob("*.wgsl")
+    entries = {f"render/{path.stem}" for path in shaders if "@compute" in path.read_text()}
+    assert entries - {name for name, _ in sources} <= {"render/develop"}  # it shares nothing
