@@ -24,15 +24,6 @@ var<private> light: array<vec4f, PIXELS>;  // colour over MOST_ALPHA, and the fr
 var<private> weighted_depth: array<f32, PIXELS>;
 var<private> depth_limit: array<f32, PIXELS>;
 
-fn ballot(at: Invocation, vote: bool) -> u32 {
-#if SUBGROUPS
-    if at.width >= THREADS {
-        return subgroupBallot(vote).x;
-    }
-#endif
-    return workgroup_scan(at, vec2u(u32(vote) << at.thread, 0u)).total.x;
-}
-
 // The box around the threads in live, in pixels from the block's first: low x, low y, high x, high y.
 fn box_around(live: u32) -> vec4f {
     var columns = live | (live >> 16u);
@@ -57,12 +48,12 @@ fn meets(splat: Record, box: vec4f) -> bool {
 }
 
 // Put the batch's splats that matter into workgroup memory, and return their number.
-fn stage(at: Invocation, splat: Record, real: bool, corner: vec2u, live: u32) -> u32 {
+fn stage(at: Invocation, splat: Record, real: bool, corner: vec2u, box: vec4f) -> u32 {
     let offset = vec2f(corner) + 0.5 - splat.centre;
-    let kept = real && meets(splat, box_around(live) + offset.xyxy);
+    let kept = real & meets(splat, box + offset.xyxy);
     let keepers = ballot(at, kept);
     let count = countOneBits(keepers);
-    let before = countOneBits(keepers & ((1u << at.thread) - 1u));
+    let before = votes_before(at, keepers);
     // The others go behind, unable to show, so that the blend can run in whole strides.
     let place = select(count + at.thread - before, before, kept);
     let peak = select(-1e30, splat.reach + FAINTEST, kept);
@@ -152,24 +143,27 @@ fn main(at: Invocation) {
 
     let cell = (corner >> vec2u((segment.place >> 20u) & 15u)) % 4u;
     let wanted = 1u << (16u + 4u * cell.y + cell.x);
-    var cursor = Cursor(segment.start / TESTED * TESTED, 0u, 0u, 0u);
-    var slot = next_slot(at, segment, wanted, &cursor);
+    var cursor = Cursor(segment.start, 0u, 0u);
+    var box = box_around(live);
+    var slot = next_slot(at, segment.end, wanted, &cursor);
+    let some_slot = pair_slots[segment.start];
     while live != 0u && ballot(at, slot != NO_SLOT) != 0u {
+        // Loaded without a branch, so that the search for the next batch hides the wait for this one.
         let real = slot != NO_SLOT;
-        var splat = Record();
-        if real {
-            splat = load_record(slot);
-        }
-        // The search for the next batch hides the wait for this one's records.
+        let splat = load_record(select(some_slot, slot, real));
         workgroupBarrier();
-        slot = next_slot(at, segment, wanted, &cursor);
-        let count = stage(at, splat, real, corner, live);
+        slot = next_slot(at, segment.end, wanted, &cursor);
+        let count = stage(at, splat, real, corner, box);
         for (var first = 0u; first < count; first += STRIDE) {
             @unroll for (var k = 0u; k < STRIDE; k++) {
                 blend(first + k, vec2f(position));
             }
         }
-        live = live_threads(at);
+        let still_live = live_threads(at);
+        if still_live != live {
+            live = still_live;
+            box = box_around(live);
+        }
     }
 
     @unroll for (var p = 0u; p < 2u; p++) {

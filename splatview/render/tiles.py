@@ -13,14 +13,13 @@ from .shot import Shot
 TILE = 32
 SHEET_PIXELS = TILE * TILE
 BLOCKS_PER_TILE = 16
-BLEND = {"THREADS": 32, "STRIDE": 4}
+BLEND = {"THREADS": 32, "STRIDE": 4, "LOADS": 3}
 SHORTEST_CUT = 1536
 MOST_SPARE_SEGMENTS = 2048
 PLAN_THREADS = 256
 MERGE_THREADS = 256
 PAIRS_PER_SLOT = 3
 PAIRS_PER_TILE = 1024
-PAIR_UNIT = 256  # blend reads keys several at a time
 
 
 def tile_count(size: Size) -> int:
@@ -31,7 +30,7 @@ class Tiles(Layers):
     def __init__(self, projector: Projector, size: Size) -> None:
         super().__init__(projector, size, ("rgba16float", "r32float"), wgpu.TextureUsage.STORAGE_BINDING)
         self._limit = memory.binding_limit(self.device)
-        self._most_pairs = self._limit // 4 // PAIR_UNIT * PAIR_UNIT
+        self._most_pairs = self._limit // 4
         tiles, spare = tile_count(size), self._spare_segments(projector.slots)
         self._cut_tiles = min(tiles, spare)
         self._sheet_pixels = (spare + self._cut_tiles) * SHEET_PIXELS
@@ -59,7 +58,7 @@ class Tiles(Layers):
 
     def grow(self, pairs: int) -> None:
         """Make room for this many pairs, with some to spare."""
-        wanted = ceil_div(pairs + pairs // 4, PAIR_UNIT) * PAIR_UNIT
+        wanted = pairs + pairs // 4
         try:
             self.bins = Bins(self.projector, min(wanted, self._pair_ceiling(self.projector.slots)))
             self._bind_groups = {}
