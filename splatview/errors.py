@@ -11,3 +11,12 @@ class FormatError(SplatviewError):
 
 class DeviceError(SplatviewError):
     """No adapter is usable, or the work does not fit the device."""
+
+
+def describe(error: BaseException) -> str:
+    """An error in the words that a user needs."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"out of memory. {error}".strip()
+    return str(error)

@@ -9,8 +9,8 @@ from importlib import import_module, metadata
 
 import wgpu
 
-from ..errors import SplatviewError
-from .messages import UsageError, describe, note, warn
+from ..errors import SplatviewError, describe
+from .messages import UsageError, note, warn
 
 COMMANDS = {
     "view": "Open Gaussian-splat scenes in a viewer; with no file, the demo scene.",

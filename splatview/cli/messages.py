@@ -21,15 +21,6 @@ def warn(text: object) -> None:
     note(f"warning: {text}")
 
 
-def describe(error: BaseException) -> str:
-    """An error in the words that a user needs."""
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, MemoryError):
-        return f"out of memory. {error}".strip()
-    return str(error)
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -12,10 +12,11 @@ import numpy as np
 import splatview as sv
 
 from ..camera import Matrix
+from ..errors import describe
 from ..framing import focus_point, sample_of, sees_scene, up_of
 from ..gpu import no_gpu_advice
 from . import values
-from .messages import UsageError, describe, note, progress_bar, warn
+from .messages import UsageError, note, progress_bar, warn
 
 DEFAULT_SIZE = (1280, 720)
 MOVED_WORLD = (

@@ -1,6 +1,6 @@
 """Faults that the viewer outlives, and text that is fit to show."""
 
-from ..errors import SplatviewError
+from ..errors import SplatviewError, describe
 
 FAULTS = (SplatviewError, OSError, MemoryError)
 
@@ -11,6 +11,4 @@ def printable(text: str) -> str:
 
 
 def message_of(error: BaseException) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return printable(f"{error.filename}: {error.strerror}")
-    return printable(str(error)) or "out of memory"
+    return printable(describe(error))
