@@ -1,11 +1,14 @@
 """What the commands say on stderr: notes, warnings, errors and progress."""
 
 import sys
+import weakref
 from typing import Any
 
 from tqdm import tqdm
 
 PROGRESS_DELAY = 0.5  # seconds; quicker work shows no bar
+
+_bars: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
 class UsageError(Exception):
@@ -14,7 +17,11 @@ class UsageError(Exception):
 
 def note(text: object) -> None:
     """Say one line on stderr, clear of any progress bar."""
-    tqdm.write("splatview: " + " ".join(line.strip() for line in str(text).splitlines()), file=sys.stderr)
+    # tqdm.write would bring out the bars that are still in their delay, and leave them behind.
+    for bar in list(_bars):
+        if not bar.disable and bar.last_print_t >= bar.start_t + bar.delay:
+            bar.clear()
+    print("splatview: " + " ".join(line.strip() for line in str(text).splitlines()), file=sys.stderr)
 
 
 def warn(text: object) -> None:
@@ -28,4 +35,6 @@ def counted(count: int, noun: str) -> str:
 def progress_bar(label: str, total: float, **settings: Any) -> "tqdm[Any]":
     """A bar that appears once the work proves slow. In a log file it is redrawn seldom."""
     interval = 0.1 if sys.stderr.isatty() else 5.0
-    return tqdm(desc=label, total=total, mininterval=interval, **{"delay": PROGRESS_DELAY, **settings})
+    bar = tqdm(desc=label, total=total, mininterval=interval, **{"delay": PROGRESS_DELAY, **settings})
+    _bars.add(bar)
+    return bar
