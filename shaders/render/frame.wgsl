@@ -25,7 +25,7 @@ struct Frame {
     spare_segments: u32,  // how many times in all the tiles' lists may be cut
     origin: vec2u,  // the viewport's corner in the target, or the pixel to pick
     background: vec4f,
-    host_decode: vec4f,  // a host's depth d is z = (x + y d) / (z + w d)
+    host_decode: vec4f,  // for a host's depth d, x + y |d - z| is 1 / depth, or depth if orthographic
 }
 
 @group(0) @binding(0) var<uniform> frame: Frame;

@@ -9,8 +9,8 @@ const UNHIDDEN = 3e38;
 
 fn host_depth_at(pixel: vec2u) -> f32 {
     let stored = textureLoad(host_depth, frame.origin + min(pixel, frame.size - 1u), 0).r;
-    let fraction = frame.host_decode.xz + frame.host_decode.yw * stored;
-    return select(UNHIDDEN, fraction.x / fraction.y, fraction.y > 0.0);
+    let decoded = frame.host_decode.x + frame.host_decode.y * abs(stored - frame.host_decode.z);
+    return select(select(UNHIDDEN, 1.0 / decoded, decoded > 0.0), decoded, frame.projection == ORTHOGRAPHIC);
 }
 #else
 fn host_depth_at(pixel: vec2u) -> f32 {

@@ -20,7 +20,8 @@ Colour = tuple[float, float, float]
 
 
 def status_offset(field: str) -> int:
-    return int((STATUS.fields or {})[field][1])
+    assert STATUS.fields is not None
+    return int(STATUS.fields[field][1])
 
 
 @dataclass(slots=True)
@@ -68,8 +69,9 @@ class Shot:
 
 
 def _depth_decoding(camera: Camera) -> tuple[float, float, float, float]:
-    slope, offset = camera.to_matrices()[1][2, 2:].tolist()
+    """The inverse of to_matrices' depth. Perspective counts from the far plane, so that nothing cancels."""
+    near, far = camera.near, camera.far
     if camera.projection == "orthographic":
-        return offset / slope, -1 / slope, 1, 0
-    sign = 1 if offset > 0 else -1  # keeps the denominator positive up to infinity
-    return sign * offset, 0, sign * slope, sign
+        first, last = (far, near) if camera.reversed_z else (near, far)
+        return first, last - first, 0, 0
+    return 1 / far, 1 / near - 1 / far, 0 if camera.reversed_z else 1, 0
