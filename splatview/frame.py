@@ -12,6 +12,9 @@ from PIL import Image
 
 from .files import whole_file
 
+# Pillow drops alpha silently for some of the others.
+FORMATS_WITH_ALPHA = {"PNG", "WEBP", "TIFF", "AVIF", "JPEG2000", "TGA", "QOI", "DDS"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Frame:
@@ -40,8 +43,8 @@ class Frame:
         format = Image.registered_extensions().get(Path(path).suffix.lower())
         if format not in Image.SAVE:
             raise ValueError(f"{os.fspath(path)}: the extension names no image format; try .png")
-        if self.transparent and format == "JPEG":
-            raise ValueError(f"{os.fspath(path)}: JPEG cannot hold transparency; try .png")
+        if self.transparent and format not in FORMATS_WITH_ALPHA:
+            raise ValueError(f"{os.fspath(path)}: {format} cannot hold transparency; try .png")
         with whole_file(path) as file:
             self.to_image().save(file, format, quality=95)
 

@@ -96,7 +96,7 @@ class Exposure:
         capturer.pipeline.copy_pairs_wanted(encoder, buffers[0])
         self._arrays: list[NDArray[Any]] = []
         self._bands: list[NDArray[np.uint8]] = []  # the bytes of the arrays' rows that each buffer holds
-        for image, (dtype, *channels) in zip(images, [(self._dtype, 4), ("float32",)], strict=False):
+        for image, dtype, channels in zip(images, (self._dtype, "float32"), ([4], []), strict=False):
             self._arrays.append(np.empty((camera.height, camera.width, *channels), dtype))
             rows = self._arrays[-1].reshape(camera.height, -1).view(np.uint8)
             stride = ceil_div(rows.shape[1], ROW_ALIGNMENT) * ROW_ALIGNMENT

@@ -1,9 +1,11 @@
 """Checks on the textures and settings that a host hands to encode."""
 
-import operator
+import math
 import weakref
 from collections.abc import Sequence
+from typing import TypeAlias
 
+import numpy as np
 import wgpu
 
 from ..camera import Camera
@@ -18,14 +20,15 @@ TARGET_FORMATS = (
     "rgba16float",
     "rgb10a2unorm",
 )
-Surface = wgpu.GPUTexture | wgpu.GPUTextureView
+Surface: TypeAlias = wgpu.GPUTexture | wgpu.GPUTextureView
 
 
 def checked_colour(background: Sequence[float] | None) -> Colour | None:
     if background is None:
         return None
     try:
-        red, green, blue = map(float, () if isinstance(background, str) else background)
+        values = background if type(background) is tuple else np.asarray(background, float).tolist()
+        red, green, blue = map(float, values)
         if 0 <= red <= 1 and 0 <= green <= 1 and 0 <= blue <= 1:
             return red, green, blue
     except (TypeError, ValueError):
@@ -38,8 +41,14 @@ class Host:
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self._device = device
-        self._views: weakref.WeakKeyDictionary[wgpu.GPUTexture, dict[object, wgpu.GPUTextureView]]
+        self._views: weakref.WeakKeyDictionary[wgpu.GPUTexture, dict[str, wgpu.GPUTextureView]]
         self._views = weakref.WeakKeyDictionary()
+
+    def check_encoder(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        if not isinstance(encoder, wgpu.GPUCommandEncoder):
+            raise TypeError(f"encoder must be a wgpu command encoder; got {type(encoder).__name__}")
+        if encoder._device is not self._device:
+            raise ValueError("encoder belongs to another device; make the Renderer with device=")
 
     def _texture_of(self, name: str, surface: Surface, usage: str) -> wgpu.GPUTexture:
         texture = surface.texture if isinstance(surface, wgpu.GPUTextureView) else surface
@@ -53,14 +62,20 @@ class Host:
             raise ValueError(f"{name} needs the {usage} usage")
         return texture
 
-    def _view(self, texture: wgpu.GPUTexture, **options: str) -> wgpu.GPUTextureView:
-        views, key = self._views.setdefault(texture, {}), tuple(options.items())
-        if key not in views:
-            views[key] = texture.create_view(
-                dimension="2d", mip_level_count=1, array_layer_count=1, **options
-            )
-            views[key]._texture = None  # or the entry would keep its own key alive
-        return views[key]
+    def _view(self, texture: wgpu.GPUTexture, format: str, aspect: str = "all") -> wgpu.GPUTextureView:
+        views = self._views.setdefault(texture, {})
+        if format not in views:
+            try:
+                views[format] = texture.create_view(
+                    format=format, aspect=aspect, dimension="2d", mip_level_count=1, array_layer_count=1
+                )
+            except wgpu.GPUValidationError as error:
+                raise ValueError(
+                    f"no 2D {format} view can be made of this {texture.format} texture: it must be 2D, "
+                    "not destroyed, and list any other format in its view_formats"
+                ) from error
+            views[format]._texture = None  # or the entry would keep its own key alive
+        return views[format]
 
     def target(
         self,
@@ -93,7 +108,7 @@ class Host:
         # Writing from compute takes a bind group, which pays only for a texture that comes again.
         storage = format == "rgba8unorm" and not linear and texture.usage & wgpu.TextureUsage.STORAGE_BINDING
         storage = storage and texture in self._views
-        return Target(self._view(texture, format=format), format, bool(linear), bool(storage)), (x, y)
+        return Target(self._view(texture, format), format, bool(linear), bool(storage)), (x, y)
 
     def depth(self, surface: Surface, camera: Camera, target: Target) -> wgpu.GPUTextureView:
         texture = self._texture_of("depth", surface, "TEXTURE_BINDING")
@@ -103,13 +118,18 @@ class Host:
             raise ValueError(f"depth is {texture.size[:2]} in size, but the target is {target.view.size[:2]}")
         if camera.projection == "fisheye":
             raise ValueError("a fisheye camera has no projection matrix with which to decode a host's depth")
+        if camera.projection == "orthographic" and camera.far == math.inf:
+            raise ValueError("an orthographic camera needs a finite far to decode a host's depth")
         if isinstance(surface, wgpu.GPUTextureView) and texture.size[2] * texture.mip_level_count > 1:
             return surface  # only the view knows which layer is meant
-        return self._view(texture, aspect="depth-only")
+        return self._view(texture, texture.format.removesuffix("-stencil8"), "depth-only")
 
 
 def _checked_viewport(viewport: Sequence[int]) -> tuple[int, int, int, int]:
-    if len(viewport) != 4 or any(value != int(value) for value in viewport):
-        raise ValueError(f"viewport must be (x, y, width, height) in whole pixels; got {viewport!r}")
-    x, y, width, height = (operator.index(int(value)) for value in viewport)
-    return x, y, width, height
+    try:
+        x, y, width, height = box = tuple(map(int, viewport))
+        if box == tuple(viewport) and width > 0 and height > 0:
+            return x, y, width, height
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError(f"viewport must be (x, y, width, height) in whole pixels, not empty; got {viewport!r}")

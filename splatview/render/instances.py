@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import weakref
 
@@ -32,17 +33,26 @@ def _checked_transform(matrix: ArrayLike | None) -> Matrix:
     return np.eye(4) if matrix is None else affine_matrix("transform", matrix)
 
 
+def _checked_box(box: ArrayLike) -> Matrix:
+    with contextlib.suppress(TypeError, ValueError):
+        corners = np.asarray(box).astype(np.float64)
+        if corners.shape == (2, 3) and (corners[0] <= corners[1]).all():
+            corners.flags.writeable = False
+            return corners
+    raise ValueError(f"crop must be (low, high), three numbers each, with low <= high; got {box!r}")
+
+
 class Instance:
     """Splats placed in a renderer's world. Renderer.add makes one."""
 
     def __init__(self, table: InstanceTable, dataset: Dataset) -> None:
-        self._table: weakref.ref[InstanceTable] | None = weakref.ref(table)
+        self._table = weakref.ref(table)
         self._dataset: Dataset | None = dataset
         self._row = len(table.instances)
         self._crop: tuple[Matrix, Matrix] | None = None
 
     def _live(self) -> tuple[InstanceTable, Dataset]:
-        table = self._table and self._table()
+        table = self._table()
         if table is None or self._dataset is None:
             raise SplatviewError("This instance was removed, or its renderer is closed")
         return table, self._dataset
@@ -77,10 +87,7 @@ class Instance:
     @crop.setter
     def crop(self, box: ArrayLike | None) -> None:
         row = self._live()[0].rows[self._row]
-        corners = np.array([[-np.inf] * 3, [np.inf] * 3] if box is None else box, dtype=np.float64)
-        if corners.shape != (2, 3) or not (corners[0] <= corners[1]).all():
-            raise ValueError(f"crop must be (low, high), three numbers each, with low <= high; got {box!r}")
-        corners.flags.writeable = False
+        corners = _checked_box([[-np.inf] * 3, [np.inf] * 3] if box is None else box)
         row["crop_low"], row["crop_high"] = corners.clip(-NO_CROP, NO_CROP)
         self._crop = None if box is None else (corners[0], corners[1])
 

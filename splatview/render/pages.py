@@ -8,9 +8,11 @@ import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import wgpu
 
+from ..errors import DeviceError
 from ..gpu import memory
 from ..splats import Splats
 from .packing import ELEMENT, SHAPE_ELEMENTS, colour_elements, pack_colours, pack_shapes
@@ -67,7 +69,9 @@ def _fill(device: wgpu.GPUDevice, part: Part, splats: Splats, start: int) -> Non
                 memory.flush(device)  # or staged copies of the whole scene would pile up
             batch = pieces[first : first + PIECES_IN_FLIGHT]
             for pack, base in (pack_shapes, 0), (pack_colours, colours_at):
-                packed = (pool.map if len(batch) > 1 else map)(pack, [splats] * len(batch), batch)
+                packed: Iterable[Any] = (pool.map if len(batch) > 1 else map)(
+                    pack, [splats] * len(batch), batch
+                )
                 for rows, data in zip(batch, packed, strict=True):
                     device.queue.write_buffer(part.page, base + (rows.start - start) * data.strides[0], data)
 
@@ -91,7 +95,10 @@ def consolidate(device: wgpu.GPUDevice, parts: Iterable[Part]) -> None:
         groups[-1].append(part)
         room -= part.size
     for group in groups:
-        page = memory.create_buffer(device, "splats", sum(part.size for part in group))
+        try:
+            page = memory.create_buffer(device, "splats", sum(part.size for part in group))
+        except DeviceError:
+            return  # the frame is as right from the pages as they are
         encoder = device.create_command_encoder()
         offset = 0
         for part in group:

@@ -165,6 +165,7 @@ class Renderer:
         linear light, for HDR hosts. show_depth draws expected depth as a colour ramp.
         """
         parts = self._open
+        parts.host.check_encoder(encoder)
         shot = self._shot(camera, checked_colour(background), show_depth)
         checked, shot.origin = parts.host.target(camera, target, viewport, format, linear)
         if depth is not None:
@@ -197,6 +198,8 @@ class Renderer:
 
         Each shows the instances as they were when its camera was taken from cameras.
         """
+        if isinstance(cameras, Camera):
+            raise TypeError("cameras must be an iterable of cameras; for one, use capture")
         colour = checked_colour(background)
         shots = (self._shot(camera, colour, depth) for camera in cameras)
         return self._open.capturer.many(shots, _dtype_name(dtype))
@@ -215,12 +218,12 @@ class Renderer:
         Ordinary frames carry no timers. An idle GPU runs slowly, so use many frames for a benchmark.
         """
         parts = self._open
-        if not 1 <= frames <= 50:
-            raise ValueError(f"frames must lie between 1 and 50; got {frames}")
+        if frames not in range(1, 51):
+            raise ValueError(f"frames must be a whole number from 1 to 50; got {frames!r}")
         if self._last_camera is None:
             return Stats()
         shot = self._shot(self._last_camera, (0, 0, 0))
-        return measure(parts.pipeline, shot, frames)
+        return measure(parts.pipeline, shot, int(frames))
 
     def close(self) -> None:
         """Let go of the GPU memory. Frames that are already recorded can still be submitted."""
@@ -236,6 +239,9 @@ class Renderer:
 
 
 def _dtype_name(dtype: DTypeLike) -> str:
-    name = np.dtype(dtype).name
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = str(dtype)
     _one_of("dtype", name, tuple(COLOUR_FORMATS))
     return name

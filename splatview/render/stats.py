@@ -25,18 +25,21 @@ class Stats:
 def measure(pipeline: Pipeline, shot: Shot, frames: int) -> Stats:
     """Draw the shot this many times back to back, each pass under a timer."""
     device = pipeline.device
-    timer = PassTimer(device) if "timestamp-query" in device.features else None
+    # One for each frame: with many pages, 50 frames have more passes than a timer has queries.
+    timers = [PassTimer(device) if "timestamp-query" in device.features else None for _ in range(frames)]
     size, usage = (shot.camera.width, shot.camera.height), wgpu.TextureUsage.RENDER_ATTACHMENT
     texture = memory.create_texture(device, "image", size, "rgba8unorm", usage)
     target = Target(texture.create_view(), texture.format)
     encoder = device.create_command_encoder()
-    for _ in range(frames):
+    for timer in timers:
         pipeline.draw(encoder, shot, target, timer)
     device.queue.submit([encoder.finish()])
-    shader_ms = {name: total / frames for name, total in (timer.milliseconds() if timer else {}).items()}
     stage_ms: dict[str, float] = defaultdict(float)
-    for name, time in shader_ms.items():
-        stage_ms[name.partition(":")[0]] += time
+    shader_ms: dict[str, float] = defaultdict(float)
+    for timer in filter(None, timers):
+        for name, time in timer.milliseconds().items():
+            stage_ms[name.partition(":")[0]] += time / frames
+            shader_ms[name] += time / frames
     status = memory.read(device, pipeline.projector_for(shot).status, STATUS, 1)[0]
     pairs = int(status["pairs"]) if shot.method == "tiles" else 0
-    return Stats(int(status["visible"]), pairs, dict(stage_ms), shader_ms)
+    return Stats(int(status["visible"]), pairs, dict(stage_ms), dict(shader_ms))
