@@ -1,0 +1,29 @@
+import pytest
+
+import splatview as sv
+
+METHODS = ["quads", "tiles"]
+
+
+@pytest.fixture(params=METHODS)
+def renderer(request):
+    """An empty renderer, once for each method."""
+    with sv.Renderer(method=request.param) as renderer:
+        yield renderer
+
+
+@pytest.fixture(
+    params=[*METHODS, *(pytest.param(f"{name} opengl", marks=pytest.mark.mesa) for name in METHODS)]
+)
+def any_renderer(request):
+    """The same, and on the GL backend too."""
+    method, _, adapter = request.param.partition(" ")
+    with sv.Renderer(method=method, adapter=adapter or None) as renderer:
+        yield renderer
+
+
+@pytest.fixture
+def one_renderer():
+    """For what does not depend on the method."""
+    with sv.Renderer() as renderer:
+        yield renderer
