@@ -36,11 +36,10 @@ splats = sv.load(sys.argv[1]) if len(sys.argv) > 1 else load_demo()
 centre, radius = bulk_sphere(splats)
 first_view = sv.Camera.framing(splats)
 
-# The host's own device. Any will do, but these two features make splats faster where it has them.
+# The host's own device. Any will do, but these features make splats faster where it has them.
 adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
-device = adapter.request_device_sync(
-    required_features=list({"subgroup", "subgroup-barrier"} & adapter.features)
-)
+features = {"subgroup", "subgroup-barrier", "immediates"} & adapter.features
+device = adapter.request_device_sync(required_features=list(features))
 renderer = sv.Renderer(splats, device=device)
 
 canvas = RenderCanvas(size=(960, 600), title="Splats and a mesh", update_mode="continuous", max_fps=60)
