@@ -8,6 +8,7 @@ import wgpu
 from numpy.typing import DTypeLike
 
 from ..gpu import memory
+from ..gpu.adapters import is_cpu
 from ..gpu.native import Dispatch
 from ..gpu.shaders import Resources, ceil_div, kernel
 from . import tuning
@@ -16,6 +17,7 @@ from .counted import CountedWork, check_buffers, checked_device
 ALGORITHMS = ("auto", "reduce_scan", "onesweep")
 KEY_TYPES = ("uint32", "int32", "float32")
 HISTOGRAM_GROUPS = 1024  # each ends with atomics on the same few counters
+MOST_SUMMED_BLOCKS = 2**15  # Mesa 22 allows an invocation only 65,535 turns of its loops
 
 
 class Tally(NamedTuple):
@@ -116,9 +118,12 @@ class RadixSorter:
             return kernel(device, f"sort/{name}", **constants).dispatch(groups, resources)
 
         steps = [("histogram", min(blocks, HISTOGRAM_GROUPS), 0)] if algorithm == "onesweep" else []
+        scan = (
+            ("sum_blocks", 1) if is_cpu(device) and blocks <= MOST_SUMMED_BLOCKS else ("scan_blocks", radix)
+        )
         for place in range(passes):
             if algorithm == "reduce_scan":
-                steps += [("reduce", blocks, place), ("scan_blocks", radix, place)]
+                steps += [("reduce", blocks, place), (*scan, place)]
             steps.append(("scatter", blocks, place))
         if passes % 2:
             steps.append(("copy_back", blocks, passes))

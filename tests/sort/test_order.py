@@ -13,7 +13,9 @@ from sort.checks import (
 )
 
 from splatview.gpu import open_device
-from splatview.sort import RadixSorter, sort_arrays
+from splatview.gpu.adapters import is_cpu
+from splatview.gpu.memory import binding_limit
+from splatview.sort import RadixSorter, radix, sort_arrays
 
 both_algorithms = pytest.mark.parametrize("algorithm", ALGORITHMS)
 
@@ -49,7 +51,15 @@ def test_millions_of_pairs_sort_and_few_in_the_same_buffers(algorithm, capacity)
 
 
 @both_algorithms
-def test_more_blocks_sort_than_one_workgroup_scans_at_once(algorithm):
+def test_as_many_pairs_sort_as_the_adapter_has_time_for(algorithm):
+    device = open_device()
+    count = 250_000 if is_cpu(device) else min(100_000_000, binding_limit(device) // 4)
+    check_sort(RadixSorter(device, 32, algorithm), random_words(count))
+
+
+@both_algorithms
+def test_more_blocks_sort_than_one_workgroup_scans_at_once(algorithm, monkeypatch):
+    monkeypatch.setattr(radix, "is_cpu", lambda _: False)
     sorter = RadixSorter(open_device(), 4, algorithm)
     count = 2049 * block_size(sorter, 2**23) + 5
     check_sort(sorter, random_words(count), buffers=sorter.create_buffers(count, values=False))

@@ -1,7 +1,10 @@
 """Every path through the sort's shaders, whichever one this adapter would take."""
 
+from functools import partial
+
+import numpy as np
 import pytest
-from devices import call_on, limited_device, new_device, plain_device
+from devices import call_on, limited_device, new_device, plain_device, submit, words_in
 from sort.checks import (
     ALGORITHMS,
     block_size,
@@ -9,12 +12,15 @@ from sort.checks import (
     check_patterns_and_boundaries,
     check_scan,
     check_sort,
+    fill,
     random_words,
+    stable_order,
 )
 
 import splatview as sv
 from splatview.gpu import open_device, wgsl
-from splatview.sort import RadixSorter, tuning
+from splatview.gpu.adapters import is_cpu
+from splatview.sort import RadixSorter, radix, tuning
 
 
 def force(monkeypatch, **constants):
@@ -35,6 +41,15 @@ def force(monkeypatch, **constants):
 def test_each_way_of_ranking_sorts(monkeypatch, ballots, barriers, unroll, algorithm):
     force(monkeypatch, BALLOTS=ballots, SUBGROUP_BARRIERS=barriers, UNROLL=unroll)
     check_patterns_and_boundaries(RadixSorter(open_device(), 16, algorithm))
+
+
+@pytest.mark.parametrize("cpu", [True, False])
+@pytest.mark.parametrize("device", [open_device, plain_device])
+def test_each_way_of_scanning_the_blocks_sorts(monkeypatch, device, cpu):
+    monkeypatch.setattr(radix, "is_cpu", lambda _: cpu)
+    sorter = RadixSorter(device(), 14, "reduce_scan")
+    for count in 0, 1, 50_000:
+        check_sort(sorter, random_words(50_001), count)
 
 
 def test_onesweep_sorts_with_no_patience(monkeypatch):
@@ -59,11 +74,17 @@ def test_onesweep_counts_for_itself_the_blocks_that_never_report(monkeypatch):
     check_sort(RadixSorter(new_device(), 7, "onesweep"), random_words(100_000))
 
 
-def test_repeats_give_the_same_order():
-    sorter = RadixSorter(open_device(), 16, "onesweep")
-    buffers = sorter.create_buffers(30_000)
-    for seed in range(50):
-        check_sort(sorter, random_words(30_000, seed), 30_000 - 500 * seed, buffers)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_repeats_give_the_same_order(algorithm):
+    """Races show only now and then, and a GPU has the time for many tries."""
+    device = open_device()
+    repeats, count = (20, 30_000) if is_cpu(device) else (1000, 1_000_003)
+    sorter, words = RadixSorter(device, 32, algorithm), random_words(count)
+    buffers, order = sorter.create_buffers(count), stable_order(sorter, words)
+    for repeat in range(repeats):
+        fill(device, buffers, words)
+        submit(device, partial(sorter.sort, buffers=buffers))
+        assert np.array_equal(words_in(device, buffers.values), order), f"repeat {repeat}"
 
 
 def test_a_device_with_no_features_and_default_limits_sorts_and_scans():
@@ -71,7 +92,8 @@ def test_a_device_with_no_features_and_default_limits_sorts_and_scans():
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_more_workgroups_sort_than_one_dimension_allows(algorithm):
+def test_more_workgroups_sort_than_one_dimension_allows(algorithm, monkeypatch):
+    monkeypatch.setattr(radix, "is_cpu", lambda _: False)
     device = limited_device(max_compute_workgroups_per_dimension=19)
     sorter = RadixSorter(device, 8, algorithm)
     block = block_size(sorter)

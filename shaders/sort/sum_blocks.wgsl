@@ -1,0 +1,19 @@
+// reduce_scan, step 2 on a CPU, where a workgroup costs far more than a loop. One thread for each digit.
+// In and out: as scan_blocks.
+
+#import sort/keys
+
+@group(0) @binding(3) var<storage, read_write> table: array<u32>;  // [digit][block]
+@group(0) @binding(4) var<storage, read_write> totals: array<u32>;
+
+@compute @workgroup_size(RADIX)
+fn main(at: Invocation) {
+    let blocks = ceil_div(key_count(), BLOCK);
+    var carried = 0u;
+    for (var entry = at.thread * blocks; entry < (at.thread + 1u) * blocks; entry++) {
+        let counted = table[entry];
+        table[entry] = carried;
+        carried += counted;
+    }
+    totals[at.thread] = carried;
+}
