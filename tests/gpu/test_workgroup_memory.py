@@ -106,19 +106,28 @@ def test_every_shape_of_the_sort_fits(kernels, monkeypatch, limit, features):
     assert_fit(kernels, limit)
 
 
-@pytest.mark.parametrize("features", [True, False])
-def test_every_kernel_of_the_renderer_fits_in_16_kib(monkeypatch, features):
-    sources, load = [], wgsl.source
-    monkeypatch.setattr(
-        wgsl, "source", lambda name, given: sources.append((name, load(name, given))) or sources[-1][1]
-    )
+@pytest.mark.parametrize(
+    ("features", "algorithm"), [(True, "onesweep"), (False, "onesweep"), (False, "reduce_scan")]
+)
+def test_every_kernel_of_the_renderer_fits_in_16_kib(monkeypatch, features, algorithm):
+    names, load = set(), wgsl.source
+
+    def checked_source(name, constants):
+        names.add(name)
+        assert_fit([(name, code := load(name, constants))], 2**14)
+        return code
+
+    monkeypatch.setattr(wgsl, "source", checked_source)
+    monkeypatch.setattr(tuning, "fastest_algorithm", lambda *_: algorithm)
     device = new_device(features, max_compute_workgroup_storage_size=2**14)
-    renderer = sv.Renderer(cloud(), device=device, method="tiles")
+    renderer = sv.Renderer(cloud(), device=device, method="tiles", depth_bits=24)
     encoder = device.create_command_encoder()  # never submitted
     renderer.encode(encoder, CAMERA, target_for(renderer, CAMERA), show_depth=True)
-    assert_fit(sources, 2**14)
-    renderer.pick(CAMERA, 0, 0)
-    assert_fit(sources, 2**14)
-    shaders = (ROOT / "shaders/render").glob("*.wgsl")
-    entries = {f"render/{path.stem}" for path in shaders if "@compute" in path.read_text()}
-    assert entries - {name for name, _ in sources} <= {"render/develop"}  # it shares nothing
+    if features:
+        renderer.pick(CAMERA, 0, 0)
+        sharing = [
+            p
+            for p in (ROOT / "shaders/render").glob("*.wgsl")
+            if re.search("(?s)<workgroup>.*@compute", p.read_text())
+        ]
+        assert {f"render/{path.stem}" for path in sharing} <= names

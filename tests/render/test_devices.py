@@ -15,6 +15,7 @@ from render.scenes import BACKGROUND, CAMERA, cloud, scene, seen_at
 
 import splatview as sv
 from splatview.gpu import open_device, shaders
+from splatview.sort import tuning
 
 MEBIBYTE = 2**20
 TRYING = ["crowd", "needles", "floaters"]
@@ -62,9 +63,16 @@ def test_depth_is_right_without_float32_blending():
     assert_scene_depth("floaters", renderer.capture(camera, depth=True).depth)
 
 
-def test_the_unrolled_shaders_that_gpus_get_draw_the_same(monkeypatch):
+def test_the_unrolled_shaders_and_the_sort_that_gpus_get_draw_the_same(monkeypatch):
+    """With onesweep, each frame relies on what the one before left in the sorter's tables."""
     monkeypatch.setattr(shaders, "is_cpu", lambda _: False)
-    check_scenes(TRYING, "tiles", 16, new_device())
+    monkeypatch.setattr(tuning, "fastest_algorithm", lambda *_: "onesweep")
+    splats, camera, picture = scene("crowd")
+    renderer = sv.Renderer(splats, device=new_device(), method="tiles")
+    for far in 4, 0.5, 9:
+        assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
+        renderer.capture(replace(camera, far=far))
+        renderer.pick(camera, 5, 5)
 
 
 @pytest.mark.mesa

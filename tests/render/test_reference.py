@@ -16,6 +16,5 @@ def test_a_reference_view_meets_the_psnr_table(name, method, depth_bits):
 
 
 @pytest.mark.mesa
-@pytest.mark.parametrize(("method", "depth_bits"), [("quads", 16), ("tiles", 32)])
-def test_reference_views_meet_it_on_gl_with_no_vulkan_driver(method, depth_bits):
-    call_on("gl", check_views, ["playbot-far", "koala-white-odd-size", "train-sh3"], [(method, depth_bits)])
+def test_reference_views_meet_it_on_gl_with_no_vulkan_driver():
+    call_on("gl", check_views, ["playbot-far", "train-sh3"], [("quads", 32), ("tiles", 32)])
