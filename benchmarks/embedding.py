@@ -91,13 +91,17 @@ def many_instances(setting: Setting, stride: int, different: bool) -> str:
     )
 
 
-def simulator(setting: Setting) -> str:
-    """Playbot and 30 moving plants, seen by four cameras, with colour and depth in NumPy at every step."""
+def simulator(setting: Setting, stride: int) -> str:
+    """Playbot and 30 moving objects, each every stride-th splat of plant, seen by four cameras.
+
+    Colour and depth are in NumPy at the end of every step.
+    """
     size = {"width": 640 // setting.shrink, "height": 480 // setting.shrink}
+    plant = setting.plant[::stride]
     eyes = (0, -1, -2), (2, -1, 0), (0, -1, 2), (-2, -1, 0)
     cameras = [sv.Camera.look_at(eye, (0, -0.3, 0), **size) for eye in eyes]
     with sv.Renderer(setting.playbot, method=setting.method) as renderer:
-        plants = [renderer.add(setting.plant) for _ in range(30)]
+        plants = [renderer.add(plant) for _ in range(30)]
         cycle = itertools.cycle(motion(grid_offsets(6, 5, 0.4), scale=0.3))
 
         def step() -> list[sv.Frame]:
@@ -110,7 +114,7 @@ def simulator(setting: Setting) -> str:
             check("simulator", frame, alone.rgb)
             if not (np.array_equal(frame.depth, alone.depth) and np.any(frame.depth)):
                 raise SystemExit("simulator: the depth is empty or wrong")
-    count = len(setting.playbot) + 30 * len(setting.plant)
+    count = len(setting.playbot) + 30 * len(plant)
     return f"Simulator, {count:,} splats: {step_ms:.2f} ms a step, {1000 / step_ms:.0f} steps a second"
 
 
@@ -159,7 +163,9 @@ def main() -> None:
         setting = Setting(playbot[::100], plant[::500], camera.resized(192, 108), args.method, 1, 10)
     with sv.Renderer(method=args.method) as renderer:
         print(f"{renderer.adapter.name}, method {renderer.method}, {setting.camera.width} pixels wide")
-    for run in simulator, capturing, updating:
+    for stride in 4, 1:
+        print(simulator(setting, stride), flush=True)
+    for run in capturing, updating:
         print(run(setting), flush=True)
     columns = "Different Splats | Splats | As one, ms | Moved in turn | Ratio | Moved at once | Ratio | dB"
     print(f"\n200 moving instances\n\n| {columns} |\n{'|---' * 8}|")

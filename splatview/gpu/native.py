@@ -55,7 +55,7 @@ def _timestamp_writes(timestamps: Timestamps | None) -> Any:
     return ffi.new("WGPUPassTimestampWrites *", [ffi.NULL, queries._internal, first, first + 1])
 
 
-# A frame is recorded through the next three. wgpu's wrappers would double its cost in Python, and a
+# A frame is recorded through the next four. wgpu's wrappers would double its cost in Python, and a
 # pass reports its errors when the encoder finishes, so only the call that ends it is checked.
 
 
@@ -120,6 +120,23 @@ def write_in_order(encoder: wgpu.GPUCommandEncoder, target: wgpu.GPUBuffer, data
     lib.wgpuBufferUnmap(staging)
     checked.wgpuCommandEncoderCopyBufferToBuffer(encoder._internal, staging, 0, target._internal, 0, size)
     lib.wgpuBufferRelease(staging)
+
+
+def copy_rows(
+    encoder: wgpu.GPUCommandEncoder,
+    texture: wgpu.GPUTexture,
+    box: tuple[int, int, int, int],
+    buffer: wgpu.GPUBuffer,
+    stride: int,
+) -> None:
+    """Copy a box of the texture (x, y, width, height) to the buffer, in rows stride bytes apart."""
+    x, y, width, height = box
+    source = ffi.new(
+        "WGPUTexelCopyTextureInfo *", [texture._internal, 0, [x, y, 0], lib.WGPUTextureAspect_All]
+    )
+    target = ffi.new("WGPUTexelCopyBufferInfo *", [[0, stride, height], buffer._internal])
+    extent = ffi.new("WGPUExtent3D *", [width, height, 1])
+    checked.wgpuCommandEncoderCopyTextureToBuffer(encoder._internal, source, target, extent)
 
 
 class _Mapping:

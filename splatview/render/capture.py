@@ -16,8 +16,9 @@ from .pipeline import Pipeline
 from .shot import Shot
 
 ROW_ALIGNMENT = 256
-DRAWING = 2  # frames submitted and not yet waited for
+DRAWING = 3  # frames submitted and not yet waited for
 COPYING = 4  # frames on their way from mapped memory to arrays
+LARGEST_DIRECT_COPY = 2**22  # bytes; up to here, starting a thread costs more than it saves
 MOST_SPARE_BUFFERS = 32
 MOST_SPARE_BYTES = 2**29
 
@@ -65,7 +66,7 @@ class Capturer:
                         shot, failure = None, error
                     if drawing and (shot is None or len(drawing) >= DRAWING):
                         drawing[0].wait()
-                        copying.append((drawing[0], pool.submit(drawing.popleft().copy_out)))
+                        copying.append((drawing[0], drawing.popleft().start_copy(pool)))
                     if copying and (shot is None or len(copying) >= COPYING or copying[0][1].done()):
                         frame = copying[0][1].result()
                         copying.popleft()[0].close()
@@ -104,10 +105,8 @@ class Exposure:
             for top in range(0, camera.height, most):
                 self._bands.append(rows[top : top + most])
                 buffers.append(capturer.staging(len(self._bands[-1]) * stride))
-                encoder.copy_texture_to_buffer(
-                    {"texture": image, "origin": (0, top, 0)},
-                    {"buffer": buffers[-1], "bytes_per_row": stride},
-                    (camera.width, len(self._bands[-1]), 1),
+                native.copy_rows(
+                    encoder, image, (0, top, camera.width, len(self._bands[-1])), buffers[-1], stride
                 )
         self._buffers = buffers
         self._download = native.Download(capturer.device, encoder, buffers)
@@ -128,6 +127,13 @@ class Exposure:
             band[:] = np.frombuffer(mapped, np.uint8).reshape(len(band), -1)[:, : band.shape[1]]
         depth = self._arrays[1] if self._shot.depth else None
         return Frame(self._arrays[0], depth, transparent=self._shot.background is None)
+
+    def start_copy(self, pool: ThreadPoolExecutor) -> Future[Frame]:
+        if sum(band.nbytes for band in self._bands) > LARGEST_DIRECT_COPY:
+            return pool.submit(self.copy_out)
+        done: Future[Frame] = Future()
+        done.set_result(self.copy_out())
+        return done
 
     def close(self) -> None:
         buffers, self._buffers = self._buffers, []

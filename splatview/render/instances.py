@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import weakref
 
 import numpy as np
@@ -22,15 +21,19 @@ ROW = wgsl.struct_dtype("render/project", "Instance")
 SLOT_BYTES = 16  # in the largest array that must fit one binding
 NO_CROP = np.finfo(np.float32).max
 LAST_ROW = [0.0, 0.0, 0.0, 1.0]
+LAST_ROW_BYTES = np.array(LAST_ROW).tobytes()
+MATRIX_BYTES = 128
 
 
-def _checked_transform(matrix: ArrayLike | None) -> Matrix:
-    # A simulator sets hundreds a frame, so the usual kind of matrix skips the general check.
+def _transform_bytes(matrix: ArrayLike | None) -> bytes:
+    """A checked matrix, as float64 rows."""
+    # A simulator sets hundreds a frame, so the usual kind is checked as bytes, several times quicker.
     if type(matrix) is np.ndarray and matrix.shape == (4, 4) and matrix.dtype.kind == "f":
-        values = matrix.ravel().tolist()
-        if values[12:] == LAST_ROW and math.isfinite(sum(values)):
-            return matrix
-    return np.eye(4) if matrix is None else affine_matrix("transform", matrix)
+        data = matrix.astype(np.float64, copy=False).tobytes()
+        exponents = data[7::8]  # NaN and the infinities have every bit set there
+        if data.endswith(LAST_ROW_BYTES) and 0x7F not in exponents and 0xFF not in exponents:
+            return data
+    return (np.eye(4) if matrix is None else affine_matrix("transform", matrix)).tobytes()
 
 
 def _checked_box(box: ArrayLike) -> Matrix:
@@ -68,7 +71,8 @@ class Instance:
 
     @transform.setter
     def transform(self, matrix: ArrayLike | None) -> None:
-        self._live()[0].transforms[self._row] = _checked_transform(matrix)
+        at = self._row * MATRIX_BYTES
+        self._live()[0].transform_bytes[at : at + MATRIX_BYTES] = _transform_bytes(matrix)
 
     @property
     def visible(self) -> bool:
@@ -104,10 +108,14 @@ class InstanceTable:
         self._device = device
         self.instances: list[Instance] = []
         self.rows: NDArray[np.void] = np.zeros(0, ROW)
-        self.transforms = np.zeros((0, 4, 4))
+        self._keep_transforms(np.zeros((0, 4, 4)))
         self._uploaded: weakref.WeakValueDictionary[int, Dataset] = weakref.WeakValueDictionary()
         self._chunks = 0
         self._layout: Layout | None = None
+
+    def _keep_transforms(self, transforms: Matrix) -> None:
+        self.transforms = transforms
+        self.transform_bytes = transforms.reshape(-1).view(np.uint8).data
 
     def _check_room(self, splats: Splats, replacing: Dataset | None = None) -> None:
         if not isinstance(splats, Splats):
@@ -127,13 +135,13 @@ class InstanceTable:
         return dataset
 
     def add(self, splats: Splats, transform: ArrayLike | None) -> Instance:
-        matrix = _checked_transform(transform)
+        matrix = np.frombuffer(_transform_bytes(transform)).reshape(1, 4, 4)
         self._check_room(splats)
         dataset = self._uploaded.get(id(splats)) or self.upload(splats)
         instance = Instance(self, dataset)
         self.instances.append(instance)
         self.rows = np.concatenate([self.rows, np.zeros(1, ROW)], dtype=ROW)
-        self.transforms = np.concatenate([self.transforms, matrix[None]])
+        self._keep_transforms(np.concatenate([self.transforms, matrix]))
         instance.visible, instance.crop, instance._dataset = True, None, None
         self.assign(instance, dataset)
         return instance
@@ -153,7 +161,8 @@ class InstanceTable:
         self.assign(instance, None)
         row = instance._row
         del self.instances[row]
-        self.rows, self.transforms = np.delete(self.rows, row), np.delete(self.transforms, row, axis=0)
+        self.rows = np.delete(self.rows, row)
+        self._keep_transforms(np.delete(self.transforms, row, axis=0))
         for later in self.instances[row:]:
             later._row -= 1
 
