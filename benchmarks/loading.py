@@ -33,6 +33,7 @@ import scene_writers  # noqa: E402
 import splatview as sv  # noqa: E402
 
 BASELINE = "plyfile and stack"
+WARM_BYTES = 2**30
 
 
 def grid_of(source: sv.Splats, count: int) -> sv.Splats:
@@ -77,6 +78,8 @@ def measure(path: str, task: str) -> dict[str, float | str]:
 
 
 def run(path: Path, task: str) -> dict:
+    # A virtual machine gives idle memory back to its host. Fetching it again would drown any reader's time.
+    np.ones(WARM_BYTES, np.uint8)
     return json.loads(subprocess.check_output([sys.executable, __file__, "--measure", str(path), task]))
 
 
@@ -100,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("shared", type=Path, help="the shared data folder")
     parser.add_argument("--counts", type=int, nargs="+", default=[100_000, 1_000_000], help="scene sizes")
-    parser.add_argument("--repeats", type=int, default=7, help="processes for each loading figure")
+    parser.add_argument("--repeats", type=int, default=15, help="processes for each loading figure")
     parser.add_argument("--no-frame", action="store_true", help="measure loading only")
     options = parser.parse_args()
 

@@ -12,8 +12,7 @@ from ..errors import FormatError
 from ..splats import Splats, sigmoid
 from .draft import LINEAR_LIGHT, Draft
 from .packing import dc_of
-from .parallel import for_each
-from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names, rest_order
+from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names
 from .ply_comments import apply_comments, comments_for
 from .ply_container import PlyFile, write_vertices
 from .request import BLOCK, Request
@@ -63,27 +62,27 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     has_rgb = DC[0] not in names and RGB[0] in names
     degree, axes = degree_of(names), 3 if SCALES[2] in names else 2
     opacity = "opacity_linear" if "opacity_linear" in names else "opacity"
-    groups = MEANS, QUATS, SCALES[:axes], [opacity], (RGB if has_rgb else DC) + rest_order(degree)
+    channels = np.reshape(rest_names(degree), (3, -1)).tolist()
+    groups = MEANS, QUATS, SCALES[:axes], [opacity], RGB if has_rgb else DC, *channels
     require(names, [name for group in groups for name in group])
-    places = [np.array([names.index(name) for name in group]) for group in groups]
+    places = [_selector([names.index(name) for name in group]) for group in groups]
 
     draft = Draft.zeros(count, degree)
-    flat_sh = draft.sh.reshape(count, len(groups[-1]))
-    outputs = draft.means, draft.quats, draft.scales[:, :axes], draft.opacities[:, None], flat_sh
+    colours = draft.sh[:, 0], *draft.sh[:, 1:].transpose(2, 0, 1)
+    outputs = draft.means, draft.quats, draft.scales[:, :axes], draft.opacities[:, None], *colours
     excess = np.zeros(count, np.float32) if "opacity_excess" in names else None
     kinds = {ply.type_of("vertex", name) for name in names}
 
-    def copy(rows: slice, block: NDArray[Any]) -> None:
+    for rows, block in zip(request.blocks(count), ply.blocks("vertex"), strict=True):
         if len(kinds) == 1:  # the usual case, and far quicker to recognise here than for NumPy
             table = block.view(block.dtype[0]).reshape(len(block), -1).astype(np.float32, copy=False)
         else:
             table = structured_to_unstructured(block, np.float32)
         for output, columns in zip(outputs, places, strict=True):
-            np.take(table, columns, axis=1, out=output[rows], mode="clip")
+            _copy_rows(output[rows], table[:, columns])
         if excess is not None:
             excess[rows] = block["opacity_excess"]
 
-    for_each(copy, zip(request.blocks(count), ply.blocks("vertex"), strict=True))
     _activate_scales(draft, draft.scales[:, :axes])
     if opacity == "opacity":
         _activate_opacities(draft)
@@ -92,6 +91,19 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     if has_rgb:
         draft.sh[:, 0] = dc_of(draft.sh[:, 0] / _white(ply.type_of("vertex", "red"), draft.sh[:, 0]))
     return draft
+
+
+def _selector(columns: list[int]) -> slice | list[int]:
+    """A slice where the columns lie side by side, as they usually do: it copies twice as fast."""
+    first, end = min(columns, default=0), max(columns, default=-1) + 1
+    return slice(first, end) if columns == list(range(first, end)) else columns
+
+
+def _copy_rows(target: NDArray[Any], source: NDArray[Any]) -> None:
+    if target.size and target.strides[1] == source.strides[1] == 4:
+        row = f"V{4 * target.shape[1]}"  # NumPy is slow over short rows, and quick over one item a row
+        target, source = target.view(row), source.view(row)
+    target[:] = source
 
 
 def _white(kind: np.dtype[Any], colors: NDArray[Any]) -> int:

@@ -130,15 +130,15 @@ class PlyFile:
             rows = self._ragged(element, count, self._file.read())
             yield from (rows[first : first + BLOCK] for first in range(0, count, BLOCK))
             return
+        record = element.dtype(self._ply.byte_order)
         for first in range(0, count, BLOCK):
             wanted = min(BLOCK, count - first)
-            rows = self._text(element, first, wanted) if self._ply.text else self._binary(element, wanted)
+            rows = self._text(element, first, wanted) if self._ply.text else self._binary(record, wanted)
             if len(rows) < wanted:
                 raise cut_short(first + len(rows), count, _things(element))
             yield rows
 
-    def _binary(self, element: PlyElement, wanted: int) -> NDArray[Any]:
-        record = element.dtype(self._ply.byte_order)
+    def _binary(self, record: np.dtype[Any], wanted: int) -> NDArray[Any]:
         data = self._file.read(wanted * record.itemsize)
         return np.frombuffer(data, record, len(data) // record.itemsize)
 
