@@ -1,5 +1,6 @@
 """The calls into wgpu-native that wgpu does not offer. They are why wgpu's version is pinned."""
 
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,6 +15,7 @@ _set_pipeline = lib.wgpuComputePassEncoderSetPipeline
 _set_bind_group = lib.wgpuComputePassEncoderSetBindGroup
 _dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
 
+SPIN_SECONDS = 0.002  # a thread that has slept is slow for a while, so short waits poll instead
 STAGING = wgpu.BufferUsage.MAP_WRITE | wgpu.BufferUsage.COPY_SRC
 
 
@@ -127,6 +129,7 @@ def copy_rows(
     texture: wgpu.GPUTexture,
     box: tuple[int, int, int, int],
     buffer: wgpu.GPUBuffer,
+    offset: int,
     stride: int,
 ) -> None:
     """Copy a box of the texture (x, y, width, height) to the buffer, in rows stride bytes apart."""
@@ -134,7 +137,7 @@ def copy_rows(
     source = ffi.new(
         "WGPUTexelCopyTextureInfo *", [texture._internal, 0, [x, y, 0], lib.WGPUTextureAspect_All]
     )
-    target = ffi.new("WGPUTexelCopyBufferInfo *", [[0, stride, height], buffer._internal])
+    target = ffi.new("WGPUTexelCopyBufferInfo *", [[offset, stride, height], buffer._internal])
     extent = ffi.new("WGPUExtent3D *", [width, height, 1])
     checked.wgpuCommandEncoderCopyTextureToBuffer(encoder._internal, source, target, extent)
 
@@ -184,8 +187,10 @@ class Download:
     def wait(self) -> list[memoryview]:
         """The buffers' contents, which are valid until close()."""
         submission = ffi.new("WGPUSubmissionIndex *", self._submission)
+        patience = time.perf_counter() + SPIN_SECONDS
         while not self.arrived:
-            checked.wgpuDevicePoll(self._device._internal, True, submission)
+            asleep = time.perf_counter() >= patience
+            checked.wgpuDevicePoll(self._device._internal, asleep, submission if asleep else ffi.NULL)
         if any(mapping.status != lib.WGPUMapAsyncStatus_Success for mapping in self._mappings):
             raise DeviceError("The device was lost while a result was read back")
         ranges = [(lib.wgpuBufferGetConstMappedRange(b._internal, 0, b.size), b.size) for b in self._buffers]

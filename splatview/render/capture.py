@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import wgpu
@@ -19,6 +19,7 @@ ROW_ALIGNMENT = 256
 DRAWING = 3  # frames submitted and not yet waited for
 COPYING = 4  # frames on their way from mapped memory to arrays
 LARGEST_DIRECT_COPY = 2**22  # bytes; up to here, starting a thread costs more than it saves
+LARGEST_BUFFER = 2**30
 MOST_SPARE_BUFFERS = 32
 MOST_SPARE_BYTES = 2**29
 
@@ -46,14 +47,14 @@ class Capturer:
     def one(self, shot: Shot, dtype: str) -> Frame:
         exposure = Exposure(self, shot, dtype)
         try:
-            exposure.wait()
-            return exposure.copy_out()
+            exposure.start_copy()
+            return exposure.frame()
         finally:
             exposure.close()
 
     def many(self, shots: Iterator[Shot], dtype: str) -> Iterator[Frame]:
         drawing: deque[Exposure] = deque()
-        copying: deque[tuple[Exposure, Future[Frame]]] = deque()
+        copying: deque[Exposure] = deque()
         failure: Exception | None = None
         try:
             with ThreadPoolExecutor(COPYING) as pool:
@@ -64,20 +65,53 @@ class Capturer:
                             drawing.append(Exposure(self, shot, dtype))
                     except Exception as error:  # raised once the frames before it are out
                         shot, failure = None, error
-                    if drawing and (shot is None or len(drawing) >= DRAWING):
-                        drawing[0].wait()
-                        copying.append((drawing[0], drawing.popleft().start_copy(pool)))
-                    if copying and (shot is None or len(copying) >= COPYING or copying[0][1].done()):
-                        frame = copying[0][1].result()
-                        copying.popleft()[0].close()
+                    if drawing and (shot is None or len(drawing) >= DRAWING or drawing[0].arrived):
+                        drawing[0].start_copy(pool)
+                        copying.append(drawing.popleft())
+                    drained = shot is None and not drawing
+                    if copying and (drained or len(copying) >= COPYING or copying[0].copied):
+                        frame = copying[0].frame()
+                        copying.popleft().close()
                         yield frame
-                    elif shot is None and not drawing:
+                    elif drained:
                         break
         finally:
-            for exposure in [*drawing, *(exposure for exposure, _ in copying)]:
+            for exposure in drawing + copying:
                 exposure.close()
         if failure:
             raise failure
+
+
+class Band(NamedTuple):
+    """Rows of an image, as the bytes of their array, and their place among the staging buffers."""
+
+    rows: NDArray[np.uint8]
+    image: wgpu.GPUTexture
+    top: int
+    buffer: int
+    offset: int
+    stride: int
+
+    def fill(self, mapped: memoryview) -> None:
+        """It makes no GPU call, so any thread may do it."""
+        self.rows[:] = np.ndarray(self.rows.shape, np.uint8, mapped, self.offset, (self.stride, 1))
+
+
+def _bands(
+    images: list[wgpu.GPUTexture], arrays: list[NDArray[Any]], limit: int
+) -> tuple[list[Band], list[int]]:
+    """The bands, and the size of each buffer: as few as the limit allows, since each costs a mapping."""
+    bands, sizes = [], [ROW_ALIGNMENT]  # the count of pairs wanted comes first
+    for image, array in zip(images, arrays, strict=True):
+        rows = array.reshape(len(array), -1).view(np.uint8)
+        stride = ceil_div(rows.shape[1], ROW_ALIGNMENT) * ROW_ALIGNMENT
+        for top in range(0, len(rows), limit // stride):
+            part = rows[top : top + limit // stride]
+            if sizes[-1] + len(part) * stride > limit:
+                sizes.append(0)
+            bands.append(Band(part, image, top, len(sizes) - 1, sizes[-1], stride))
+            sizes[-1] += len(part) * stride
+    return bands, sizes
 
 
 class Exposure:
@@ -85,55 +119,58 @@ class Exposure:
 
     def __init__(self, capturer: Capturer, shot: Shot, dtype: str) -> None:
         self._capturer, self._shot, self._dtype = capturer, shot, dtype
+        size = shot.camera.height, shot.camera.width
+        self._arrays: list[NDArray[Any]] = [np.empty((*size, 4), dtype)]
+        if shot.depth:
+            self._arrays.append(np.empty(size, np.float32))
+        self._copies: list[Future[None]] = []
         self._submit()
 
     def _submit(self) -> None:
-        capturer, camera = self._capturer, self._shot.camera
-        encoder = capturer.device.create_command_encoder()
+        capturer, device = self._capturer, self._capturer.device
+        encoder = device.create_command_encoder()
         images = capturer.pipeline.expose(encoder, self._shot, self._dtype)
         tiles = capturer.pipeline.tiles
         self._pair_capacity = tiles.bins.capacity if tiles and self._shot.method == "tiles" else np.inf
-        buffers = [capturer.staging(4)]
+        limit = min(device.limits["max-buffer-size"], LARGEST_BUFFER)
+        self._bands, sizes = _bands(images, self._arrays, limit)
+        buffers = [capturer.staging(size) for size in sizes]
         capturer.pipeline.copy_pairs_wanted(encoder, buffers[0])
-        self._arrays: list[NDArray[Any]] = []
-        self._bands: list[NDArray[np.uint8]] = []  # the bytes of the arrays' rows that each buffer holds
-        for image, dtype, channels in zip(images, (self._dtype, "float32"), ([4], []), strict=False):
-            self._arrays.append(np.empty((camera.height, camera.width, *channels), dtype))
-            rows = self._arrays[-1].reshape(camera.height, -1).view(np.uint8)
-            stride = ceil_div(rows.shape[1], ROW_ALIGNMENT) * ROW_ALIGNMENT
-            most = min(capturer.device.limits["max-buffer-size"], 2**30) // stride
-            for top in range(0, camera.height, most):
-                self._bands.append(rows[top : top + most])
-                buffers.append(capturer.staging(len(self._bands[-1]) * stride))
-                native.copy_rows(
-                    encoder, image, (0, top, camera.width, len(self._bands[-1])), buffers[-1], stride
-                )
+        for band in self._bands:
+            box = 0, band.top, self._shot.camera.width, len(band.rows)
+            native.copy_rows(encoder, band.image, box, buffers[band.buffer], band.offset, band.stride)
         self._buffers = buffers
-        self._download = native.Download(capturer.device, encoder, buffers)
+        self._download = native.Download(device, encoder, buffers)
 
-    def wait(self) -> None:
-        wanted, *self._mapped = self._download.wait()
-        pairs = wanted.cast("I")[0]
+    @property
+    def arrived(self) -> bool:
+        return self._download.arrived
+
+    def start_copy(self, pool: ThreadPoolExecutor | None = None) -> None:
+        """Wait for the GPU, then copy the pixels out, on the pool where that pays."""
+        mapped = self._download.wait()
+        pairs = mapped[0].cast("I")[0]
         if pairs > self._pair_capacity:
             # This frame is right, but larger bins round differently, and captures must repeat exactly.
             self._capturer.pipeline.make_room(pairs)
             self.close()
             self._submit()
-            _, *self._mapped = self._download.wait()
+            mapped = self._download.wait()
+        for band in self._bands:
+            if pool and band.rows.nbytes > LARGEST_DIRECT_COPY:
+                self._copies.append(pool.submit(band.fill, mapped[band.buffer]))
+            else:
+                band.fill(mapped[band.buffer])
 
-    def copy_out(self) -> Frame:
-        """Copy the pixels out. It makes no GPU call, so any thread may do it."""
-        for band, mapped in zip(self._bands, self._mapped, strict=True):
-            band[:] = np.frombuffer(mapped, np.uint8).reshape(len(band), -1)[:, : band.shape[1]]
+    @property
+    def copied(self) -> bool:
+        return all(copy.done() for copy in self._copies)
+
+    def frame(self) -> Frame:
+        for copy in self._copies:
+            copy.result()
         depth = self._arrays[1] if self._shot.depth else None
         return Frame(self._arrays[0], depth, transparent=self._shot.background is None)
-
-    def start_copy(self, pool: ThreadPoolExecutor) -> Future[Frame]:
-        if sum(band.nbytes for band in self._bands) > LARGEST_DIRECT_COPY:
-            return pool.submit(self.copy_out)
-        done: Future[Frame] = Future()
-        done.set_result(self.copy_out())
-        return done
 
     def close(self) -> None:
         buffers, self._buffers = self._buffers, []

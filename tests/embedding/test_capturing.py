@@ -13,6 +13,7 @@ from embedding.hosting import BACKGROUND, CAMERA, SCENE, SIDE_CAMERA, assert_clo
 from PIL import Image
 
 import splatview as sv
+from splatview.render import capture
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -39,6 +40,17 @@ def test_frames_come_in_order_and_stay_valid(renderer):
         assert np.array_equal(frame.rgba, single.rgba)
         assert np.array_equal(frame.depth, single.depth)
         assert_close(frame, expected(camera, BACKGROUND).colour)
+
+
+@pytest.mark.parametrize("largest_buffer", [2**21, 2**22 - 256], ids=["an image in bands", "a buffer each"])
+def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeypatch, largest_buffer):
+    camera = CAMERA.resized(1001, 700)
+    wanted = sv.Renderer(SCENE, method="quads").capture(camera, depth=True)
+    monkeypatch.setattr(capture, "LARGEST_DIRECT_COPY", 0)
+    monkeypatch.setattr(capture, "LARGEST_BUFFER", largest_buffer)
+    for frame in sv.Renderer(SCENE, method="quads").capture_many([camera] * 5, depth=True):
+        assert np.array_equal(frame.rgba, wanted.rgba)
+        assert np.array_equal(frame.depth, wanted.depth)
 
 
 def test_each_frame_shows_the_instances_as_its_camera_found_them(renderer):
