@@ -19,13 +19,18 @@ LENSES = {
 }
 
 
-def test_expected_depth(any_renderer):
+def test_expected_depth(any_renderer, monkeypatch):
     any_renderer.add(SCENE)
-    frame, (_, alpha, depth) = any_renderer.capture(CAMERA, depth=True), expected()
+    frame, (_, alpha, depth) = any_renderer.capture(CAMERA, depth=True, dtype=np.float32), expected()
     assert frame.depth.dtype == np.float32
     assert (alpha > 0.5).sum() > 500
     np.testing.assert_allclose(frame.depth[alpha > 0.5], depth[alpha > 0.5], rtol=0.003)
-    assert not frame.depth[alpha == 0].any()
+    assert np.array_equal(frame.depth == 0, frame.alpha == 0)
+    # A rasteriser snaps corners to its grid, so a splat right at the cut-off may fall on either side.
+    monkeypatch.setattr(oracle, "LEAST_ALPHA", 0.99 / 255)
+    empty = oracle.render(SCENE, CAMERA).alpha == 0
+    assert empty.sum() > 250
+    assert not frame.depth[empty].any()
     assert any_renderer.capture(CAMERA).depth is None
 
 
@@ -105,7 +110,7 @@ def test_stats_count_the_visible_splats_and_time_each_stage(renderer):
 
 
 def test_stats_need_no_timestamps():
-    renderer = sv.Renderer(SCENE[:9], device=plain_device())
+    renderer = sv.Renderer(SCENE[:9], device=plain_device(), method="quads")
     renderer.capture(CAMERA)
     assert renderer.stats() == sv.Stats(visible=9)
 
