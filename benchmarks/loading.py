@@ -63,6 +63,9 @@ def peak_bytes() -> int:
 
 
 def measure(path: str, task: str) -> dict[str, float | str]:
+    # A virtual machine gives idle memory back to its host. Fetching it again would drown any reader's time.
+    np.ones(WARM_BYTES, np.uint8)
+    Path("/proc/self/clear_refs").write_text("5")  # forget that peak
     start = time.perf_counter()
     if task == BASELINE:
         vertex = PlyData.read(path)["vertex"]
@@ -78,8 +81,6 @@ def measure(path: str, task: str) -> dict[str, float | str]:
 
 
 def run(path: Path, task: str) -> dict:
-    # A virtual machine gives idle memory back to its host. Fetching it again would drown any reader's time.
-    np.ones(WARM_BYTES, np.uint8)
     return json.loads(subprocess.check_output([sys.executable, __file__, "--measure", str(path), task]))
 
 

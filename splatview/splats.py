@@ -37,14 +37,17 @@ def _floats(name: str, values: ArrayLike) -> Floats:
 def _check_range(name: str, values: Floats, low: float, high: float, advice: str = "") -> None:
     if values.size == 0:
         return
-    # In pieces that stay in the cache, so that memory is read once for both ends.
-    pieces = np.array_split(values.ravel(), values.size // 2**17 + 1)
-    ends = np.array([(piece.min(), piece.max()) for piece in pieces])
-    least, most = ends.min(), ends.max()
+    least, most = values.min(), values.max()
     if not (np.isfinite(least) and np.isfinite(most)):
         raise ValueError(f"{name} holds NaN or infinite values")
     if least < low or most > high:
         raise ValueError(f"{name} ranges from {least:g} to {most:g}, but {advice}")
+
+
+def _check_finite(name: str, values: Floats) -> None:
+    # One pass settles the usual case: a NaN or an infinity would spoil the sum of squares.
+    if not np.isfinite(np.vdot(values, values)):
+        _check_range(name, values, -np.inf, np.inf)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +94,7 @@ class Splats:
     def _check_values(self) -> None:
         raw = "for a trainer's raw parameters, use Splats.from_params"
         for name in "means", "quats", "sh":
-            _check_range(name, getattr(self, name), -np.inf, np.inf)
+            _check_finite(name, getattr(self, name))
         _check_range("scales", self.scales, 0, np.inf, f"must be linear and not negative; {raw}")
         _check_range("opacities", self.opacities, 0, 1, f"must lie in 0..1; {raw}")
         # A row's four flags read as one word: far quicker than any(axis=1).

@@ -119,3 +119,8 @@ def test_from_params_says_what_is_wrong():
         sv.Splats.from_params({"step": 1, "splats": PARAMS})
     with pytest.raises(ValueError, match="shN must have shape"):
         sv.Splats.from_params(PARAMS | {"shN": np.zeros((6, 9))})
+
+
+def test_finite_values_whose_squares_overflow_are_accepted():
+    splats = sv.Splats([[3e38, 0, 0]], [[3e38, 0, 0, 0]], [[1, 1, 1]], [1], np.full((1, 1, 3), -3e38))
+    assert splats.means[0, 0] == np.float32(3e38)

@@ -12,6 +12,7 @@ from ..errors import FormatError
 from ..splats import Splats, sigmoid
 from .draft import LINEAR_LIGHT, Draft
 from .packing import dc_of
+from .parallel import share_out
 from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names
 from .ply_comments import apply_comments, comments_for
 from .ply_container import PlyFile, write_vertices
@@ -62,26 +63,31 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     has_rgb = DC[0] not in names and RGB[0] in names
     degree, axes = degree_of(names), 3 if SCALES[2] in names else 2
     opacity = "opacity_linear" if "opacity_linear" in names else "opacity"
-    channels = np.reshape(rest_names(degree), (3, -1)).tolist()
-    groups = MEANS, QUATS, SCALES[:axes], [opacity], RGB if has_rgb else DC, *channels
+    sh = [*(RGB if has_rgb else DC), *np.reshape(rest_names(degree), (3, -1)).T.ravel().tolist()]
+    groups = MEANS, QUATS, SCALES[:axes], [opacity], sh
     require(names, [name for group in groups for name in group])
-    places = [_selector([names.index(name) for name in group]) for group in groups]
+    places = [[names.index(name) for name in group] for group in groups]
 
     draft = Draft.zeros(count, degree)
-    colours = draft.sh[:, 0], *draft.sh[:, 1:].transpose(2, 0, 1)
-    outputs = draft.means, draft.quats, draft.scales[:, :axes], draft.opacities[:, None], *colours
+    colours = draft.sh.reshape(count, len(sh))
+    outputs = draft.means, draft.quats, draft.scales[:, :axes], draft.opacities[:, None], colours
     excess = np.zeros(count, np.float32) if "opacity_excess" in names else None
     kinds = {ply.type_of("vertex", name) for name in names}
 
-    for rows, block in zip(request.blocks(count), ply.blocks("vertex"), strict=True):
+    def decode(job: tuple[int, NDArray[Any]]) -> None:
+        first, block = job
+        rows = slice(first, first + len(block))
         if len(kinds) == 1:  # the usual case, and far quicker to recognise here than for NumPy
             table = block.view(block.dtype[0]).reshape(len(block), -1).astype(np.float32, copy=False)
         else:
             table = structured_to_unstructured(block, np.float32)
         for output, columns in zip(outputs, places, strict=True):
-            _copy_rows(output[rows], table[:, columns])
+            _copy_columns(output[rows], table, columns)
         if excess is not None:
             excess[rows] = block["opacity_excess"]
+
+    jobs = zip(range(0, count, BLOCK), ply.blocks("vertex"), strict=True)
+    share_out(jobs, decode, lambda done: request.report(done * BLOCK / count))
 
     _activate_scales(draft, draft.scales[:, :axes])
     if opacity == "opacity":
@@ -93,17 +99,13 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     return draft
 
 
-def _selector(columns: list[int]) -> slice | list[int]:
-    """A slice where the columns lie side by side, as they usually do: it copies twice as fast."""
-    first, end = min(columns, default=0), max(columns, default=-1) + 1
-    return slice(first, end) if columns == list(range(first, end)) else columns
-
-
-def _copy_rows(target: NDArray[Any], source: NDArray[Any]) -> None:
-    if target.size and target.strides[1] == source.strides[1] == 4:
-        row = f"V{4 * target.shape[1]}"  # NumPy is slow over short rows, and quick over one item a row
-        target, source = target.view(row), source.view(row)
-    target[:] = source
+def _copy_columns(target: NDArray[Any], table: NDArray[Any], columns: list[int]) -> None:
+    first, end = columns[0], columns[0] + len(columns)
+    if columns == list(range(first, end)) and table.strides[1] == 4:
+        row = f"V{4 * len(columns)}"  # NumPy is slow over short rows, and quick over one item a row
+        target.view(row)[:] = table[:, first:end].view(row)
+    else:
+        table.take(columns, axis=1, out=target, mode="wrap")  # the default mode would work through a copy
 
 
 def _white(kind: np.dtype[Any], colors: NDArray[Any]) -> int:
