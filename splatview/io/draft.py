@@ -18,10 +18,13 @@ LINEAR_LIGHT = "its colours are in linear light and are drawn as stored, so they
 
 
 def _normalise(quats: Floats) -> None:
-    w, x, y, z = np.square(quats, dtype=np.float64).T
-    lengths = np.sqrt(w + x + y + z).astype(np.float32)
-    lengths[abs(lengths - 1) < 1e-6] = 1  # unit ones keep their bits, so saving and loading changes nothing
-    quats /= lengths.repeat(4).reshape(-1, 4)
+    # As magnitudes of complex pairs, which are vectorised and do not overflow as squares would.
+    halves = np.abs(np.ascontiguousarray(quats, np.float32).view(np.complex64))
+    lengths = np.abs(halves.view(np.complex64))
+    unit = abs(lengths - 1) < 1e-6  # these keep their bits, so saving and loading changes nothing
+    if not unit.all():
+        lengths[unit] = 1
+        quats /= lengths.repeat(4).reshape(-1, 4)
 
 
 @dataclass
