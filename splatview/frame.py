@@ -46,13 +46,17 @@ class Frame:
         if self.transparent and format not in FORMATS_WITH_ALPHA:
             raise ValueError(f"{os.fspath(path)}: {format} cannot hold transparency; try .png")
         with whole_file(path) as file:
-            self.to_image().save(file, format, quality=95)
+            file.write(self._encoded(format))
+
+    def _encoded(self, format: str) -> bytes:
+        """Given a real file, some of Pillow's encoders overlook a write that a full disk cut short."""
+        file = io.BytesIO()
+        self.to_image().save(file, format, quality=95)
+        return file.getvalue()
 
     def __repr__(self) -> str:
         height, width = self.alpha.shape
         return f"<Frame: {width}x{height} {self.rgba.dtype}{'' if self.depth is None else ', with depth'}>"
 
     def _repr_png_(self) -> bytes:
-        file = io.BytesIO()
-        self.to_image().save(file, "PNG")
-        return file.getvalue()
+        return self._encoded("PNG")

@@ -4,6 +4,7 @@ import gc
 import io
 import itertools
 import pickle
+import resource
 import threading
 
 import numpy as np
@@ -150,3 +151,18 @@ def test_a_save_that_fails_leaves_no_file(tmp_path, name, error, words):
     with pytest.raises(error, match=words):
         sv.Frame(np.zeros((2, 2, 4), np.uint8), transparent=True).save(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "bmp", "tif", "ppm"])
+def test_a_disk_that_fills_in_the_last_write_keeps_the_old_image(tmp_path, suffix):
+    frame = sv.Frame(np.random.default_rng(0).integers(0, 256, (40, 40, 4), np.uint8))
+    frame.save(path := tmp_path / f"frame.{suffix}")
+    whole, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) - 1, limits[1]))
+        try:
+            frame.save(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == whole
+    assert list(tmp_path.iterdir()) == [path]
