@@ -13,10 +13,13 @@ from pathlib import Path
 import splatview as sv
 
 from .. import batch, video
+from ..io.cameras import names_are_paths
 from . import options, values
 from .messages import UsageError, counted, note, progress_bar, warn
 from .shots import Shot, check_flags, plan_shots
 
+# Ctrl-C, a job scheduler, and a dropped SSH connection, which Windows has no signal for.
+STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 UNWRITTEN_SUFFIXES = (".gif", ".avi", ".m4v", ".mpg", ".wmv", ".exr", ".tif", ".tiff", ".bmp", ".npy", ".ply")
 
@@ -90,11 +93,13 @@ def _spare_photographs(cameras: Path, shots: Sequence[Shot], paths: Sequence[Pat
     """Renders are named for the dataset's images, so in those images' own folder they would replace them."""
     base = cameras if cameras.is_dir() else cameras.parent
     colmap_images = [root / "images" for root in (base, *base.parents)[:3] if (root / "sparse").is_dir()]
+    from_base = cameras.exists() and not cameras.is_fifo() and names_are_paths(cameras)
     for (camera, _), path in zip(shots, paths, strict=True):
-        inner = camera.name.replace("\\", "/").rpartition("/")[0]
-        homes = [root / inner for root in colmap_images + [base] * bool(inner)]
-        if path.exists() and any(os.path.isdir(home) and home.samefile(path.parent) for home in homes):
-            raise sv.SplatviewError(f"{path} is one of the dataset's own images: choose another folder")
+        inner, _, name = camera.name.replace("\\", "/").rpartition("/")
+        homes = [root / inner for root in colmap_images + [base] * bool(inner or from_base)]
+        at_home = any(os.path.isdir(home) and home.samefile(path.parent) for home in homes)
+        if at_home and (path.exists() or os.path.isfile(path.parent / name)):
+            raise sv.SplatviewError(f"{path.parent} holds the dataset's own images: choose another folder")
 
 
 def _prepare_folder(folder: Path) -> None:
@@ -111,7 +116,7 @@ def _prepare_folder(folder: Path) -> None:
 def _frames(
     args: Namespace, scenes: Sequence[sv.Splats], cameras: Iterable[sv.Camera]
 ) -> Iterator[Iterator[sv.Frame]]:
-    """The cameras' frames. SIGINT, or a job scheduler's SIGTERM, stops them between one and the next.
+    """The cameras' frames. Any of STOP_SIGNALS stops them between one and the next.
 
     Raised wherever it happened to arrive, an interrupt could be lost inside a callback from the driver.
     """
@@ -124,7 +129,7 @@ def _frames(
             yield frame
 
     with options.make_renderer(args, scenes) as renderer, ExitStack() as stack:
-        for number in signal.SIGINT, signal.SIGTERM:
+        for number in STOP_SIGNALS:
             if (
                 threading.current_thread() is threading.main_thread()
                 and signal.getsignal(number) != signal.SIG_IGN

@@ -60,6 +60,17 @@ def test_a_datasets_own_images_are_never_replaced(command, folder, kind, name):
         command("render scene.ply -o . --cameras", cameras)
 
 
+@pytest.mark.parametrize(("name", "photograph"), [("0.png", "0.png"), ("0", "0.png"), ("0.jpg", "0.jpg")])
+def test_nor_are_images_beside_their_transforms_file(command, folder, name, photograph):
+    cameras = WRITERS["transforms"](folder, ring(names=[name]))
+    Path(photograph).write_text("a photograph")
+    before = sorted(os.listdir())
+    for source in cameras, ".":
+        assert "dataset's own images" in command("render scene.ply -o . --cameras", source, status=1).err
+    assert Path(photograph).read_text() == "a photograph"
+    assert sorted(os.listdir()) == before
+
+
 def test_every_counts_in_name_order(command, draw, folder):
     cameras = ring(names=["d", "b", "e", "a", "c"])
     WRITERS["inria"](folder, cameras)
@@ -122,15 +133,15 @@ def test_resume_draws_only_what_is_missing_or_unfit(command, draw, folder):
     assert "wrote 0 images" in command(f"{RENDER} --resume").err
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_run_leaves_only_whole_files(stop):
     line = "render scene.ply -o out/ --orbit 2000 --size 96x64 --depth"
-    # A test run in the background of a shell starts with SIGINT ignored, and would pass that on.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A test run in the background of a shell starts with some signals ignored, and would pass that on.
+    previous = signal.signal(stop, signal.default_int_handler)
     process = subprocess.Popen(
         [sys.executable, "-m", "splatview", *line.split()], stderr=subprocess.PIPE, text=True
     )
-    signal.signal(signal.SIGINT, previous)
+    signal.signal(stop, previous)
     try:
         while process.poll() is None and not os.path.exists("out/00003.png"):
             time.sleep(0.01)

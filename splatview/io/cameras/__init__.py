@@ -14,7 +14,7 @@ from . import colmap, inria, nerfstudio
 from .common import CameraFile, read_json
 from .world import world_transform
 
-__all__ = ["load_cameras"]
+__all__ = ["load_cameras", "names_are_paths"]
 
 JSON_NAMES = ("cameras.json", "transforms.json", "camera_path.json")
 MODEL_FOLDERS = (".", "0", "sparse/0", "sparse", "colmap/sparse/0")
@@ -46,6 +46,13 @@ def load_cameras(
         warnings.warn(f"{source}: {text}", stacklevel=2)
     from_scene = np.linalg.inv(to_scene)
     return [replace(camera, view=_in_scene_units(camera.view @ from_scene)) for camera in file.cameras]
+
+
+def names_are_paths(source: Path) -> bool:
+    """Whether the cameras' names are their images' paths from the camera file, as in a transforms.json."""
+    file = _locate(source) if source.is_dir() else source
+    document = None if colmap.is_part(file) else read_json(file, KINDS)
+    return isinstance(document, dict) and "frames" in document
 
 
 def _in_scene_units(view: Matrix) -> Matrix:
