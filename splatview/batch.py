@@ -59,18 +59,20 @@ def _folded(stem: str) -> str:
     return unicodedata.normalize("NFD", stem).casefold()
 
 
-def is_written(camera: Camera, path: Path, *, depth: bool = False) -> bool:
+def is_written(camera: Camera, path: str | os.PathLike[str], *, depth: bool = False) -> bool:
     """Whether an earlier run left this camera's image, at its size, and its depth where that is wanted."""
     try:
         with Image.open(path) as image:
             fits = image.size == (camera.width, camera.height)
     except OSError:
         return False
-    return fits and (not depth or path.with_suffix(".npy").is_file())
+    return fits and (not depth or Path(path).with_suffix(".npy").is_file())
 
 
 def write_frames(
-    frames: Iterable[Frame], paths: Iterable[Path], on_written: Callable[[], object] = lambda: None
+    frames: Iterable[Frame],
+    paths: Iterable[str | os.PathLike[str]],
+    on_written: Callable[[], object] = lambda: None,
 ) -> None:
     """Save each frame, with any depth as a .npy beside it, on threads that run while the next is drawn.
 
@@ -86,7 +88,7 @@ def write_frames(
 
     with ThreadPoolExecutor(writers) as pool:
         for frame, path in zip(frames, paths, strict=True):
-            pending.append(pool.submit(_write, frame, path))
+            pending.append(pool.submit(_write, frame, Path(path)))
             wait_until(writers)
         wait_until(0)
 

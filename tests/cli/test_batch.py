@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from camera_files import ring
 
-from splatview.batch import MOST_WRITERS, file_stems, write_frames
+import splatview as sv
+from splatview.batch import MOST_WRITERS, file_stems, is_written, write_frames
 
 CAMERA = ring(1)[0]
 
@@ -72,3 +73,9 @@ def test_saving_overlaps_drawing_and_holds_few_frames():
     write_frames(frames(), paths)
     assert sorted(saved) == sorted(paths)
     assert max(backlog) <= MOST_WRITERS
+
+
+def test_paths_may_be_strings(tmp_path):
+    size, path = (CAMERA.height, CAMERA.width), str(tmp_path / "a.png")
+    write_frames([sv.Frame(np.zeros((*size, 4), np.uint8), np.ones(size, np.float32))], [path])
+    assert is_written(CAMERA, path, depth=True)
