@@ -149,8 +149,10 @@ class Exposure:
     def start_copy(self, pool: ThreadPoolExecutor | None = None) -> None:
         """Wait for the GPU, then copy the pixels out, on the pool where that pays."""
         mapped = self._download.wait()
-        pairs = mapped[0].cast("I")[0]
-        if pairs > self._pair_capacity:
+        for _ in range(2):  # if the scene has changed since, the first redraw starts on new, small bins
+            pairs = mapped[0].cast("I")[0]
+            if pairs <= self._pair_capacity:
+                break
             # This frame is right, but larger bins round differently, and captures must repeat exactly.
             self._capturer.pipeline.make_room(pairs)
             self.close()

@@ -85,3 +85,17 @@ def test_capture_is_right_when_no_binding_could_hold_the_lists():
     renderer = tile_renderer(splats, limited_device(max_storage_buffer_binding_size=2**18))
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
     assert last_level(renderer) == WHOLE
+
+
+def test_a_stream_repeats_capture_s_bytes_when_the_scene_changes_behind_an_overflow():
+    splats, camera, _ = overflowing(COARSE)
+    renderer = tile_renderer(splats)
+
+    def cameras():
+        yield camera
+        renderer.instances[0].update(scattered(camera, 10))
+        renderer.depth_bits = 16  # which takes new working memory
+        yield camera
+
+    first, _ = renderer.capture_many(cameras())
+    np.testing.assert_array_equal(first.rgba, tile_renderer(splats).capture(camera).rgba)
