@@ -13,7 +13,7 @@ from ..splats import Splats, sigmoid
 from .draft import LINEAR_LIGHT, Draft
 from .packing import dc_of
 from .parallel import share_out
-from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names
+from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names, rest_order
 from .ply_comments import apply_comments, comments_for
 from .ply_container import PlyFile, write_vertices
 from .request import BLOCK, Request
@@ -63,7 +63,7 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     has_rgb = DC[0] not in names and RGB[0] in names
     degree, axes = degree_of(names), 3 if SCALES[2] in names else 2
     opacity = "opacity_linear" if "opacity_linear" in names else "opacity"
-    sh = [*(RGB if has_rgb else DC), *np.reshape(rest_names(degree), (3, -1)).T.ravel().tolist()]
+    sh = (RGB if has_rgb else DC) + rest_order(degree)
     groups = MEANS, QUATS, SCALES[:axes], [opacity], sh
     require(names, [name for group in groups for name in group])
     places = [[names.index(name) for name in group] for group in groups]

@@ -33,7 +33,7 @@ def load_cameras(
     dataparser_transforms.json. default_size is for a transforms.json that has no size and no images.
     """
     source = Path(os.path.expanduser(path))
-    file = _read(_locate(source) if source.is_dir() else source, default_size)
+    file = _read(_locate(source), default_size)
     if not file.cameras:
         raise FormatError(f"{source}: holds no cameras")
     to_scene = np.eye(4) if transform is None else world_transform(transform, file)
@@ -50,7 +50,7 @@ def load_cameras(
 
 def names_are_paths(source: Path) -> bool:
     """Whether the cameras' names are their images' paths from the camera file, as in a transforms.json."""
-    file = _locate(source) if source.is_dir() else source
+    file = _locate(source)
     document = None if colmap.is_part(file) else read_json(file, KINDS)
     return isinstance(document, dict) and "frames" in document
 
@@ -62,7 +62,9 @@ def _in_scene_units(view: Matrix) -> Matrix:
 
 
 def _locate(folder: Path) -> Path:
-    """The camera file that a dataset's or a training run's folder stands for."""
+    """The camera file that a dataset's or a training run's folder stands for. A file stands for itself."""
+    if not folder.is_dir():
+        return folder
     models = [f"{model}/images{suffix}" for model in MODEL_FOLDERS for suffix in colmap.SUFFIXES]
     for name in (*JSON_NAMES, *models):
         if (folder / name).is_file():
