@@ -11,8 +11,8 @@ from demo_scene import island, light, shrine, tree
 from demo_scene.shapes import Array, Cloud, joined
 from pyrr import quaternion
 
-from splatview.files import whole_file
-from splatview.io.splat import RECORD
+from splatview.common.files import whole_file
+from splatview.io.scenes.splat import RECORD
 
 SEED = 11
 TO_FILE_AXES = np.diag([1.0, -1.0, -1.0])  # built with +Y up; .splat files have -Y up

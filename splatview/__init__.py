@@ -1,30 +1,10 @@
 """splatview: a fast, exact Gaussian-splat renderer on wgpu."""
 
-from .camera import Camera
-from .errors import DeviceError, FormatError, SplatviewError
-from .frame import Frame
-from .gpu import AdapterInfo, adapters
-from .io import load
-from .io.cameras import load_cameras
-from .render import Hit, Instance, Renderer, Stats
-from .splats import Splats
-from .viewer import Viewer, show
+import lazy_loader
 
-__all__ = [
-    "AdapterInfo",
-    "Camera",
-    "DeviceError",
-    "FormatError",
-    "Frame",
-    "Hit",
-    "Instance",
-    "Renderer",
-    "Splats",
-    "SplatviewError",
-    "Stats",
-    "Viewer",
-    "adapters",
-    "load",
-    "load_cameras",
-    "show",
-]
+# The names are in __init__.pyi. A program that only sorts then loads no file format and no window system.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# `from splatview import *` must not shadow the caller's io or camera with a package of ours.
+__all__ = sorted(
+    set(__all__) - {"camera", "errors", "frame", "gpu", "io", "render", "sort", "splats", "viewer"}
+)

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from .camera import Camera
-from .files import whole_file
+from .common.files import whole_file
 from .frame import Frame
 
 MOST_WRITERS = 8

@@ -5,8 +5,8 @@ import pygfx as gfx
 import wgpu
 from pygfx.renderers.wgpu import CopyPass, EffectPass
 
-from .bulk import Bulk
 from .camera import Camera, Matrix
+from .camera.subject import Subject
 from .gpu.adapters import FAST_FEATURES
 from .render import Instance, Renderer
 from .splats import Splats
@@ -41,9 +41,9 @@ class SplatObject(gfx.Mesh):
         self._splats, self._revision = splats, self._revision + 1
 
     def get_bounding_box(self) -> Matrix:
-        """The box around the bulk of the splats, without their floaters, and around the children."""
-        bulk = Bulk.of(self._splats)
-        low, high = (bulk.centre + bulk.offsets + side * bulk.sizes[:, None] for side in (-1, 1))
+        """The box around the scene's subject, without its floaters, and around the children."""
+        subject = Subject.of(self._splats)
+        low, high = (subject.centre + subject.offsets + side * subject.sizes[:, None] for side in (-1, 1))
         self.geometry.positions.set_data(np.array([low.min(axis=0), high.max(axis=0)], np.float32))
         return super().get_bounding_box()
 

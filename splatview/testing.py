@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from .files import whole_file
+from .common.files import whole_file
 from .frame import Frame
 
 UPDATE_VARIABLE = "SPLATVIEW_UPDATE_GOLDENS"

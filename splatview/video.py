@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from .common.files import whole_file
 from .errors import SplatviewError
-from .files import whole_file
 from .frame import Frame
 
 H264 = ("libx264", {"crf": "18"})

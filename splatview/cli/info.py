@@ -12,7 +12,7 @@ import splatview as sv
 
 from ..gpu import no_gpu_advice
 from ..io import format_of, resolve
-from . import options
+from . import loading, options
 from .messages import UsageError, note
 from .selfcheck import run_checks
 
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--check", action="store_true", help="test the sort and a small image on an adapter")
     options.add_adapter_option(parser)
-    options.add_loading_options(parser)
+    loading.add_loading_options(parser)
 
 
 def run(args: Namespace) -> int:
@@ -37,7 +37,7 @@ def run(args: Namespace) -> int:
 
 def _scene_facts(args: Namespace) -> dict[str, Any]:
     path = resolve(args.file)
-    splats = options.read_scene(path, args)
+    splats = loading.read_scene(path, args)
     bounds = {"min": splats.means.min(0).tolist(), "max": splats.means.max(0).tolist()} if splats else None
     return {
         "file": os.fsencode(path).decode(errors="replace"),

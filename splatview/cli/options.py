@@ -1,37 +1,26 @@
 """The flags that the commands share, and the scenes, cameras and renderer that they describe."""
 
 import os
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 import splatview as sv
 
-from ..camera import Matrix
+from ..camera.framing import sample_of, sees_scene
 from ..errors import describe
-from ..framing import focus_point, sample_of, sees_scene, up_of
 from ..gpu import no_gpu_advice
 from . import values
-from .messages import UsageError, note, progress_bar, warn
+from .loading import add_loading_options, read_scene
+from .messages import UsageError, note, warn
 
-DEFAULT_SIZE = (1280, 720)
 MOVED_WORLD = (
     "the cameras see almost none of the scene. nerfstudio and gsplat move and rescale the world before "
     "training: give that change to --camera-transform, as a 4x4 matrix or the run's "
     "dataparser_transforms.json"
 )
-
-
-class View(NamedTuple):
-    """A camera, with the point and the axis that it orbits."""
-
-    camera: sv.Camera
-    target: Matrix
-    up: Matrix
 
 
 def add_scene_options(parser: ArgumentParser) -> None:
@@ -42,13 +31,6 @@ def add_scene_options(parser: ArgumentParser) -> None:
     add("--antialiased", action=BooleanOptionalAction, help="override what the file says of its training")
     add("--blur", type=values.blur, metavar="PX2", help="override the file's 2D blur, usually 0.3")
     add_loading_options(group)
-
-
-def add_loading_options(parser: _ActionsContainer) -> None:
-    """The flags that `read_scene` reads."""
-    add = parser.add_argument
-    add("--level", type=values.at_least(0), default=0, metavar="N", help="level of a streamed SOG; 0: finest")
-    add("--max-splats", type=values.at_least(1), default=SUPPRESS, metavar="N", help="refuse larger files")
 
 
 def add_adapter_option(parser: ArgumentParser) -> None:
@@ -92,18 +74,6 @@ def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
 def load_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
     """Load a scene and apply the flags that override its settings."""
     return with_overrides(read_scene(path, args), args)
-
-
-def read_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
-    """Load a scene as it is, with a progress bar if that is slow."""
-    limits = {name: getattr(args, name) for name in ("level", "max_splats") if name in args}
-    layout = "{l_bar}{bar}| {elapsed}"
-    with progress_bar(f"loading {Path(path).name}", 1, leave=False, bar_format=layout) as bar:
-
-        def advance(done: float) -> None:
-            bar.update(done - bar.n)
-
-        return sv.load(path, progress=advance, **limits)
 
 
 def with_overrides(splats: sv.Splats, args: Namespace) -> sv.Splats:
@@ -155,37 +125,3 @@ def load_cameras(
         return cameras
     warn(f"going on without {found}: {MOVED_WORLD}")
     return []
-
-
-def first_view(
-    args: Namespace,
-    scenes: Sequence[sv.Splats],
-    cameras: Sequence[sv.Camera] = (),
-    *,
-    turntable: bool = False,
-) -> View:
-    """The first of the cameras, or else a view of the whole, as changed by the camera flags."""
-    sample = sample_of(scenes)
-    up = np.array(args.up or (up_of(cameras) if cameras else sample.up), dtype=np.float64)
-    if cameras:
-        width, height = args.size or (cameras[0].width, cameras[0].height)
-        camera = cameras[0].refitted(width, height)
-        target = focus_point(camera, sample)
-    else:
-        width, height = args.size or DEFAULT_SIZE
-        upright = replace(sample, up=tuple(up))
-        camera = sv.Camera.framing(
-            upright, width=width, height=height, fov=args.fov or 50, turntable=turntable
-        )
-        target = focus_point(camera, sample)
-    if args.eye or args.target or (cameras and (args.fov or args.up)):
-        target = np.array(args.target or target)
-        fov = args.fov or (camera.fov if camera.projection == "perspective" else 50)
-        eye = args.eye or camera.position
-        try:
-            camera = sv.Camera.look_at(
-                eye, target, up=up, fov=fov, width=width, height=height, near=camera.near
-            )
-        except ValueError as error:
-            raise UsageError(str(error)) from error
-    return View(camera, target, up / np.linalg.norm(up))

@@ -11,6 +11,7 @@ import splatview as sv
 from ..batch import file_stems
 from ..paths import interpolate, orbit
 from . import options
+from .first_view import first_view
 from .messages import UsageError, warn
 
 MOST_STRETCH = 1.02  # rounding a downscaled size stays under this
@@ -36,13 +37,13 @@ def plan_shots(args: Namespace, scenes: Sequence[sv.Splats], kind: str) -> list[
         raise UsageError(f"{'--every' if args.every else '--interpolate'} needs --cameras")
     asked = args.cameras or args.every or args.interpolate
     if args.orbit:
-        shots = _named(orbit(*options.first_view(args, scenes, cameras, turntable=True), args.orbit))
+        shots = _named(orbit(*first_view(args, scenes, cameras, turntable=True), args.orbit))
     elif asked or (cameras and kind != "image" and not _aimed(args)):
         shots = _dataset_shots(args, cameras)
     elif kind == "video":
         raise UsageError("a video needs --orbit FRAMES or --cameras PATH")
     else:
-        camera = options.first_view(args, scenes, cameras).camera
+        camera = first_view(args, scenes, cameras).camera
         shots = _named([replace(camera, name=Path(args.files[0]).resolve().stem)])
     if kind == "image" and len(shots) > 1:
         raise UsageError(f"{len(shots):,} views do not fit in one image: use -o folder/ or -o out.mp4")

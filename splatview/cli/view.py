@@ -16,6 +16,7 @@ from ..viewer.hosts import NoDisplayError, new_canvas
 from ..viewer.scene_files import Source, read_source
 from ..viewer.screenshots import new_picture
 from . import options
+from .first_view import first_view
 from .messages import UsageError, note
 
 ANY_PORT = ""
@@ -92,7 +93,7 @@ def _served_canvas(port: int | None) -> Any:
 def _home(args: Namespace, paths: list[Path], scenes: list[sv.Splats]) -> dict[str, Any]:
     """The arguments of `Viewer.set_home` for these scenes."""
     cameras = options.load_cameras(args, paths, scenes)
-    return {**options.first_view(args, scenes, cameras)._asdict(), "views": cameras}
+    return {**first_view(args, scenes, cameras)._asdict(), "views": cameras}
 
 
 def _on_open(viewer: sv.Viewer, args: Namespace, paths: list[Path], scenes: list[sv.Splats]) -> None:

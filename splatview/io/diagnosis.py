@@ -4,6 +4,7 @@ import re
 
 from ..errors import FormatError
 
+HEAD = 4096  # bytes that are enough to tell what a file is
 CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt", ".pkl"
 CHECKPOINT = (
     "it is a training checkpoint, which is never unpickled, since that can run code. "

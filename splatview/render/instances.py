@@ -185,7 +185,10 @@ class InstanceTable:
 
     def seen_through(self, view: Matrix) -> bytes:
         """The rows for a camera. Its view joins each transform in float64, which far-off worlds need."""
-        self.rows["to_camera"] = view[:3] @ self.transforms
+        to_camera = view[:3] @ self.transforms
+        origins = [(*instance.splats.origin, 1) for instance in self.instances]
+        to_camera[..., 3:] = to_camera @ np.reshape(origins, (-1, 4, 1))
+        self.rows["to_camera"] = to_camera
         return self.rows.tobytes()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..camera import Camera, bulk_sphere, finite_array
-from ..framing import SAMPLE_SIZE, focus_point, sample_of, up_of
+from ..camera.framing import SAMPLE_SIZE, focus_point, sample_of, up_of
 from ..splats import Splats
 from .rig import UP_AXES, Rig, up_for
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from ..files import whole_file
+from ..common.files import whole_file
 
 if TYPE_CHECKING:
     from .viewer import Viewer

@@ -8,7 +8,7 @@ from camera_files import ring
 from support import SHARED, needs_shared
 
 import splatview as sv
-from splatview.framing import focus_point, sample_of, sees_scene, up_of
+from splatview.camera.framing import focus_point, sample_of, sees_scene, up_of
 from splatview.paths import orbit
 
 RANDOM = np.random.default_rng(3)

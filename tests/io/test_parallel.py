@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from splatview.io import parallel
+from splatview.io.scenes import parallel
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from scene_checks import assert_same, put, random_scene, strict
 from scene_writers import ply, ply_columns
 
 import splatview as sv
-from splatview.files import whole_file
+from splatview.common.files import whole_file
 
 pytestmark = strict
 
@@ -74,7 +74,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch, failure):
         file.write(b"half")
         raise failure
 
-    monkeypatch.setattr("splatview.io.ply.write", fail)
+    monkeypatch.setattr("splatview.io.scenes.ply.write", fail)
     with pytest.raises(type(failure)):
         SCENE.save(put(tmp_path / "a.ply", b"old"))
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"a.ply": b"old"}

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from ...camera import Camera, Matrix, affine_matrix
 from ...errors import FormatError
-from ..detection import HEAD
-from ..diagnosis import check_not_stand_in
+from ..diagnosis import HEAD, check_not_stand_in
 
 
 @dataclass

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import FormatError
+from ...errors import FormatError
+from ..document import Json
 from . import spz
-from .document import Json
 from .draft import LINEAR_LIGHT, Draft
 from .gltf_container import GltfFile, checked_indices
 from .packing import dc_of, wxyz

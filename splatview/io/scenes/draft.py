@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import FormatError
-from ..splats import ARRAYS, Floats, Splats
+from ...errors import FormatError
+from ...splats import ARRAYS, Floats, Splats
 from .request import BLOCK
 
 # No file records its filter's size; this is what the SOG specification assumes.

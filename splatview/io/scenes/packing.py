@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..splats import SH_C0, Floats
+from ...splats import SH_C0, Floats
 
 BYTES = np.arange(256, dtype=np.float64)  # for tables that map a byte to its value
 

@@ -12,7 +12,7 @@ from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
 from plyfile import PlyData, PlyElement, PlyHeaderParseError, PlyListProperty, PlyParseError, PlyProperty
 
-from ..errors import FormatError
+from ...errors import FormatError
 from .request import BLOCK, cut_short
 
 MAX_HEADER = 1 << 20

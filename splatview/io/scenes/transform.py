@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import FormatError
-from ..splats import SH_C0
+from ...errors import FormatError
+from ...splats import SH_C0
 from .draft import Draft
 from .request import BLOCK
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import FormatError
+from ...errors import FormatError
 from .draft import Draft
 from .packing import dc_of
 from .request import Request

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from ..errors import FormatError
+from ...errors import FormatError
 
 BLOCK = 4096  # splats decoded at a time: few enough for their temporaries to stay in the cache
 

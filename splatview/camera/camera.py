@@ -7,41 +7,19 @@ from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .bulk import Bulk
-from .splats import Splats
+from ..common.arrays import Matrix, affine_matrix, finite_array, unit
+from ..splats import Splats
+from .lens import COUNTS, Lens, lens_of
+from .subject import Subject
 
 PROJECTIONS = ("perspective", "orthographic", "fisheye")
 FLIP_YZ = np.diag([1.0, -1.0, -1.0, 1.0])  # between OpenCV and OpenGL axes, either way
+NARROWEST_FOV = 1e-6  # degrees
 TILT = math.radians(15)  # how far a first view looks down
 FILL = 0.85  # how much of that view the scene may take
 WIDEST = 4 / 3  # a wider view only adds flanks, so that a window can be narrowed
-
-Matrix = NDArray[np.float64]
-
-
-def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Matrix:
-    """A read-only float64 copy of the values, which must be finite and of this shape."""
-    try:
-        array = np.array(np.asarray(values), dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of numbers: {error}") from error
-    if array.shape != shape:
-        raise ValueError(f"{name} must have shape {shape}; got {array.shape}")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds NaN or infinite values")
-    array.flags.writeable = False
-    return array
-
-
-def affine_matrix(name: str, values: ArrayLike) -> Matrix:
-    """A checked 4x4 transform for column vectors."""
-    matrix = finite_array(name, values, (4, 4))
-    x, y, z, w = matrix[3].tolist()
-    if max(abs(x), abs(y), abs(z), abs(w - 1)) > 1e-5:
-        raise ValueError(f"the last row of {name} must be 0, 0, 0, 1; got {matrix[3]}. Is it transposed?")
-    return matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +36,8 @@ class Camera:
     projection: str = "perspective"
     reversed_z: bool = False  # how a host's depth buffer is encoded
     name: str = ""
+    # OpenCV's (k1, k2, p1, p2[, k3[, k4, k5, k6]]), or for a fisheye (k1, k2, k3, k4).
+    distortion: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "view", affine_matrix("view", self.view))
@@ -80,6 +60,12 @@ class Camera:
             raise ValueError(f"near must be finite and less than far; got {self.near} and {self.far}")
         if self.near <= 0 and self.projection != "orthographic":
             raise ValueError(f"near must be positive for a {self.projection} camera; got {self.near}")
+        count, counts = np.size(self.distortion), COUNTS[self.projection]
+        if count and count not in counts:
+            allowed = " or ".join(map(str, counts)) or "no"
+            raise ValueError(f"distortion of a {self.projection} camera has {allowed} numbers; got {count}")
+        terms = finite_array("distortion", np.ravel(self.distortion), (count,)).tolist() if count else ()
+        object.__setattr__(self, "distortion", tuple(terms))
 
     def _key(self) -> tuple[Any, ...]:
         values = (getattr(self, field.name) for field in fields(self))
@@ -103,6 +89,31 @@ class Camera:
         angles = {"perspective": math.atan(half), "fisheye": half, "orthographic": 0}
         return math.degrees(2 * angles[self.projection])
 
+    @property
+    def lens(self) -> Lens | None:
+        """The distortion as a model, where there is any."""
+        return lens_of(self.projection, self.distortion) if any(self.distortion) else None
+
+    @classmethod
+    def from_pose(
+        cls,
+        camera_to_world: ArrayLike,
+        K: ArrayLike,
+        width: int,
+        height: int,
+        *,
+        axes: str = "opencv",
+        **settings: Any,
+    ) -> Camera:
+        """From where the camera is. axes="opengl" is +Y up and -Z forward, as in MuJoCo and Blender."""
+        if axes not in ("opencv", "opengl"):
+            raise ValueError(f"axes must be 'opencv' or 'opengl'; got {axes!r}")
+        pose = affine_matrix("camera_to_world", camera_to_world)
+        if np.linalg.det(pose) == 0:
+            raise ValueError("camera_to_world cannot be inverted")
+        view = np.linalg.inv(pose @ FLIP_YZ if axes == "opengl" else pose).astype(np.float64)
+        return cls(view, finite_array("K", K, (3, 3)), width, height, **settings)
+
     @classmethod
     def look_at(
         cls,
@@ -113,44 +124,51 @@ class Camera:
         fov: float = 50,
         width: int = 1280,
         height: int = 720,
+        projection: str = "perspective",
         **settings: Any,
     ) -> Camera:
-        """A perspective camera at eye. fov is vertical, in degrees."""
+        """A camera at eye. fov is vertical, in degrees.
+
+        An orthographic camera frames at the target what a perspective one would.
+        """
         position, upward = finite_array("eye", eye, (3,)), finite_array("up", up, (3,))
         forward = finite_array("target", target, (3,)) - position
         if not forward.any():
             raise ValueError("eye and target are the same point")
         if not upward.any():
             raise ValueError("up must not be zero")
-        if not 0 < fov < 180:
-            raise ValueError(f"fov must lie between 0 and 180 degrees; got {fov!r}")
-        forward /= np.linalg.norm(forward)
-        right = np.cross(forward, upward / np.linalg.norm(upward))
+        widest = 360 if projection == "fisheye" else 180
+        if not NARROWEST_FOV <= fov < widest:
+            raise ValueError(f"fov must lie between {NARROWEST_FOV:g} and {widest} degrees; got {fov!r}")
+        half = math.radians(fov) / 2
+        spans = {"fisheye": half, "orthographic": math.tan(half) * math.hypot(*forward)}
+        focal = height / 2 / spans.get(projection, math.tan(half))
+        forward, upward = unit(forward), unit(upward)
+        right = np.cross(forward, upward)
         if np.linalg.norm(right) < 1e-9:  # looking along up: any roll will do
             right = np.cross(forward, _level_direction(upward))
         right /= np.linalg.norm(right)
         view = np.eye(4)
         view[:3, :3] = right, np.cross(forward, right), forward
         view[:3, 3] = -view[:3, :3] @ position
-        focal = height / 2 / math.tan(math.radians(fov) / 2)
         K = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
-        return cls(view, K, width, height, **settings)
+        return cls(view, K, width, height, projection=projection, **settings)
 
     @classmethod
     def framing(
         cls, splats: Splats, *, width: int = 1280, height: int = 720, fov: float = 50, turntable: bool = False
     ) -> Camera:
-        """An upright first view of the bulk of the scene, whatever the floaters.
+        """An upright first view of the scene's subject, whatever the floaters.
 
         With turntable, it stands far enough back for the scene to fit all through a turn about the up axis.
         """
-        up = np.array(splats.up) / np.linalg.norm(splats.up)
+        up = unit(splats.up)
         ahead = math.cos(TILT) * _level_direction(up) - math.sin(TILT) * up
         aimed = cls.look_at((0, 0, 0), ahead, up=up, fov=fov, width=width, height=height)
         slopes = FILL * np.array([min(width, WIDEST * height), height]) / 2 / aimed.K[1, 1]
-        bulk, view = Bulk.of(splats), np.array(aimed.view)
-        view[:3, 3] = -view[:3, :3] @ bulk.viewpoint(view[:3, :3], slopes, up if turntable else None)
-        return replace(aimed, view=view, near=min(0.01, bulk.radius / 100))
+        subject, view = Subject.of(splats), np.array(aimed.view)
+        view[:3, 3] = -view[:3, :3] @ subject.viewpoint(view[:3, :3], slopes, up if turntable else None)
+        return replace(aimed, view=view, near=min(0.01, subject.radius / 100))
 
     @classmethod
     def from_matrices(cls, view: ArrayLike, projection: ArrayLike, width: int, height: int) -> Camera:
@@ -234,27 +252,32 @@ class Camera:
         elif self.projection == "fisheye":
             radius = np.maximum(np.linalg.norm(offset, axis=-1, keepdims=True), 1e-30)
             offset = offset * np.arctan2(radius, depth) / radius
+        if lens := self.lens:
+            offset = lens.distort(offset)
         return np.concatenate([offset * np.diag(self.K)[:2] + self.K[:2, 2], depth], axis=-1)
 
-    def unproject(self, x: float, y: float, depth: float) -> Matrix:
-        """The world point at camera-space z = depth that lands on image position (x, y)."""
-        offset = (np.array([x, y]) - self.K[:2, 2]) / np.diag(self.K)[:2]
-        if self.projection == "fisheye" and (angle := np.linalg.norm(offset)):
-            offset *= math.tan(angle) / angle
+    def unproject(self, x: ArrayLike, y: ArrayLike, depth: ArrayLike) -> Matrix:
+        """The world points (..., 3) at camera-space z = depth that land on image positions (x, y).
+
+        The three arguments broadcast. A position that no ray of the lens reaches gives NaN.
+        """
+        *pixel, z = np.broadcast_arrays(
+            *(np.asarray(value, np.float64)[..., None] for value in (x, y, depth))
+        )
+        offset = (np.concatenate(pixel, axis=-1) - self.K[:2, 2]) / np.diag(self.K)[:2]
+        if lens := self.lens:
+            offset = lens.undistort(offset)
+        if self.projection == "fisheye":
+            angle = np.maximum(np.linalg.norm(offset, axis=-1, keepdims=True), 1e-30)
+            offset = offset * np.tan(angle) / angle
         if self.projection != "orthographic":
-            offset *= depth
-        return (np.linalg.inv(self.view) @ [*offset, depth, 1])[:3]
+            offset = offset * z
+        pose = np.linalg.inv(self.view)
+        return np.concatenate([offset, z], axis=-1) @ pose[:3, :3].T + pose[:3, 3]
 
 
 def _level_direction(up: Matrix) -> Matrix:
-    """A unit vector at right angles to up: near +Z, or near +Y where Z is up."""
-    up = up / np.linalg.norm(up)
+    """A unit vector at right angles to the unit vector up: near +Z, or near +Y where Z is up."""
     axis = np.eye(3)[1 if abs(up[2]) > 0.7 else 2]
     level = axis - (axis @ up) * up
     return level / np.linalg.norm(level)
-
-
-def bulk_sphere(splats: Splats) -> tuple[Matrix, float]:
-    """Centre and radius of the part of a scene that people came to see."""
-    bulk = Bulk.of(splats)
-    return bulk.centre, bulk.radius

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ..errors import FormatError
-from ..splats import SH_COUNTS
+from ...errors import FormatError
+from ...splats import SH_COUNTS
 
 MEANS = ["x", "y", "z"]
 DC = ["f_dc_0", "f_dc_1", "f_dc_2"]

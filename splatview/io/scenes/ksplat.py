@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import FormatError
+from ...errors import FormatError
 from .draft import Draft
 from .packing import dc_of, lerp
 from .request import Request, cut_short

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin, UnidentifiedImageError, WebPImagePlugin
 
-from ..errors import FormatError
-from .companions import Archive, Folder
-from .diagnosis import check_not_stand_in
+from ...errors import FormatError
+from ..companions import Archive, Folder
+from ..diagnosis import check_not_stand_in
 
 Pixels = NDArray[np.uint8]
 # Importing just these spares Pillow from importing all of its plugins to find them.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import FormatError
-from .document import Json
+from ...errors import FormatError
+from ..document import Json
 from .draft import Draft
 from .gltf_container import GltfFile, ShortBuffer
 from .gltf_primitive import count_of, decode, is_splats

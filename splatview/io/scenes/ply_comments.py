@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..splats import Splats
+from ...splats import Splats
 from .draft import ANTIALIASED, LINEAR_LIGHT, Draft
 
 # A bare y is COLMAP's, which points down; a bare z is nerfstudio's, which points up.

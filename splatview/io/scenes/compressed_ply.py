@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from ..errors import FormatError
+from ...errors import FormatError
 from .draft import Draft
 from .packing import BYTES, bit_fields, dc_of, lerp, smallest_three
 from .ply_columns import degree_of, require, rest_order

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ..errors import FormatError
+from ...errors import FormatError
+from ..companions import Folder
+from ..document import Json
 from . import sog
-from .companions import Folder
-from .document import Json
 from .draft import Draft
 from .request import Request
 

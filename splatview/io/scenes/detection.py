@@ -6,12 +6,11 @@ import stat
 import zlib
 from pathlib import Path
 
-from ..errors import FormatError
-from .diagnosis import CHECKPOINT, CHECKPOINT_SUFFIXES, check_not_stand_in
-from .document import Json
+from ...errors import FormatError
+from ..diagnosis import CHECKPOINT, CHECKPOINT_SUFFIXES, HEAD, check_not_stand_in
+from ..document import Json
 from .ply_container import PlyFile
 
-HEAD = 4096
 SUFFIXES = ".ply", ".splat", ".spz", ".ksplat", ".sog", ".glb", ".gltf"
 _ENTRY_FILES = "lod-meta.json", "meta.json", "point_cloud.ply"
 _MESH_SUFFIXES = ".obj", ".stl", ".fbx", ".off", ".dae"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
@@ -10,8 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..common.arrays import finite_array
+
 SH_C0 = 0.28209479177387814
 SH_COUNTS = (1, 4, 9, 16, 25)
+KERNELS = ("ellipse", "disc", "ray")  # 3DGS, 2DGS and 3DGUT
 ARRAYS = ("means", "quats", "scales", "opacities", "sh")
 
 Floats = NDArray[np.float32]
@@ -63,6 +67,8 @@ class Splats:
     antialiased: bool = False
     blur: float = 0.3  # square pixels added to each projected covariance
     up: tuple[float, float, float] = (0, -1, 0)
+    kernel: str = "ellipse"  # one of KERNELS; a disc's third scale is ignored
+    origin: tuple[float, float, float] = (0.0, 0.0, 0.0)  # a splat is at origin + mean, in float64
 
     def __post_init__(self) -> None:
         for name in ARRAYS:
@@ -74,6 +80,9 @@ class Splats:
             raise ValueError(f"up must be three numbers, not all zero; got {self.up!r}")
         if not 0 <= self.blur < np.inf:
             raise ValueError(f"blur must be zero or more; got {self.blur!r}")
+        if self.kernel not in KERNELS:
+            raise ValueError(f"kernel must be one of {KERNELS}; got {self.kernel!r}")
+        object.__setattr__(self, "origin", tuple(finite_array("origin", self.origin, (3,)).tolist()))
         object.__setattr__(self, "up", tuple(float(value) for value in self.up))
         object.__setattr__(self, "blur", float(self.blur))
         object.__setattr__(self, "antialiased", bool(self.antialiased))
@@ -161,6 +170,5 @@ class Splats:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a standard 3DGS PLY, whole or not at all."""
-        from .io import save  # io builds Splats, so it cannot be imported first
-
-        save(self, path)
+        # Looked up by name: the file formats are built on this package, which must not need them.
+        pkgutil.resolve_name("splatview.io:save")(self, path)

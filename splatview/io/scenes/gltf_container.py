@@ -10,10 +10,10 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import FormatError
-from .companions import Folder
-from .diagnosis import check_not_stand_in
-from .document import Json
+from ...errors import FormatError
+from ..companions import Folder
+from ..diagnosis import check_not_stand_in
+from ..document import Json
 from .request import cut_short
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}

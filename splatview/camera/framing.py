@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .bulk import SAMPLE_SIZE
-from .camera import Camera, Matrix, bulk_sphere
-from .splats import Splats
+from ..common.arrays import Matrix
+from ..splats import Splats
+from .camera import Camera
+from .subject import SAMPLE_SIZE, bulk_sphere
 
 CAMERAS_TRIED = 48
 LEAST_SHARE_SEEN = 0.01  # of the splats, by all cameras together

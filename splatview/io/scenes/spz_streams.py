@@ -9,7 +9,7 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from ..errors import FormatError
+from ...errors import FormatError
 from .request import Request, cut_short, cut_within
 
 HEADER = struct.Struct("<4sIIBBBB")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import FormatError
-from ..splats import SH_COUNTS, Floats, sigmoid
-from .companions import Archive, Folder, open_archive
-from .document import Json
+from ...errors import FormatError
+from ...splats import SH_COUNTS, Floats, sigmoid
+from ..companions import Archive, Folder, open_archive
+from ..document import Json
 from .draft import ANTIALIASED, Draft
 from .packing import BYTES, lerp, smallest_three
 from .request import Request

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from ..errors import FormatError
-from ..splats import Splats, sigmoid
+from ...errors import FormatError
+from ...splats import Splats, sigmoid
 from .draft import LINEAR_LIGHT, Draft
 from .packing import dc_of
 from .parallel import share_out

@@ -1,0 +1,40 @@
+# The public names. __init__.py imports each when it is first used.
+
+from . import camera, errors, frame, gpu, io, render, sort, splats, viewer
+from .camera import Camera
+from .errors import DeviceError, FormatError, SplatviewError
+from .frame import Frame
+from .gpu import AdapterInfo, adapters
+from .io import load
+from .io.cameras import load_cameras
+from .render import Hit, Instance, Renderer, Stats
+from .splats import Splats
+from .viewer import Viewer, show
+
+__all__ = [
+    "AdapterInfo",
+    "Camera",
+    "DeviceError",
+    "FormatError",
+    "Frame",
+    "Hit",
+    "Instance",
+    "Renderer",
+    "Splats",
+    "SplatviewError",
+    "Stats",
+    "Viewer",
+    "adapters",
+    "camera",
+    "errors",
+    "frame",
+    "gpu",
+    "io",
+    "load",
+    "load_cameras",
+    "render",
+    "show",
+    "sort",
+    "splats",
+    "viewer",
+]

@@ -1,0 +1,29 @@
+"""Reading a scene file for a command, and the flags that say how."""
+
+import os
+from argparse import SUPPRESS, Namespace, _ActionsContainer
+from pathlib import Path
+
+import splatview as sv
+
+from . import values
+from .messages import progress_bar
+
+
+def add_loading_options(parser: _ActionsContainer) -> None:
+    """The flags that `read_scene` reads."""
+    add = parser.add_argument
+    add("--level", type=values.at_least(0), default=0, metavar="N", help="level of a streamed SOG; 0: finest")
+    add("--max-splats", type=values.at_least(1), default=SUPPRESS, metavar="N", help="refuse larger files")
+
+
+def read_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
+    """Load a scene as it is, with a progress bar if that is slow."""
+    limits = {name: getattr(args, name) for name in ("level", "max_splats") if name in args}
+    layout = "{l_bar}{bar}| {elapsed}"
+    with progress_bar(f"loading {Path(path).name}", 1, leave=False, bar_format=layout) as bar:
+
+        def advance(done: float) -> None:
+            bar.update(done - bar.n)
+
+        return sv.load(path, progress=advance, **limits)
