@@ -13,7 +13,7 @@ def _one_slip_apart(name: str, other: str) -> bool:
 
 
 class NoTypos:
-    """Refuses a new attribute that is one slip away from a real one. Real ones are properties or annotated."""
+    """Refuses a new attribute that is one slip away from a real one: a property, or an annotated name."""
 
     if not TYPE_CHECKING:  # or mypy would accept any name
 
