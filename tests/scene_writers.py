@@ -3,8 +3,10 @@
 import gzip
 import io
 import json
+import pickle
 import struct
 import zipfile
+from typing import NamedTuple
 
 import numpy as np
 import zstandard
@@ -278,3 +280,55 @@ class Gltf:
         chunks = struct.pack("<I4s", len(text), b"JSON") + text
         chunks += struct.pack("<I4s", len(self.binary), b"BIN\0") + self.binary
         return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
+
+
+def params(splats):
+    """A gsplat trainer's raw parameters."""
+    raw = {"scales": np.log(splats.scales), "opacities": np.log(splats.opacities / (1 - splats.opacities))}
+    return {
+        "means": splats.means,
+        "quats": splats.quats,
+        **raw,
+        "sh0": splats.sh[:, :1],
+        "shN": splats.sh[:, 1:],
+    }
+
+
+class View(NamedTuple):
+    """A tensor that looks into a flat storage."""
+
+    storage: np.ndarray
+    offset: int
+    shape: tuple
+    strides: tuple
+
+
+def checkpoint(content):
+    """The files in torch.save's archive. Arrays become tensors, and bytes are taken as pickle opcodes."""
+    files = {}
+
+    def tensor(view):
+        kind = {"f2": "Half", "f4": "Float", "f8": "Double", "i8": "Long"}[view.storage.dtype.str[1:]]
+        key = str(len(files))
+        files["byteorder"] = b"big" if view.storage.dtype.byteorder == ">" else b"little"
+        files[f"data/{key}"] = view.storage.tobytes()
+        storage = dump(("storage", f"ctorch\n{kind}Storage\n".encode(), key, "cuda:0", view.storage.size))
+        arguments = storage + b"Q", *view[1:], False, b"ccollections\nOrderedDict\n)R"
+        return b"ctorch._utils\n_rebuild_tensor_v2\n" + dump(arguments) + b"R"
+
+    def dump(value):
+        match value:
+            case bytes():
+                return value
+            case np.ndarray():
+                strides = tuple(step // value.itemsize for step in np.ascontiguousarray(value).strides)
+                return tensor(View(value.ravel(), 0, value.shape, strides))
+            case View():
+                return tensor(value)
+            case tuple():
+                return b"(" + b"".join(map(dump, value)) + b"t"
+            case dict():
+                return b"}(" + b"".join(dump(key) + dump(item) for key, item in value.items()) + b"u"
+        return pickle.dumps(value, 2)[2:-1]
+
+    return {"data.pkl": b"\x80\2" + dump(content) + b"."} | files

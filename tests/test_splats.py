@@ -6,21 +6,14 @@ from dataclasses import FrozenInstanceError, replace
 import numpy as np
 import pytest
 from scene_checks import assert_same, random_scene, strict
-from scene_writers import C0
+from scene_writers import C0, params
 
 import splatview as sv
 
 pytestmark = strict
 
 SCENE = replace(random_scene(6, 1), antialiased=True, blur=0.1, up=(0, 0, 1))
-PARAMS = {
-    "means": SCENE.means,
-    "quats": SCENE.quats,
-    "scales": np.log(SCENE.scales),
-    "opacities": np.log(SCENE.opacities / (1 - SCENE.opacities)),
-    "sh0": SCENE.sh[:, :1],
-    "shN": SCENE.sh[:, 1:],
-}
+PARAMS = params(SCENE)
 
 
 def test_lists_become_float32_arrays_and_settings_have_defaults():
@@ -95,7 +88,7 @@ def test_from_params_takes_flat_colours_column_opacities_and_infinite_logits():
     assert_same(splats, replace(SCENE, opacities=[1, 0] * 3, sh=SCENE.sh[:, :1]))
 
 
-def test_from_params_detaches_a_trainers_tensors():
+def test_a_trainers_tensors_are_detached():
     class Tensor:
         """Like torch's, it gives its values only once detached and on the CPU."""
 
@@ -112,6 +105,16 @@ def test_from_params_detaches_a_trainers_tensors():
             return self.values
 
     assert_same(sv.Splats.from_params({name: Tensor(values) for name, values in PARAMS.items()}), SCENE)
+    geometry = [Tensor(getattr(SCENE, name)) for name in ("means", "quats", "scales", "opacities")]
+    assert_same(sv.Splats(*geometry, Tensor(SCENE.sh)), SCENE)
+    coloured = sv.Splats.from_colors(*geometry, Tensor(0.5 + C0 * SCENE.sh[:, 0]))
+    assert_same(coloured, replace(SCENE, sh=SCENE.sh[:, :1]))
+
+
+def test_from_params_takes_splatfactos_names():
+    geometry = {name: values for name, values in PARAMS.items() if not name.startswith("sh")}
+    colours = {"features_dc": SCENE.sh[:, 0], "features_rest": SCENE.sh[:, 1:]}
+    assert_same(sv.Splats.from_params(geometry | colours), SCENE)
 
 
 def test_from_params_says_what_is_wrong():

@@ -72,6 +72,9 @@ class Archive:
             raise FormatError("it is a ZIP archive of several scenes or chunks; unpack it and open one")
         self._prefix = found[0].removesuffix(entry)
 
+    def __contains__(self, name: str) -> bool:
+        return self._prefix + name in self._members
+
     def read(self, name: str, limit: int) -> bytes:
         member = self._members.get(self._prefix + _relative(name))
         if member is None:

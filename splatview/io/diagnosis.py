@@ -5,12 +5,6 @@ import re
 from ..errors import FormatError
 
 HEAD = 4096  # bytes that are enough to tell what a file is
-CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt", ".pkl"
-CHECKPOINT = (
-    "it is a training checkpoint, which is never unpickled, since that can run code. "
-    "Export a PLY (nerfstudio: ns-export gaussian-splat; gsplat: --save_ply), or load a checkpoint "
-    "that you trust yourself: splatview.Splats.from_params(torch.load(path)['splats'])"
-)
 
 _STAND_INS = {
     rb"\Z": "is empty; copy or download it again",
@@ -26,3 +20,7 @@ def check_not_stand_in(head: bytes, subject: str) -> None:
     for pattern, cause in _STAND_INS.items():
         if re.match(pattern, head):
             raise FormatError(f"{subject} {cause}")
+
+
+def needs_network(model: str) -> FormatError:
+    return FormatError(f"it is {model}: a neural network makes its colours, so only its trainer can draw it")

@@ -9,33 +9,14 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..common.arrays import finite_array
+from .harmonics import SH_COUNTS, dc_of
+from .params import Floats, activate, floats
 
-SH_C0 = 0.28209479177387814
-SH_COUNTS = (1, 4, 9, 16, 25)
 KERNELS = ("ellipse", "disc", "ray")  # 3DGS, 2DGS and 3DGUT
 ARRAYS = ("means", "quats", "scales", "opacities", "sh")
-
-Floats = NDArray[np.float32]
-
-
-def sigmoid(logits: NDArray[Any]) -> Floats:
-    """The logistic function, exact at both infinities."""
-    with np.errstate(over="ignore"):
-        values = np.array(np.negative(logits), np.float32, copy=None)
-        np.exp(values, out=values)
-    values += 1
-    return np.reciprocal(values, out=values)
-
-
-def _floats(name: str, values: ArrayLike) -> Floats:
-    try:
-        with np.errstate(over="ignore"):
-            return np.asarray(values, dtype=np.float32, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of numbers: {error}") from error
 
 
 def _check_range(name: str, values: Floats, low: float, high: float, advice: str = "") -> None:
@@ -72,10 +53,10 @@ class Splats:
 
     def __post_init__(self) -> None:
         for name in ARRAYS:
-            object.__setattr__(self, name, _floats(name, getattr(self, name)))
+            object.__setattr__(self, name, floats(name, getattr(self, name)))
         self._check_shapes()
         self._check_values()
-        up = _floats("up", self.up)
+        up = floats("up", self.up)
         if up.shape != (3,) or not np.isfinite(up).all() or not up.any():
             raise ValueError(f"up must be three numbers, not all zero; got {self.up!r}")
         if not 0 <= self.blur < np.inf:
@@ -121,36 +102,22 @@ class Splats:
         **settings: Any,
     ) -> Splats:
         """Splats with one RGB colour each, (N, 3) in 0..1."""
-        rgb, centres = _floats("colors", colors), _floats("means", means)
+        rgb, centres = floats("colors", colors), floats("means", means)
         if rgb.ndim != 2 or rgb.shape[1] != 3 or rgb.shape[:1] != centres.shape[:1]:
             raise ValueError(f"colors must have shape (N, 3), one row for each mean; got {rgb.shape}")
         _check_range("colors", rgb, 0, 1, "must lie in 0..1; divide 8-bit colours by 255")
-        sh = ((rgb - np.float32(0.5)) / np.float32(SH_C0))[:, None, :]
-        rest = _floats("quats", quats), _floats("scales", scales), _floats("opacities", opacities)
+        sh = dc_of(rgb)[:, None, :]
+        rest = floats("quats", quats), floats("scales", scales), floats("opacities", opacities)
         return cls(centres, *rest, sh, **settings)
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any], **settings: Any) -> Splats:
-        """Splats from a trainer's raw means, quats, log scales, logit opacities, sh0 and shN."""
+        """Splats from a trainer's raw means, quats, log scales, logit opacities and SH.
 
-        def raw(name: str) -> Floats:
-            if name not in params:
-                raise ValueError(f"params has no {name!r}; it has {sorted(params.keys())}")
-            value = params[name]
-            # A trainer's tensors carry gradients and live on its GPU. Copy: it goes on changing them.
-            return _floats(name, value.detach().cpu().float() if hasattr(value, "detach") else value).copy()
-
-        sh = raw("sh0")
-        if sh.ndim == 2:
-            sh = sh[:, None, :]
-        if "shN" in params:
-            rest = raw("shN")
-            if rest.ndim != 3 or rest.shape[::2] != sh.shape[::2]:
-                raise ValueError(f"shN must have shape (N, K - 1, 3); got {rest.shape}, with sh0 {sh.shape}")
-            sh = np.concatenate([sh, rest], axis=1)
-        with np.errstate(over="ignore"):
-            scales = np.exp(raw("scales"))
-        return cls(raw("means"), raw("quats"), scales, sigmoid(raw("opacities")).ravel(), sh, **settings)
+        The SH are gsplat's sh0 and shN, or splatfacto's features_dc and features_rest. Two scales make discs.
+        """
+        arrays, kernel = activate(params)
+        return cls(*arrays, **{"kernel": kernel, **settings})
 
     @property
     def sh_degree(self) -> int:

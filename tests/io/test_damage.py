@@ -71,6 +71,7 @@ def samples():
         **{f"{level}.ksplat": write.ksplat([SCENE], level) for level in range(3)},
         "zipped.sog": write.zipped(write.sog(SCENE)),
         "a.glb": document.glb(),
+        "a.pt": write.zipped(write.checkpoint({"splats": write.params(SCENE)}), "a/", 0),
         "inline.gltf": document.text(uri="data:;base64," + base64.b64encode(document.binary).decode()),
     }
     return {

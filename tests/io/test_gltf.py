@@ -115,6 +115,12 @@ def test_embedded_spz_with_padding(tmp_path, load, extensions):
     assert (splats.antialiased, splats.up) == (True, (0, 1, 0))
 
 
+def test_a_kernel_is_kept(load):
+    document = Gltf(SCENE)
+    document.first["extensions"][KHR]["kernel"] = "disc"
+    assert load(document).kernel == "disc"
+
+
 REFUSED = {
     "a mesh": (lambda file: file.first.pop("extensions"), "holds a mesh, and no Gaussian splats"),
     "a version": (lambda file: file.json["asset"].update(version="3.0"), "unknown glTF version '3.0'"),

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import pickle
 
 import pytest
 import scene_writers as write
@@ -117,16 +116,6 @@ def test_a_failed_download_is_recognised(tmp_path, suffix, data, cause):
 )
 def test_another_kind_of_file_is_explained(tmp_path, name, data, cause):
     assert_refused(put(tmp_path / name, data), cause)
-
-
-@pytest.mark.parametrize("name", ["a.pt", "a.ckpt", "a.PTH"])
-def test_a_checkpoint_is_never_unpickled(tmp_path, name):
-    class MakesFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "unpickled"),)
-
-    assert_refused(put(tmp_path / name, pickle.dumps(MakesFolder())), "ns-export.*Splats.from_params")
-    assert not (tmp_path / "unpickled").exists()
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,17 @@ def test_red_green_blue_stand_in_for_sh(path, kind, white):
 
 @pytest.mark.parametrize("data", [ply(without("scale_2")), ply(COLUMNS, comments=["SplatRenderMode: 2dgs"])])
 def test_2dgs_loads_as_flat_discs(path, data):
-    assert_same(sv.load(put(path, data)), replace(SCENE, scales=SCENE.scales * [1, 1, 0]))
+    splats = sv.load(put(path, data))
+    assert splats.kernel == "disc"
+    assert_same(splats, replace(SCENE, scales=SCENE.scales * [1, 1, 0]))
+
+
+def test_mip_splattings_filter_widens_and_thins(path):
+    columns = COLUMNS | {f"scale_{n}": np.full(40, np.log(size)) for n, size in enumerate([0.05, 0.09, 0.16])}
+    splats = sv.load(put(path, ply(columns | {"filter_3D": np.full(40, 0.12)})))
+    thinned = SCENE.opacities * 5 / 13 * 9 / 15 * 16 / 20
+    assert_same(splats, replace(SCENE, scales=np.tile([0.13, 0.15, 0.2], (40, 1)), opacities=thinned))
+    assert (splats.antialiased, splats.blur) == (True, 0.1)
 
 
 def test_linear_and_excess_opacity_columns(path):

@@ -26,13 +26,21 @@ def test_a_saved_scene_reads_back_the_same(tmp_path, count, degree):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"antialiased": True}, {"antialiased": True, "blur": 0.1}, {"blur": 0, "up": (0.1, 1 / 3, -1e-9)}],
+    [
+        {},
+        {"antialiased": True},
+        {"antialiased": True, "blur": 0.1},
+        {"blur": 0, "up": (0.1, 1 / 3, -1e-9)},
+        {"kernel": "ray"},
+        {"kernel": "disc", "antialiased": True},
+    ],
 )
 def test_settings_read_back_the_same(tmp_path, settings):
     scene = replace(SCENE, **settings)
     scene.save(tmp_path / "a.ply")
     splats = sv.load(tmp_path / "a.ply")
-    assert (splats.antialiased, splats.blur, splats.up) == (scene.antialiased, scene.blur, scene.up)
+    for name in "antialiased", "blur", "up", "kernel":
+        assert getattr(splats, name) == getattr(scene, name)
 
 
 def saved_parts(scene, path):

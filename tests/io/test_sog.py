@@ -72,6 +72,7 @@ def test_models(tmp_path):
     antialiased = sv.load(put(tmp_path, sog(SCENE, model="antialiased")))
     assert (antialiased.antialiased, antialiased.blur) == (True, 0.1)
     flat = sv.load(put(tmp_path, sog(SCENE, model="2dgs")))
+    assert (antialiased.kernel, flat.kernel) == ("ellipse", "disc")
     np.testing.assert_array_equal(flat.scales, antialiased.scales * [1, 1, 0])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...common.files import whole_file
 from ...errors import FormatError
 from ...splats import Splats
-from . import compressed_ply, gltf, ksplat, ply, sog, splat, spz, streamed_sog
+from . import checkpoint, compressed_ply, gltf, ksplat, ply, sog, splat, spz, streamed_sog
 from .detection import SUFFIXES, identify, scene_file
 from .draft import Draft
 from .request import Request
@@ -29,6 +29,7 @@ READERS: dict[str, Callable[[Path, Request], Draft]] = {
     "streamed SOG": streamed_sog.read,
     "glTF": gltf.read,
     "GLB": gltf.read,
+    "checkpoint": checkpoint.read,
 }
 
 

@@ -9,8 +9,9 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from ...errors import FormatError
+from ...splats.harmonics import dc_of
 from .draft import Draft
-from .packing import BYTES, bit_fields, dc_of, lerp, smallest_three
+from .packing import BYTES, bit_fields, lerp, smallest_three
 from .ply_columns import degree_of, require, rest_order
 from .ply_comments import apply_comments
 from .ply_container import PlyFile

@@ -7,11 +7,12 @@ import zlib
 from pathlib import Path
 
 from ...errors import FormatError
-from ..diagnosis import CHECKPOINT, CHECKPOINT_SUFFIXES, HEAD, check_not_stand_in
+from ..diagnosis import HEAD, check_not_stand_in
 from ..document import Json
 from .ply_container import PlyFile
 
-SUFFIXES = ".ply", ".splat", ".spz", ".ksplat", ".sog", ".glb", ".gltf"
+_CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt"
+SUFFIXES = ".ply", ".splat", ".spz", ".ksplat", ".sog", ".glb", ".gltf", *_CHECKPOINT_SUFFIXES
 _ENTRY_FILES = "lod-meta.json", "meta.json", "point_cloud.ply"
 _MESH_SUFFIXES = ".obj", ".stl", ".fbx", ".off", ".dae"
 _JSON_KEYS = {"lodLevels": "streamed SOG", "means": "SOG", "asset": "glTF"}
@@ -48,14 +49,13 @@ def identify(path: Path) -> str:
         if re.match(rb"(\xef\xbb\xbf)?ply[ \t]*[\r\n]", head):
             file.seek(0)
             return "compressed PLY" if "packed_position" in PlyFile(file).columns("vertex") else "PLY"
-    if suffix in CHECKPOINT_SUFFIXES or re.match(rb"(?s)PK\x03\x04.{26}[^/]*/data\.pkl", head):
-        raise FormatError(CHECKPOINT)
     if head.startswith(b"NGSP") or _gunzipped(head).startswith(b"NGSP"):
         return "SPZ"
     if head.startswith(b"glTF"):
         return "GLB"
     if head.startswith(b"PK\x03\x04"):
-        return "zipped SOG"
+        is_torch = suffix in _CHECKPOINT_SUFFIXES or re.match(rb"(?s).{30}[^/]*/data\.pkl", head)
+        return "checkpoint" if is_torch else "zipped SOG"
     is_text = not re.search(rb"[\x00-\x08\x0e-\x1f]", head)
     if suffix in (".json", ".gltf") or (is_text and re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)):
         return _identify_json(Json.parse(path.read_bytes()))
@@ -83,6 +83,11 @@ def _identify_json(document: Json) -> str:
 def _explain(head: bytes, suffix: str) -> str:
     if _gunzipped(head) and suffix != ".spz":
         return "it is a gzip archive, but not SPZ; unpack it and open the scene inside"
+    if re.match(rb"\x80[\2-\5]", head) or suffix == ".pkl":
+        return (
+            "it is a bare pickle, or a checkpoint from before PyTorch 1.6, and is never unpickled. "
+            "Export a PLY (nerfstudio: ns-export), or load a file that you trust and use Splats.from_params"
+        )
     if suffix in _MESH_SUFFIXES:
         return "it is a mesh, not Gaussian splats; open it in a mesh viewer"
     if suffix == ".webp":

@@ -71,6 +71,8 @@ class Draft:
         for first in range(0, len(self), 4 * BLOCK):
             _normalise(self.quats[first : first + 4 * BLOCK])
         np.clip(self.opacities, 0, 1, out=self.opacities)  # merged splats store more than 1
+        if self.settings.get("kernel") == "disc":
+            self.scales[:, 2] = 0
         try:
             return self._splats()
         except ValueError:

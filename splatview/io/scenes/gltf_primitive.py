@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import FormatError
+from ...splats import KERNELS
+from ...splats.harmonics import dc_of
 from ..document import Json
 from . import spz
 from .draft import LINEAR_LIGHT, Draft
 from .gltf_container import GltfFile, checked_indices
-from .packing import dc_of, wxyz
+from .packing import wxyz
 from .request import Request
 from .spz_streams import read_header
 
@@ -49,7 +51,9 @@ def decode(file: GltfFile, primitive: Json, request: Request) -> Draft:
         draft, _ = spz.decode(packed, request)
     else:
         draft = _from_attributes(_Attributes(file, primitive), space, request)
-    if kernel != "ellipse":
+    if kernel in KERNELS:
+        draft.settings["kernel"] = kernel
+    else:
         draft.warnings.append(f"its kernel, {kernel!r}, is unknown; the splats are drawn as plain Gaussians")
     if space == LINEAR:
         draft.warnings.append(LINEAR_LIGHT)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import FormatError
+from ...splats.harmonics import dc_of
 from .draft import Draft
-from .packing import dc_of, lerp
+from .packing import lerp
 from .request import Request, cut_short
 
 FILE_HEADER_SIZE, SECTION_HEADER_SIZE = 4096, 1024

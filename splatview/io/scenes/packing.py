@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...splats import SH_C0, Floats
+from ...splats import Floats
 
 BYTES = np.arange(256, dtype=np.float64)  # for tables that map a byte to its value
 
@@ -15,11 +15,6 @@ _PLACES = np.array([[3, 0, 1, 2], [0, 3, 1, 2], [0, 1, 3, 2], [0, 1, 2, 3]])
 
 def lerp(low: Any, high: Any, fraction: Any) -> NDArray[Any]:
     return low + (high - low) * fraction
-
-
-def dc_of(colors: NDArray[Any]) -> NDArray[Any]:
-    """The constant SH coefficient that gives these colours."""
-    return (colors - 0.5) / SH_C0
 
 
 def bit_fields(words: NDArray[Any], *widths: int) -> NDArray[Any]:

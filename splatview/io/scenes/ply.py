@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ...errors import FormatError
 from ...splats import Splats, sigmoid
-from .draft import LINEAR_LIGHT, Draft
-from .packing import dc_of
+from ...splats.harmonics import dc_of
+from .draft import ANTIALIASED, LINEAR_LIGHT, Draft
 from .parallel import share_out
 from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names, rest_order
 from .ply_comments import apply_comments, comments_for
@@ -71,7 +71,7 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     draft = Draft.zeros(count, degree)
     colours = draft.sh.reshape(count, len(sh))
     outputs = draft.means, draft.quats, draft.scales[:, :axes], draft.opacities[:, None], colours
-    excess = np.zeros(count, np.float32) if "opacity_excess" in names else None
+    extras = {name: np.zeros(count, np.float32) for name in ("opacity_excess", "filter_3D") if name in names}
     kinds = {ply.type_of("vertex", name) for name in names}
 
     def decode(job: tuple[int, NDArray[Any]]) -> None:
@@ -83,8 +83,8 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
             table = structured_to_unstructured(block, np.float32)
         for output, columns in zip(outputs, places, strict=True):
             _copy_columns(output[rows], table, columns)
-        if excess is not None:
-            excess[rows] = block["opacity_excess"]
+        for name, values in extras.items():
+            values[rows] = block[name]
 
     jobs = zip(range(0, count, BLOCK), ply.blocks("vertex"), strict=True)
     share_out(jobs, decode, lambda done: request.report(done * BLOCK / count))
@@ -92,8 +92,11 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     _activate_scales(draft, draft.scales[:, :axes])
     if opacity == "opacity":
         _activate_opacities(draft)
-        if excess is not None:
-            draft.opacities += excess
+        draft.opacities += extras.get("opacity_excess", 0)
+    if "filter_3D" in extras:
+        _apply_mip_filter(draft, extras["filter_3D"], axes)
+    if axes == 2:
+        draft.settings["kernel"] = "disc"
     if has_rgb:
         draft.sh[:, 0] = dc_of(draft.sh[:, 0] / _white(ply.type_of("vertex", "red"), draft.sh[:, 0]))
     return draft
@@ -138,6 +141,15 @@ def _activate_opacities(draft: Draft) -> None:
             "so the splats will be hazy; export logit(opacity)"
         )
     draft.opacities = sigmoid(logits)
+
+
+def _apply_mip_filter(draft: Draft, lengths: NDArray[Any], axes: int) -> None:
+    """Mip-Splatting's 3D filter widens each splat, and thins it by as much."""
+    for sizes in draft.scales.T[:axes]:
+        widened = np.hypot(sizes, lengths)
+        draft.opacities *= np.divide(sizes, widened, out=np.ones_like(sizes), where=widened > 0)
+        sizes[:] = widened
+    draft.settings |= ANTIALIASED
 
 
 def write(splats: Splats, file: BinaryIO) -> None:

@@ -66,7 +66,7 @@ def decode(meta: Json, source: Folder | Archive, request: Request) -> Draft:
     if model == "antialiased" or meta.get("antialias", False).value is True:
         draft.settings |= ANTIALIASED
     if model == "2dgs":
-        draft.scales[:, 2] = 0
+        draft.settings["kernel"] = "disc"
     return draft
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import FormatError
+from ...splats.harmonics import dc_of
 from .draft import Draft
-from .packing import dc_of
 from .request import Request
 
 RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("color", "u1", 4), ("quat", "u1", 4)])

@@ -1,0 +1,66 @@
+"""A trainer's raw parameters, and the activations that make splats of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .harmonics import dc_of
+
+Floats = NDArray[np.float32]
+
+
+def floats(name: str, values: Any) -> Floats:
+    """The values as a C-contiguous float32 array, which is a copy only where it must be."""
+    if hasattr(values, "detach"):  # a trainer's tensors carry gradients and live on its GPU
+        values = values.detach().cpu().float()
+    try:
+        with np.errstate(over="ignore"):
+            return np.asarray(values, dtype=np.float32, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from error
+
+
+def sigmoid(logits: NDArray[Any]) -> Floats:
+    """The logistic function, exact at both infinities."""
+    with np.errstate(over="ignore"):
+        values = np.array(np.negative(logits), np.float32, copy=None)
+        np.exp(values, out=values)
+    values += 1
+    return np.reciprocal(values, out=values)
+
+
+def colour_names(params: Mapping[str, Any]) -> tuple[str, str]:
+    """What the constant and the higher SH terms are called: splatfacto's names, or gsplat's."""
+    return ("features_dc", "features_rest") if "features_dc" in params else ("sh0", "shN")
+
+
+def activate(params: Mapping[str, Any]) -> tuple[tuple[Floats, Floats, Floats, Floats, Floats], str]:
+    """The arrays of Splats, unchecked, and the kernel. All are copies, since training goes on."""
+
+    def raw(name: str) -> Floats:
+        if name not in params:
+            raise ValueError(f"params has no {name!r}; it has {sorted(params.keys())}")
+        return floats(name, params[name])
+
+    constant, higher = colour_names(params)
+    dc = raw(constant)
+    if dc.ndim == 2:
+        dc = dc[:, None, :]
+    if higher in params:
+        rest = raw(higher)
+        if rest.ndim != 3 or rest.shape[::2] != dc.shape[::2]:
+            raise ValueError(
+                f"{higher} must have shape (N, K - 1, 3); got {rest.shape}, with {constant} {dc.shape}"
+            )
+        if higher == "features_rest" and not rest.size:  # at degree 0, splatfacto trains a colour's logit
+            dc = dc_of(sigmoid(dc))
+        sh = np.concatenate([dc, rest], axis=1)
+    else:
+        sh = dc.copy()
+    with np.errstate(over="ignore"):
+        scales, kernel = np.exp(raw("scales")), "ellipse"
+    if scales.shape[1:] == (2,):
+        scales, kernel = np.pad(scales, ((0, 0), (0, 1))), "disc"
+    return (raw("means").copy(), raw("quats").copy(), scales, sigmoid(raw("opacities")).ravel(), sh), kernel
