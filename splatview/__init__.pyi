@@ -6,7 +6,7 @@ from .errors import DeviceError, FormatError, SplatviewError
 from .frame import Frame
 from .gpu import AdapterInfo, adapters
 from .io import load
-from .io.cameras import load_cameras
+from .io.cameras import load_cameras, save_cameras
 from .render import Hit, Instance, Renderer, Stats
 from .splats import Splats
 from .viewer import Viewer, show
@@ -33,6 +33,7 @@ __all__ = [
     "load",
     "load_cameras",
     "render",
+    "save_cameras",
     "show",
     "sort",
     "splats",

@@ -12,6 +12,7 @@ import splatview as sv
 from ..camera.framing import sample_of, sees_scene
 from ..errors import describe
 from ..gpu import no_gpu_advice
+from ..splats import KERNELS
 from . import values
 from .loading import add_loading_options, read_scene
 from .messages import UsageError, note, warn
@@ -28,6 +29,7 @@ def add_scene_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("scene")
     add = group.add_argument
     add("--up", type=values.direction, metavar="AXIS|X,Y,Z", help="up direction, such as -y or z")
+    add("--kernel", choices=KERNELS, help="a splat's shape: 3DGS, 2DGS or 3DGUT (default: the file's)")
     add("--antialiased", action=BooleanOptionalAction, help="override what the file says of its training")
     add("--blur", type=values.blur, metavar="PX2", help="override the file's 2D blur, usually 0.3")
     add_loading_options(group)
@@ -52,6 +54,7 @@ def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
         metavar="MATRIX|FILE",
         help="from the cameras' world to the scene's: 16 numbers, or dataparser_transforms.json",
     )
+    add("--distortion", action="store_true", help="draw through the cameras' lenses, as the photographs were")
     add = parser.add_argument_group("drawing").add_argument
     add(
         "--background",
@@ -77,8 +80,8 @@ def load_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
 
 
 def with_overrides(splats: sv.Splats, args: Namespace) -> sv.Splats:
-    """The splats with --up, --antialiased and --blur in place of their own settings."""
-    flags: dict[str, Any] = {name: getattr(args, name) for name in ("up", "antialiased", "blur")}
+    """The splats with --up, --kernel, --antialiased and --blur in place of their own settings."""
+    flags: dict[str, Any] = {name: getattr(args, name) for name in ("up", "kernel", "antialiased", "blur")}
     given = {name: value for name, value in flags.items() if value is not None}
     return replace(splats, **given) if given else splats
 
@@ -106,7 +109,9 @@ def load_cameras(
 ) -> list[sv.Camera]:
     """The cameras of --cameras, or else of the first scene's training folder, or else none."""
     if args.cameras:
-        cameras = sv.load_cameras(args.cameras, transform=args.camera_transform, default_size=args.size)
+        cameras = sv.load_cameras(
+            args.cameras, transform=args.camera_transform, default_size=args.size, distortion=args.distortion
+        )
         if not sees_scene(cameras, sample_of(scenes)):
             warn(MOVED_WORLD)
         return cameras
@@ -117,7 +122,7 @@ def load_cameras(
         return []
     # Nobody asked for this file, so a fault in it must not keep the scene from opening.
     try:
-        cameras = sv.load_cameras(found, transform=args.camera_transform)
+        cameras = sv.load_cameras(found, transform=args.camera_transform, distortion=args.distortion)
     except (sv.FormatError, OSError) as error:
         warn(f"going on without cameras: {describe(error)}")
         return []

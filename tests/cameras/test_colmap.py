@@ -38,6 +38,24 @@ def test_points_land_where_colmap_puts_them(tmp_path, model, kind):
         np.testing.assert_allclose(camera.project(points)[:, :2], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_a_distorted_lens_is_colmaps_own_or_is_refused_by_name(tmp_path, model):
+    lens = plain_lens(model)
+    parameters, extra = np.array(lens.params), lens.extra_params_idxs()
+    parameters[extra] = np.random.default_rng(1).uniform(0.01, 0.05, len(extra))
+    reconstruction = colmap_model(ring(1), model, parameters)
+    write_colmap(tmp_path, reconstruction, "binary")
+    if any(word in model for word in ("FOV", "PRISM", "DIVISION", "EUCM")):
+        with pytest.raises(sv.FormatError, match=f"view_0.jpg' is {model},"):
+            sv.load_cameras(tmp_path, distortion=True)
+        return
+    with warnings.catch_warnings(action="error"):
+        (camera,) = sv.load_cameras(tmp_path, distortion=True)
+    points = np.random.default_rng(0).uniform(-1, 1, (10, 3))
+    expected = [reconstruction.image(1).project_point(point) for point in points]
+    np.testing.assert_allclose(camera.project(points)[:, :2], expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_synthetic_capture_with_rigs_and_tracks(tmp_path, kind):
     pycolmap.set_random_seed(1)

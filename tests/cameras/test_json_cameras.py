@@ -63,6 +63,47 @@ def test_distortion_is_warned_of_once(tmp_path):
     assert_same_cameras(cameras, ring())
 
 
+@pytest.mark.parametrize(
+    ("fields", "terms"),
+    [
+        ({}, ()),
+        ({"k1": 0.1, "p2": 0.4}, (0.1, 0, 0, 0.4)),
+        ({"k1": 0.1, "k2": 0.2, "k3": 0.3, "k4": 0, "p1": 0.5}, (0.1, 0.2, 0.5, 0, 0.3)),
+        ({"distortion_params": [0.1, 0.2, 0.3, 0, 0.5, 0.6]}, (0.1, 0.2, 0.5, 0.6, 0.3)),
+        ({"camera_model": "OPENCV_FISHEYE", "k2": 0.2, "k3": 0.3, "k4": 0.4}, (0, 0.2, 0.3, 0.4)),
+        ({"camera_model": "FULL_OPENCV", "k4": 0.4}, (0, 0, 0, 0, 0, 0.4, 0, 0)),
+    ],
+)
+def test_distortion_is_kept_on_request_in_opencvs_order(tmp_path, fields, terms):
+    assert load(tmp_path, transforms_document(ring(1)) | fields, distortion=True)[0].distortion == terms
+
+
+@pytest.mark.parametrize("fields", [{"k4": 0.1}, {"camera_model": "FISHEYE624", "p1": 0.1}])
+def test_distortion_that_opencv_lacks_is_refused(tmp_path, fields):
+    with pytest.raises(sv.FormatError, match="only OpenCV's distortion"):
+        load(tmp_path, transforms_document(ring(1)) | fields, distortion=True)
+
+
+def test_saved_cameras_come_back_whole(tmp_path):
+    settings = [
+        {"name": "", "near": np.float32(0.25), "far": 40, "reversed_z": True},
+        {"name": "写真/a b.png", "distortion": (0.1, 0.2, 0.01, 0.02)},
+        {"distortion": (0.1, 0.2, 0.01, 0.02, 0)},
+        {"distortion": (0.1, 0.2, 0.01, 0.02, 0.3, 0.4, 0.5, 0.6)},
+        {"projection": "fisheye", "distortion": (0.1, 0.2, 0.3, 0.4)},
+        {"projection": "orthographic", "near": -5, "K": [[9, 0, 1.5], [0, 8, 2.5], [0, 0, 1]], "width": 7},
+        {"view": np.diag([-1, 1, 1, 1])},
+    ]
+    cameras = [replace(camera, **own) for camera, own in zip(ring(7), settings, strict=True)]
+    sv.save_cameras(iter(cameras), tmp_path / "path.json")
+    assert "Infinity" not in (tmp_path / "path.json").read_text()
+    loaded = sv.load_cameras(tmp_path / "path.json", distortion=True)
+    assert_same_cameras(loaded, cameras)
+    assert [replace(one, view=other.view) for one, other in zip(loaded, cameras, strict=True)] == cameras
+    with pytest.raises(ValueError, match="no cameras"):
+        sv.save_cameras([], tmp_path / "path.json")
+
+
 def test_fisheye_models_are_kept_and_panoramas_refused(tmp_path):
     fisheyes = [replace(camera, projection="fisheye") for camera in ring()]
     assert_same_cameras(load(tmp_path, transforms_document(fisheyes)), fisheyes)
@@ -103,6 +144,7 @@ def test_a_folder_of_splits_lists_them(tmp_path):
         ([], "holds no cameras"),
         ({"means": {}}, "is not a 3DGS cameras.json"),
         ({"transform": [], "scale": 1}, "--camera-transform"),
+        ([{"file_path": "a.png", "transform": []}], "ns-export cameras.*transforms.json"),
         ([{"position": [0, 0, 0]}], "camera 0: 'rotation' is missing"),
         ([inria_document(ring())[0] | {"fx": "wide"}], "fx must be a number; got 'wide'"),
         ([inria_document(ring())[0] | {"width": 0}], "width must be a whole number"),
@@ -164,7 +206,7 @@ def test_any_value_in_any_field_gives_cameras_or_a_format_error(tmp_path, docume
     else:
         owners = [content, *(content.get("frames") or content["camera_path"])]
     for owner in owners:
-        for name in [*owner, "applied_transform", "distortion_params", "cx"]:
+        for name in [*owner, "applied_transform", "applied_scale", "distortion_params", "cx", "splatview"]:
             clean = owner.get(name)
             for owner[name] in None, "", "\0", [], [[1], 2], {}, True, -1, 0, 1e308, 10**400, float("nan"):
                 try:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from camera_files import WRITERS, assert_same_cameras, ring, transforms_document, write_json
+from support import SHARED, needs_shared
 
 import splatview as sv
 
@@ -51,6 +52,39 @@ def test_a_dataparser_file_undoes_the_applied_transform_first(tmp_path):
     write_json(tmp_path / "run/dataparser_transforms.json", DATAPARSER)
     assert_moved_with_the_world(sv.load_cameras(path, transform=str(tmp_path / "run")))
     assert_same_cameras(sv.load_cameras(path, transform=np.eye(4)), stored)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["nerfstudio-old", "nerfstudio-scaled"])
+def test_nerfstudios_unrecorded_turn_and_its_applied_scale(name):
+    (camera,) = sv.load_cameras(SHARED / "faults" / name, transform=SHARED / "faults" / name)
+    np.testing.assert_allclose(camera.position, [0.5, 1, 1.5])
+
+
+def test_an_orthographic_camera_keeps_its_picture_and_its_planes(tmp_path):
+    cameras = [replace(camera, projection="orthographic", near=-2, far=8) for camera in ring()]
+    sv.save_cameras(cameras, tmp_path / "path.json")
+    camera = sv.load_cameras(tmp_path / "path.json", transform=TO_SCENE)[0]
+    assert (camera.near, camera.far) == pytest.approx((-2 * SCALE, 8 * SCALE))
+    np.testing.assert_allclose(
+        camera.project((TO_SCENE @ [1, 2, 3, 1])[:3])[:2], cameras[0].project([1, 2, 3])[:2]
+    )
+
+
+@pytest.mark.parametrize(
+    ("clean", "damaged"),
+    [
+        (b"'shape'", b"#shape'"),
+        (b"(4, 4), }" + b" " * 10, b"(4, 40000000000), }"),
+        (b"<f8", b"|O8"),
+        (b"NUM", b""),
+    ],
+)
+def test_a_damaged_npy_is_named(tmp_path, clean, damaged):
+    np.save(path := tmp_path / "m.npy", TO_SCENE)
+    path.write_bytes(path.read_bytes().replace(clean, damaged))
+    with pytest.raises(sv.FormatError, match=r"m\.npy: is damaged"):
+        sv.load_cameras(WRITERS["inria"](tmp_path, ring()), transform=path)
 
 
 def test_a_camera_path_is_not_moved_a_second_time(tmp_path):

@@ -1,20 +1,22 @@
 """Camera files: 3DGS cameras.json, COLMAP models, transforms.json and nerfstudio camera paths."""
 
+import json
 import os
 import warnings
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...camera import Camera, Matrix
+from ...camera import Camera
+from ...common.files import whole_file
 from ...errors import FormatError
 from . import colmap, inria, nerfstudio
-from .common import CameraFile, read_json
-from .world import world_transform
+from .common import CameraFile, blaming, read_json
+from .world import moved, world_transform
 
-__all__ = ["load_cameras", "names_are_paths"]
+__all__ = ["load_cameras", "names_are_paths", "save_cameras"]
 
 JSON_NAMES = ("cameras.json", "transforms.json", "camera_path.json")
 MODEL_FOLDERS = (".", "0", "sparse/0", "sparse", "colmap/sparse/0")
@@ -26,26 +28,37 @@ def load_cameras(
     *,
     transform: ArrayLike | str | os.PathLike[str] | None = None,
     default_size: tuple[int, int] | None = None,
+    distortion: bool = False,
 ) -> list[Camera]:
     """The cameras of a file, a COLMAP model or a dataset's folder, each named for its image.
 
     transform takes the file's world to the scene's: a 4x4 matrix, a file that holds one, or nerfstudio's
     dataparser_transforms.json. default_size is for a transforms.json that has no size and no images.
+    With distortion, the cameras keep their lenses' coefficients.
     """
     source = Path(os.path.expanduser(path))
     file = _read(_locate(source), default_size)
     if not file.cameras:
         raise FormatError(f"{source}: holds no cameras")
     to_scene = np.eye(4) if transform is None else world_transform(transform, file)
-    if file.distorted:
+    if file.lenses and not distortion:
         file.warnings.append(
-            f"{file.distorted} of {len(file.cameras)} cameras have lens distortion, which is not applied: "
-            "renders match undistorted images"
+            f"{len(file.lenses)} of {len(file.cameras)} cameras have lens distortion, which is not applied: "
+            "renders match undistorted images. --distortion, or distortion=True, applies it"
         )
     for text in file.warnings:
         warnings.warn(f"{source}: {text}", stacklevel=2)
-    from_scene = np.linalg.inv(to_scene)
-    return [replace(camera, view=_in_scene_units(camera.view @ from_scene)) for camera in file.cameras]
+    with blaming(source):
+        return moved(file.with_lenses() if distortion else file.cameras, to_scene)
+
+
+def save_cameras(cameras: Iterable[Camera], path: str | os.PathLike[str]) -> None:
+    """Write a transforms.json, whole or not at all. Lenses come back with load_cameras(distortion=True)."""
+    if not (listed := list(cameras)):
+        raise ValueError("there are no cameras to save")
+    text = json.dumps(nerfstudio.transforms_of(listed), indent=1)
+    with whole_file(os.path.expanduser(path)) as file:
+        file.write(f"{text}\n".encode())
 
 
 def names_are_paths(source: Path) -> bool:
@@ -53,12 +66,6 @@ def names_are_paths(source: Path) -> bool:
     file = _locate(source)
     document = None if colmap.is_part(file) else read_json(file, KINDS)
     return isinstance(document, dict) and "frames" in document
-
-
-def _in_scene_units(view: Matrix) -> Matrix:
-    """The view without its scale. The picture is the same, and depth is measured as the scene is."""
-    scale = abs(np.linalg.det(view)) ** (1 / 3)
-    return view if abs(scale - 1) < 1e-5 else np.diag([1 / scale] * 3 + [1]) @ view
 
 
 def _locate(folder: Path) -> Path:

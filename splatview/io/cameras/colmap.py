@@ -93,9 +93,18 @@ def _add(file: CameraFile, shot: Shot, lens: Lens) -> None:
     view[:3, :3], view[:3, 3] = matrix33.create_from_quaternion(pose[[1, 2, 3, 0]]), pose[4:]
     cx, cy, *distortion = lens.parameters[focals:]
     focal = lens.parameters[0], lens.parameters[focals - 1]
-    file.cameras.append(make_camera(shot.name, view, lens.size, focal, (cx, cy), "FISHEYE" in lens.model))
+    camera = make_camera(shot.name, view, lens.size, focal, (cx, cy), "FISHEYE" in lens.model)
+    file.add(camera, _opencv_terms(lens.model, distortion))
+
+
+def _opencv_terms(model: str, terms: list[float]) -> tuple[float, ...] | str:
+    """A model's distortion in OpenCV's order, or its name where OpenCV's formulas cannot express it."""
+    if model == "THIN_PRISM_FISHEYE" and not any(terms[2:4] + terms[6:]):
+        return *terms[:2], *terms[4:6]
+    if "OPENCV" in model or "RADIAL" in model:
+        return *terms, *[0.0] * (4 - len(terms))
     # EUCM's beta does nothing without its alpha.
-    file.distorted += any(distortion[:1] if lens.model == "EUCM" else distortion)
+    return model if any(terms[:1] if model == "EUCM" else terms) else ()
 
 
 def _text_lines(path: Path) -> Iterator[tuple[str, str]]:

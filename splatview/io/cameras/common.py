@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,28 @@ class CameraFile:
     """What a reader found."""
 
     cameras: list[Camera] = field(default_factory=list)
-    distorted: int = 0  # how many of them have lens distortion
+    # By a camera's index: its distortion as Camera takes it, or the name of a model that Camera lacks.
+    lenses: dict[int, tuple[float, ...] | str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     # From the world of the capture to the file's; None where the file is in the trained scene's world.
     applied: Matrix | None = field(default_factory=lambda: np.eye(4))
+    applied_scale: float = 1.0  # nerfstudio counts it in a run's scale, though it moved no pose
+
+    def add(self, camera: Camera, lens: tuple[float, ...] | str) -> None:
+        if any(lens):
+            self.lenses[len(self.cameras)] = lens
+        self.cameras.append(camera)
+
+    def with_lenses(self) -> list[Camera]:
+        cameras = list(self.cameras)
+        for index, lens in self.lenses.items():
+            if isinstance(lens, str):
+                raise ValueError(
+                    f"the lens of {cameras[index].name!r} is {lens}, and only OpenCV's distortion is drawn; "
+                    "undistort the dataset first"
+                )
+            cameras[index] = replace(cameras[index], distortion=lens)
+        return cameras
 
 
 @contextmanager
@@ -66,6 +84,12 @@ def number(fields: dict[str, Any], name: str, default: float | None = None) -> f
         return float(value)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a number; got {value!r:.40}") from None
+
+
+def positive(fields: dict[str, Any], name: str, default: float | None = None) -> float:
+    if not 0 < (value := number(fields, name, default)) < np.inf:
+        raise ValueError(f"{name} must be positive; got {value}")
+    return value
 
 
 def affine_rows(name: str, values: Any) -> Matrix:

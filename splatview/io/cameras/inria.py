@@ -14,6 +14,11 @@ def read(path: Path, entries: list[Any]) -> CameraFile:
     for index, entry in enumerate(entries):
         with blaming(path, f"camera {index}"):
             fields = fields_of(entry)
+            if "transform" in fields and "rotation" not in fields:
+                raise ValueError(
+                    "is a pose from nerfstudio's `ns-export cameras`, which writes no lens; "
+                    "use the dataset's transforms.json, or open the run's folder"
+                )
             rotation = finite_array("rotation", fields["rotation"], (3, 3))
             position = finite_array("position", fields["position"], (3,))
             view = np.linalg.inv(affine_rows("rotation", np.column_stack([rotation, position])))

@@ -1,14 +1,33 @@
 """The change of world between a camera file and the scene that was trained from it."""
 
 import os
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...camera import Matrix
-from .common import CameraFile, affine_rows, blaming, checked, number, read_json
+from ...camera import Camera, Matrix
+from .common import CameraFile, affine_rows, blaming, checked, positive, read_json
+
+
+def moved(cameras: Iterable[Camera], to_scene: Matrix) -> list[Camera]:
+    """The cameras in another world. Their pictures stay the same, and depth is in that world's units."""
+    from_scene, result = np.linalg.inv(to_scene), []
+    for camera in cameras:
+        view = camera.view @ from_scene
+        scale = abs(np.linalg.det(view)) ** (1 / 3)
+        if abs(scale - 1) < 1e-5:
+            result.append(replace(camera, view=view))
+            continue
+        K = camera.K * [scale, scale, 1] if camera.projection == "orthographic" else camera.K
+        near = camera.near if camera.near == Camera.near else camera.near / scale  # the default has no unit
+        view = np.diag([1 / scale] * 3 + [1]) @ view
+        result.append(replace(camera, view=view, K=K, near=near, far=camera.far / scale))
+    return result
 
 
 def world_transform(transform: ArrayLike | str | os.PathLike[str], file: CameraFile) -> Matrix:
@@ -22,9 +41,7 @@ def world_transform(transform: ArrayLike | str | os.PathLike[str], file: CameraF
         content = _read(path)
         if not isinstance(content, dict):
             return affine_rows("the transform", content)
-        scale = number(content, "scale")
-        if not 0 < scale < np.inf:
-            raise ValueError(f"scale must be positive; got {scale}")
+        scale = positive(content, "scale") / file.applied_scale
         from_capture = np.diag([scale, scale, scale, 1]) @ affine_rows("transform", content["transform"])
     if file.applied is None:
         file.warnings.append(f"is already in the trained scene's world, so {path.name} is not applied")
@@ -36,8 +53,10 @@ def world_transform(transform: ArrayLike | str | os.PathLike[str], file: CameraF
 def _read(path: Path) -> Any:
     match checked(path).suffix.lower():
         case ".npy":
-            with open(path, "rb") as file:
-                return np.lib.format.read_array(file, allow_pickle=False)
+            try:  # mapped, so that a header cannot ask for more memory than the file has bytes
+                return np.lib.format.open_memmap(path, mode="r")
+            except (ValueError, SyntaxError, TokenError, RecursionError) as error:
+                raise ValueError(f"is damaged, or is not a NumPy array of numbers ({error})") from error
         case ".txt" | ".csv":
             return np.loadtxt(path.read_text("utf-8-sig").replace(",", " ").splitlines())
     return read_json(path, "a 4x4 matrix or a dataparser_transforms.json")
