@@ -6,11 +6,13 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module, metadata
+from io import TextIOWrapper
 
 import wgpu
 
 from ..errors import SplatviewError, describe
 from .messages import UsageError, note, warn
+from .stopping import interrupt, on_stop_signals
 
 COMMANDS = {
     "view": "Open Gaussian-splat scenes in a viewer; with no file, the demo scene.",
@@ -30,7 +32,10 @@ NEGATIVE_VALUE = re.compile(r"-(\.?\d|[xyzXYZ]$)")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0, 1 for a bad file or device, or 2 for bad usage."""
-    with warnings.catch_warnings():
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, TextIOWrapper):  # a pipe on Windows has no letters for most file names
+            stream.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings(), on_stop_signals(interrupt):
         warnings.showwarning = lambda message, *_, **__: warn(message)
         try:
             return _dispatch(list(sys.argv[1:] if argv is None else argv))

@@ -47,7 +47,12 @@ def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
     add("--eye", type=values.point, metavar="X,Y,Z", help="where the camera is")
     add("--target", type=values.point, metavar="X,Y,Z", help="the point that it looks at")
     add("--fov", type=values.fov, metavar="DEG", help="vertical field of view (default: 50)")
-    add("--cameras", type=Path, metavar="PATH", help="cameras.json, transforms.json, a COLMAP model, ...")
+    add(
+        "--cameras",
+        type=values.path,
+        metavar="PATH",
+        help="cameras.json, transforms.json, a COLMAP model, ...",
+    )
     add(
         "--camera-transform",
         type=values.transform,

@@ -1,13 +1,11 @@
 """`splatview render`: one image, a folder of images, or a video."""
 
 import os
-import signal
 import tempfile
-import threading
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import splatview as sv
@@ -16,21 +14,34 @@ from .. import batch, video
 from ..io.cameras import names_are_paths
 from . import options, values
 from .messages import UsageError, counted, note, progress_bar, warn
-from .shots import Shot, check_flags, plan_shots
+from .shots import MOST_FRAMES, Shot, check_flags, plan_shots
+from .stopping import stopping_between
 
-# Ctrl-C, a job scheduler, and a dropped SSH connection, which Windows has no signal for.
-STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 UNWRITTEN_SUFFIXES = (".gif", ".avi", ".m4v", ".mpg", ".wmv", ".exr", ".tif", ".tiff", ".bmp", ".npy", ".ply")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="scene files or training folders")
-    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="out.png, folder/ or out.mp4")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=values.path_text,
+        required=True,
+        metavar="OUT",
+        help="out.png, folder/ or out.mp4",
+    )
     group = parser.add_argument_group("many views")
     motion = group.add_mutually_exclusive_group().add_argument
-    motion("--orbit", type=values.at_least(1), metavar="FRAMES", help="turn once about the target")
-    motion("--interpolate", type=values.at_least(2), metavar="FRAMES", help="fly through the cameras")
+    motion(
+        "--orbit", type=values.at_least(1, MOST_FRAMES), metavar="FRAMES", help="turn once about the target"
+    )
+    motion(
+        "--interpolate",
+        type=values.at_least(2, MOST_FRAMES),
+        metavar="FRAMES",
+        help="fly through the cameras",
+    )
     add = group.add_argument
     add("--every", type=values.at_least(1), metavar="N", help="take each Nth camera in name order")
     add("--fps", type=values.frame_rate, help="frames a second of a video (default: 30)")
@@ -40,8 +51,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    kind, output = _output_kind(args), Path(args.output).expanduser()
-    check_flags(args)
+    kind, output = _output_kind(args), Path(args.output)
+    check_flags(args, kind)
     _check_output_flags(args, kind)
     scenes = [options.load_scene(path, args) for path in args.files]
     shots = plan_shots(args, scenes, kind)
@@ -53,13 +64,13 @@ def run(args: Namespace) -> int:
     else:
         paths = [output / f"{shot.stem}.png" for shot in shots]
         if args.cameras:
-            _spare_photographs(args.cameras.expanduser().resolve(), shots, paths)
+            _spare_photographs(Path(os.path.realpath(args.cameras)), shots, paths)
         _write_images(args, scenes, shots, paths, output)
     return 0
 
 
 def _output_kind(args: Namespace) -> str:
-    path = Path(args.output).expanduser()
+    path = Path(args.output)
     suffix = path.suffix.lower()
     if args.output.endswith(("/", "\\")) or (args.output and path.is_dir()):
         return "folder"
@@ -116,26 +127,10 @@ def _prepare_folder(folder: Path) -> None:
 def _frames(
     args: Namespace, scenes: Sequence[sv.Splats], cameras: Iterable[sv.Camera]
 ) -> Iterator[Iterator[sv.Frame]]:
-    """The cameras' frames. Any of STOP_SIGNALS stops them between one and the next.
-
-    Raised wherever it happened to arrive, an interrupt could be lost inside a callback from the driver.
-    """
-    stop = threading.Event()
-
-    def frames() -> Generator[sv.Frame, None, None]:
-        for frame in renderer.capture_many(cameras, background=args.background, depth=args.depth):
-            if stop.is_set():
-                raise KeyboardInterrupt
-            yield frame
-
-    with options.make_renderer(args, scenes) as renderer, ExitStack() as stack:
-        for number in STOP_SIGNALS:
-            if (
-                threading.current_thread() is threading.main_thread()
-                and signal.getsignal(number) != signal.SIG_IGN
-            ):
-                stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
-        yield stack.enter_context(closing(frames()))
+    with options.make_renderer(args, scenes) as renderer:
+        captures = renderer.capture_many(cameras, background=args.background, depth=args.depth)
+        with stopping_between(captures) as frames:
+            yield frames
 
 
 def _write_images(

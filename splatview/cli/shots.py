@@ -14,6 +14,7 @@ from . import options
 from .first_view import first_view
 from .messages import UsageError, warn
 
+MOST_FRAMES = 1_000_000
 MOST_STRETCH = 1.02  # rounding a downscaled size stays under this
 
 
@@ -22,8 +23,9 @@ class Shot(NamedTuple):
     stem: str
 
 
-def check_flags(args: Namespace) -> None:
+def check_flags(args: Namespace, kind: str) -> None:
     """Refuse flags that contradict each other, before any long load."""
+    _check_count(args.orbit or args.interpolate or 1, kind)
     if args.orbit and args.every:
         raise UsageError("--every chooses among cameras, and --orbit makes its own")
     if _aimed(args) and (args.cameras or args.every or args.interpolate) and not args.orbit:
@@ -45,9 +47,15 @@ def plan_shots(args: Namespace, scenes: Sequence[sv.Splats], kind: str) -> list[
     else:
         camera = first_view(args, scenes, cameras).camera
         shots = _named([replace(camera, name=Path(args.files[0]).resolve().stem)])
-    if kind == "image" and len(shots) > 1:
-        raise UsageError(f"{len(shots):,} views do not fit in one image: use -o folder/ or -o out.mp4")
+    _check_count(len(shots), kind)
     return shots
+
+
+def _check_count(views: int, kind: str) -> None:
+    if kind == "image" and views > 1:
+        raise UsageError(f"{views:,} views do not fit in one image: use -o folder/ or -o out.mp4")
+    if views > MOST_FRAMES:
+        raise UsageError(f"{views:,} views are over the limit of {MOST_FRAMES:,}: take fewer with --every")
 
 
 def _aimed(args: Namespace) -> bool:

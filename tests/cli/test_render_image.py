@@ -34,6 +34,14 @@ def test_camera_flags_take_negative_values_as_typed(command, draw):
     assert psnr("new/out.png", draw(camera)) > SAME
 
 
+def test_up_may_be_of_any_length(command, draw):
+    command(f"render scene.ply --eye 0,0,3 --target 0,0,0 --up 1e300,1e300,0 {SMALL} -o out.png")
+    assert (
+        psnr("out.png", draw(sv.Camera.look_at((0, 0, 3), (0, 0, 0), up=(1, 1, 0), width=48, height=32)))
+        > SAME
+    )
+
+
 def test_a_background_colour_leaves_no_alpha(command, draw, splats):
     command(f"render scene.ply -o out.png {SMALL} --background 3366ff")
     expected = draw(sv.Camera.framing(splats, width=48, height=32), background=(0.2, 0.4, 1))

@@ -30,19 +30,28 @@ def moved(cameras: Iterable[Camera], to_scene: Matrix) -> list[Camera]:
     return result
 
 
+def world_matrix(name: str, values: Any) -> Matrix:
+    """A checked change of world, after which the cameras still fit the GPU's float32."""
+    matrix = affine_rows(name, values)
+    if np.abs(matrix).max() > 1e15 or np.abs(matrix[:3, :3]).max() < 1e-15:
+        raise ValueError(f"{name} scales or moves the world by more than 1e15")
+    return matrix
+
+
 def world_transform(transform: ArrayLike | str | os.PathLike[str], file: CameraFile) -> Matrix:
     """The matrix from the file's world to the scene's."""
     if not isinstance(transform, str | os.PathLike):
-        return affine_rows("transform", transform)
+        return world_matrix("transform", transform)
     path = Path(os.path.expanduser(transform))
     if path.is_dir():  # a nerfstudio run
         path /= "dataparser_transforms.json"
     with blaming(path):
         content = _read(path)
         if not isinstance(content, dict):
-            return affine_rows("the transform", content)
+            return world_matrix("the transform", content)
         scale = positive(content, "scale") / file.applied_scale
         from_capture = np.diag([scale, scale, scale, 1]) @ affine_rows("transform", content["transform"])
+        world_matrix("the transform", from_capture)
     if file.applied is None:
         file.warnings.append(f"is already in the trained scene's world, so {path.name} is not applied")
         return np.eye(4)
