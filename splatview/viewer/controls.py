@@ -1,18 +1,13 @@
 """What the mouse and the keys do."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .navigation import Navigation
-
-if TYPE_CHECKING:
-    from .viewer import Viewer
+from .workspace import Workspace
 
 Event = dict[str, Any]
 
@@ -46,8 +41,8 @@ TAP, LONGEST_STEP = 0.02, 0.25  # seconds of flight: for a press, and at most fo
 class Controls:
     """Turns a canvas's events into moves of the view and calls to the viewer."""
 
-    def __init__(self, viewer: Viewer, navigation: Navigation, escape: Callable[[], None]) -> None:
-        self._viewer, self._navigation = viewer, navigation
+    def __init__(self, viewer: Workspace) -> None:
+        self._viewer, self._navigation = viewer, viewer.navigation
         self._fly_mode = False
         self._pointer: tuple[float, float] | None = None  # set during a drag
         self._dragged = False
@@ -59,13 +54,13 @@ class Controls:
             "arrowleft": lambda: self._step(-1),
             "arrowright": lambda: self._step(1),
             "r": viewer.reset_view,
-            "u": lambda: viewer.say(f"Up is {navigation.cycle_up()}"),
+            "u": lambda: viewer.say(f"Up is {viewer.navigation.cycle_up()}"),
             "z": lambda: self._toggle("show_depth"),
             "p": lambda: viewer.report(f"Saved {viewer.screenshot()}"),
             "c": self._print_camera,
             "m": lambda: self._toggle("show_panel"),
             **dict.fromkeys(("h", "?", "f1"), lambda: self._toggle("show_help")),
-            "escape": escape,
+            "escape": self._escape,
         }
         for name in "pointer_down", "pointer_move", "pointer_up", "pointer_leave", "double_click", "wheel":
             viewer.canvas.add_event_handler(self._handle, name)
@@ -155,6 +150,12 @@ class Controls:
 
     def _toggle(self, setting: str) -> None:
         setattr(self._viewer, setting, not getattr(self._viewer, setting))
+
+    def _escape(self) -> None:
+        if self._viewer.show_help:
+            self._viewer.show_help = False
+        elif self._viewer.host.closes_on_escape:
+            self._viewer.close()
 
     def _toggle_fly_mode(self) -> None:
         self._fly_mode = not self._fly_mode

@@ -1,4 +1,9 @@
-"""Faults that the viewer outlives, and text that is fit to show."""
+"""What the viewer tells its user, and the faults that it outlives."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from ..errors import SplatviewError, describe
 
@@ -12,3 +17,30 @@ def printable(text: str) -> str:
 
 def message_of(error: BaseException) -> str:
     return printable(describe(error))
+
+
+class Messages:
+    def __init__(self, refresh: Callable[[], None]) -> None:
+        self.text, self._ends, self._refresh = "", 0.0, refresh
+
+    def say(self, text: str, *, seconds: float = 4) -> None:
+        """Show a message over the picture for a while."""
+        self.text, self._ends = printable(text), time.monotonic() + seconds
+        self._refresh()
+
+    def report(self, text: str) -> None:
+        """Show a message, and write it on stderr as well."""
+        self.say(text, seconds=4 + len(text) / 25)
+        print(f"splatview: {self.text}", file=sys.stderr, flush=True)
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Turn a fault of a file or the device into a message, so that the viewer goes on."""
+        try:
+            yield
+        except FAULTS as error:
+            self.report(message_of(error))
+
+    def tend(self) -> None:
+        if self.text and time.monotonic() >= self._ends:
+            self.say("")

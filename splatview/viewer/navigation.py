@@ -1,21 +1,16 @@
 """Where the viewer stands in a renderer's scene: the present view, the home view and a dataset's views."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..camera import Camera, bulk_sphere, finite_array
 from ..camera.framing import SAMPLE_SIZE, focus_point, sample_of, up_of
+from ..render import Renderer
 from ..splats import Splats
 from .rig import UP_AXES, Rig, up_for
-
-if TYPE_CHECKING:
-    from ..render import Renderer
 
 MOST_INSTANCES = 500  # in a sample
 NOTHING = Splats.from_colors([[0, 0, 0]], [[1, 0, 0, 0]], [[0, 0, 0]], [0], [[0, 0, 0]])[:0]

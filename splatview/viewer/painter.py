@@ -3,23 +3,21 @@
 The scene's picture is kept, so that a message or a pointer over the panel does not cost a whole frame.
 """
 
-from __future__ import annotations
-
 import time
+from collections.abc import Callable
 from importlib import resources
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import wgpu
 from PIL import Image
 
+from ..camera import Camera
 from ..errors import DeviceError
-from ..render import Stats
+from ..render import Renderer, Stats
 from .hosts import can_present
 from .text import Rows, typeset
 
-if TYPE_CHECKING:
-    from .panel import Panel
-    from .viewer import Viewer
+Encode = Callable[[wgpu.GPUCommandEncoder, wgpu.GPUTexture], None]
 
 TIMING_INTERVAL = 0.5  # seconds; timing a frame waits for the GPU, so the frames between go untimed
 STATS_SHARE = 0.1  # of the time, at most, goes to the extra frames that measure the stages
@@ -34,11 +32,11 @@ class Picture(NamedTuple):
 
 
 class Painter:
-    def __init__(self, viewer: Viewer) -> None:
-        self._viewer, self._device = viewer, viewer.renderer.device
-        self._context = viewer.canvas.get_wgpu_context()
+    def __init__(self, renderer: Renderer, canvas: Any, encode: Encode) -> None:
+        self._renderer, self._device, self._canvas, self._encode = renderer, renderer.device, canvas, encode
+        self._context = canvas.get_wgpu_context()
         if not can_present(self._context, self._device.adapter):
-            adapter = viewer.renderer.adapter
+            adapter = renderer.adapter
             raise DeviceError(
                 f"{adapter.name} ({adapter.backend}) cannot draw to this window. Install a Vulkan driver for "
                 "the display, such as mesa-vulkan-drivers, choose another adapter, or use --serve"
@@ -66,21 +64,22 @@ class Painter:
         self._stats_stale = False
         self._next_timing = self._next_stats = 0.0
 
-    def paint_scene(self, *, changed: bool) -> None:
+    def paint_scene(self, camera: Camera, look: object, *, changed: bool) -> None:
         """Bring the scene's picture up to date, if the scene changed or the view did."""
-        viewer, renderer = self._viewer, self._viewer.renderer
+        renderer, size = self._renderer, (camera.width, camera.height)
         settings = renderer.method, renderer.depth_bits, renderer.max_sh_degree
         if settings != self._settings:
             self._settings, changed = settings, True
             self.measure_soon()
-        view = viewer.camera, tuple(viewer.background), viewer.show_depth
+        view = camera, look
         if not changed and view == self._view:
             return
         self._view = None  # until the picture is good again
-        if self._scene is None or self._scene.texture.size[:2] != viewer.size:
-            self._scene = self._new_picture(viewer.size, self.format, "RENDER_ATTACHMENT")
+        if self._scene is None or self._scene.texture.size[:2] != size:
+            # Whatever the window's format: the renderer writes such a texture without a render pass.
+            self._scene = self._new_picture(size, "RENDER_ATTACHMENT|STORAGE_BINDING")
         encoder = self._device.create_command_encoder()
-        viewer.encode(encoder, self._scene.texture)
+        self._encode(encoder, self._scene.texture)
         self._submit_timed(encoder)
         self._view, self._stats_stale = view, True
 
@@ -95,11 +94,11 @@ class Painter:
         """The counts and stage times of a recent frame."""
         if self.stats_due:
             start, self._stats_stale = time.monotonic(), False
-            self._stats = self._viewer.renderer.stats()
+            self._stats = self._renderer.stats()
             self._next_stats = start + max(TIMING_INTERVAL, (time.monotonic() - start) / STATS_SHARE)
         return self._stats
 
-    def present(self, rows: Rows, panel: Panel | None) -> None:
+    def present(self, rows: Rows, panel: Callable[[wgpu.GPURenderPassEncoder], None] | None) -> None:
         encoder, target = self._device.create_command_encoder(), self._context.get_current_texture()
         attachment = wgpu.RenderPassColorAttachment(
             view=target.create_view(), load_op="clear", store_op="store", clear_value=(0, 0, 0, 1)
@@ -108,7 +107,7 @@ class Painter:
         if self._scene:
             self._stamp(render_pass, self._scene)
         if panel:
-            panel.draw(render_pass)
+            panel(render_pass)
             render_pass.set_scissor_rect(0, 0, target.width, target.height)
         if rows:
             self._write(render_pass, rows, target.width, target.height)
@@ -130,7 +129,7 @@ class Painter:
 
     def _write(self, render_pass: wgpu.GPURenderPassEncoder, rows: Rows, width: int, height: int) -> None:
         """Put a box of text in the bottom left corner."""
-        ratio = self._viewer.canvas.get_pixel_ratio()
+        ratio = self._canvas.get_pixel_ratio()
         margin = min(round(TEXT_MARGIN * ratio), (min(width, height) - 1) // 2)
         if self._text is None or self._words != (rows, width, height, ratio):
             self._words = rows, width, height, ratio
@@ -145,16 +144,16 @@ class Painter:
         render_pass.draw(3)
 
     def _uploaded(self, image: Image.Image) -> Picture:
-        picture = self._new_picture(image.size, "rgba8unorm", "COPY_DST")
+        picture = self._new_picture(image.size, "COPY_DST")
         layout = {"bytes_per_row": 4 * image.width}
         self._device.queue.write_texture(
             {"texture": picture.texture}, image.tobytes(), layout, (*image.size, 1)
         )
         return picture
 
-    def _new_picture(self, size: tuple[int, int], format: str, usage: str) -> Picture:
+    def _new_picture(self, size: tuple[int, int], usage: str) -> Picture:
         texture = self._device.create_texture(
-            size=(*size, 1), format=format, usage=f"{usage}|TEXTURE_BINDING"
+            size=(*size, 1), format="rgba8unorm", usage=f"{usage}|TEXTURE_BINDING"
         )
         entries = [{"binding": 0, "resource": texture.create_view()}]
         layout = self._pipeline.get_bind_group_layout(0)

@@ -1,10 +1,8 @@
 """The settings panel, in Dear ImGui: the `ui` extra."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import wgpu
@@ -12,12 +10,9 @@ from imgui_bundle import imgui
 from wgpu.utils.imgui import ImguiRenderer, ImguiWgpuBackend
 
 from ..render import Instance, Stats
+from .controls import Event
 from .messages import FAULTS, printable
-
-if TYPE_CHECKING:
-    from .controls import Event
-    from .painter import Painter
-    from .viewer import Viewer
+from .workspace import Workspace
 
 WIDTH, MARGIN, LABEL_WIDTH = 300, 10, 92  # logical pixels
 MOST_OBJECTS = 100
@@ -29,31 +24,25 @@ EVENTS = ("pointer_move", "pointer_down", "pointer_up", "double_click", "wheel",
 class Panel:
     """It takes only the events that are meant for it, so the rest cost no frame."""
 
-    def __init__(self, viewer: Viewer, painter: Painter) -> None:
-        self.shown = False
-        self._viewer, self._painter = viewer, painter
+    def __init__(self, viewer: Workspace) -> None:
+        self._viewer, self._painter = viewer, viewer.painter
         self._context = imgui.create_context()
         imgui.set_current_context(self._context)
-        self._backend = ImguiWgpuBackend(viewer.renderer.device, painter.format)
+        self._backend = ImguiWgpuBackend(viewer.renderer.device, viewer.painter.format)
         self._backend.io.fonts.add_font_default_vector()  # the bitmap font is coarse on dense displays
         imgui.get_style().window_rounding = imgui.get_style().frame_rounding = 4
         self._box = 0.0, 0.0, 0.0, 0.0
         self._hovered = self._pressed = self._unfolded = False
         self._length = 0.0
-        self._frames_owed = 0
+        self._frames_owed = SETTLING_FRAMES
         viewer.canvas.add_event_handler(self._on_event, *EVENTS, order=-1)
-
-    def show(self, shown: bool) -> None:
-        self.shown = shown
-        self._wake()
 
     def tend(self) -> None:
         """Catch up with the last frame, so that the figures on show at rest are the true ones."""
-        if self.shown and self._unfolded and self._painter.stats_due:
+        if self._viewer.show_panel and self._unfolded and self._painter.stats_due:
             self._viewer.refresh()
 
     def close(self) -> None:
-        self.shown = False
         imgui.destroy_context(self._context)
 
     def draw(self, render_pass: wgpu.GPURenderPassEncoder) -> None:
@@ -92,7 +81,7 @@ class Panel:
         self._viewer.request_draw()
 
     def _on_event(self, event: Event) -> None:
-        if not self.shown:
+        if not self._viewer.show_panel:
             return
         imgui.set_current_context(self._context)
         if self._take_pointer(event) if "x" in event else self._take_key(event):

@@ -1,7 +1,5 @@
 """The files on show: opened, dropped on the window, or read again when a trainer rewrites them."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -9,18 +7,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .. import io
+from ..render import Instance, Renderer
 from ..splats import Splats
-from .messages import FAULTS, message_of
-
-if TYPE_CHECKING:
-    from ..render import Instance
-    from .viewer import Viewer
+from .messages import FAULTS, Messages, message_of
 
 PathLike = str | os.PathLike[str]
 Stamp = tuple[tuple[str, int, int], ...]  # the name, size and time of each file of a scene
+OnOpen = Callable[[list[Path], list[Splats]], None]
 Change = Callable[[], None]  # worked out on the reading thread, to be made on the viewer's
 
 WATCH_INTERVAL = 0.5  # seconds between looks at the files
@@ -64,12 +59,12 @@ def read_source(path: PathLike, load: Callable[[Path], Splats], *, wait: bool = 
 class SceneFiles:
     """Opening replaces what was opened before. Instances that the host added itself are left alone."""
 
-    def __init__(self, viewer: Viewer) -> None:
+    def __init__(self, renderer: Renderer, messages: Messages, redraw: Change, on_open: OnOpen) -> None:
         self.watch = False
         self.load: Callable[[Path], Splats] = io.load
-        self.on_open: Callable[[list[Path], list[Splats]], None] = lambda paths, scenes: viewer.set_home()
+        self.on_open = on_open
         self.sources: list[Source] = []
-        self._viewer = viewer
+        self._renderer, self._messages, self._redraw = renderer, messages, redraw
         self._reader = ThreadPoolExecutor(1, "splatview-reader")
         self._jobs: list[Future[list[Change]]] = []
         self._next_look = 0.0
@@ -83,9 +78,9 @@ class SceneFiles:
 
         def read() -> list[Change]:
             sources = [read_source(path, self.load) for path in paths]
-            return [partial(self.show, sources), partial(self._viewer.say, "")]
+            return [partial(self.show, sources), partial(self._messages.say, "")]
 
-        self._viewer.say(f"Loading {', '.join(Path(path).name for path in paths)}", seconds=3600)
+        self._messages.say(f"Loading {', '.join(Path(path).name for path in paths)}", seconds=3600)
         self._jobs.append(self._reader.submit(read))
 
     def show(self, sources: list[Source]) -> None:
@@ -100,12 +95,12 @@ class SceneFiles:
         self._remove(self.sources)
         self.sources = sources
         self.on_open([source.path for source in sources if source.path], scenes)
-        self._viewer.request_draw()
+        self._redraw()
 
     def tend(self) -> None:
         """Take in what the reading thread has finished, and set it to look for changes."""
         while self._jobs and self._jobs[0].done():
-            with self._viewer.reporting_errors():
+            with self._messages.reporting_errors():
                 for change in self._jobs.pop(0).result():
                     change()
         if self.watch and not self._jobs and time.monotonic() >= self._next_look:
@@ -126,7 +121,7 @@ class SceneFiles:
             try:
                 change = partial(self._renew, source, self.load(source.path), stamp[0][0] if stamp else "")
             except FAULTS as error:
-                change = partial(self._viewer.report, f"Waiting for a whole file. {message_of(error)}")
+                change = partial(self._messages.report, f"Waiting for a whole file. {message_of(error)}")
             if stamp_of(source.path) == stamp:  # or else the writer was still at it
                 source.stamp = stamp
                 changes.append(change)
@@ -136,21 +131,21 @@ class SceneFiles:
         first = not any(other.instance for other in self.sources)
         source.splats = splats
         self._upload(source)
-        self._viewer.request_draw()
+        self._redraw()
         if first and source.path:
             self.on_open([source.path], [splats])
-        self._viewer.report(f"Loaded {file}: {len(splats):,} splats")
+        self._messages.report(f"Loaded {file}: {len(splats):,} splats")
 
     def _upload(self, source: Source) -> None:
         splats, source.splats = source.splats, None
         if splats is None:
             return
-        if source.instance and source.instance in self._viewer.renderer.instances:
+        if source.instance and source.instance in self._renderer.instances:
             source.instance.update(splats)
         else:
-            source.instance = self._viewer.renderer.add(splats)
+            source.instance = self._renderer.add(splats)
 
     def _remove(self, sources: list[Source]) -> None:
         for source in sources:
-            if source.instance and source.instance in self._viewer.renderer.instances:
-                self._viewer.renderer.remove(source.instance)
+            if source.instance and source.instance in self._renderer.instances:
+                self._renderer.remove(source.instance)

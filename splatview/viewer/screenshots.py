@@ -1,19 +1,15 @@
 """Pictures saved under names that are not yet taken."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import wgpu
 from PIL import Image
 
 from ..common.files import whole_file
-
-if TYPE_CHECKING:
-    from .viewer import Viewer
+from .painter import Encode
 
 
 @contextmanager
@@ -33,14 +29,14 @@ def new_picture() -> Iterator[Path]:
         raise
 
 
-def save_view(viewer: Viewer) -> Path:
+def save_view(device: wgpu.GPUDevice, size: tuple[int, int], encode: Encode) -> Path:
     """Write what the viewer shows, without its text and panel, to a new file."""
-    device, extent = viewer.renderer.device, (*viewer.size, 1)
+    extent = (*size, 1)
     texture = device.create_texture(size=extent, format="rgba8unorm", usage="RENDER_ATTACHMENT|COPY_SRC")
     encoder = device.create_command_encoder()
-    viewer.encode(encoder, texture)
+    encode(encoder, texture)
     device.queue.submit([encoder.finish()])
     pixels = device.queue.read_texture({"texture": texture}, {"bytes_per_row": 4 * extent[0]}, extent)
     with new_picture() as path, whole_file(path) as file:
-        Image.frombytes("RGBA", extent[:2], bytes(pixels)).convert("RGB").save(file, "png")
+        Image.frombytes("RGBA", size, bytes(pixels)).convert("RGB").save(file, "png")
     return path
