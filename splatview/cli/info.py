@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from importlib import metadata
 from typing import Any
 
+import numpy as np
+
 import splatview as sv
 
 from ..gpu import no_gpu_advice
@@ -38,13 +40,15 @@ def run(args: Namespace) -> int:
 def _scene_facts(args: Namespace) -> dict[str, Any]:
     path = resolve(args.file)
     splats = loading.read_scene(path, args)
-    bounds = {"min": splats.means.min(0).tolist(), "max": splats.means.max(0).tolist()} if splats else None
+    ends = {"min": splats.means.min(0), "max": splats.means.max(0)} if splats else {}
     return {
         "file": os.fsencode(path).decode(errors="replace"),
         "format": format_of(path),
         "count": len(splats),
         "sh_degree": splats.sh_degree,
-        "bounds": bounds,
+        "bounds": {name: (end + np.array(splats.origin)).tolist() for name, end in ends.items()} or None,
+        "origin": list(splats.origin),
+        "kernel": splats.kernel,
         "antialiased": splats.antialiased,
         "blur": splats.blur,
         "up": list(splats.up),
@@ -58,6 +62,8 @@ def _scene_text(facts: dict[str, Any]) -> str:
         "splats": f"{facts['count']:,}",
         "SH degree": facts["sh_degree"],
         "bounds": " to ".join(map(_triple, facts["bounds"].values())) if facts["bounds"] else "none",
+        "origin": _triple(facts["origin"]),
+        "kernel": facts["kernel"],
         "antialiased": "yes" if facts["antialiased"] else "no",
         "blur": f"{facts['blur']:g}",
         "up": _triple(facts["up"]),
@@ -66,7 +72,9 @@ def _scene_text(facts: dict[str, Any]) -> str:
 
 
 def _triple(values: Iterable[float]) -> str:
-    return ",".join(f"{value + 0:.5g}" for value in values)
+    return ",".join(
+        f"{value + 0:.5g}" if abs(value) < 1000 else f"{round(value, 2):.12g}" for value in values
+    )
 
 
 def _report_system(args: Namespace) -> int:

@@ -9,21 +9,34 @@ import splatview as sv
 from . import values
 from .messages import progress_bar
 
+OPTIONS = "level", "max_splats", "linear_opacity", "linear_scales"  # of sv.load
+
 
 def add_loading_options(parser: _ActionsContainer) -> None:
     """The flags that `read_scene` reads."""
     add = parser.add_argument
     add("--level", type=values.at_least(0), default=0, metavar="N", help="level of a streamed SOG; 0: finest")
-    add("--max-splats", type=values.at_least(1), default=SUPPRESS, metavar="N", help="refuse larger files")
+    add(
+        "--max-splats",
+        type=values.at_least(1),
+        default=SUPPRESS,
+        metavar="N",
+        help="the most splats to accept",
+    )
+    for flag, held in (
+        ("--linear-opacity", "opacities without the logit"),
+        ("--linear-scales", "scales without the log"),
+    ):
+        add(flag, action="store_true", default=SUPPRESS, help=f"the PLY holds {held}")
 
 
 def read_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
     """Load a scene as it is, with a progress bar if that is slow."""
-    limits = {name: getattr(args, name) for name in ("level", "max_splats") if name in args}
+    given = {name: getattr(args, name) for name in OPTIONS if name in args}
     layout = "{l_bar}{bar}| {elapsed}"
     with progress_bar(f"loading {Path(path).name}", 1, leave=False, bar_format=layout) as bar:
 
         def advance(done: float) -> None:
             bar.update(done - bar.n)
 
-        return sv.load(path, progress=advance, **limits)
+        return sv.load(path, progress=advance, **given)

@@ -1,6 +1,8 @@
 """What a file is when it is not a scene, and what to do about it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..errors import FormatError
 
@@ -20,6 +22,17 @@ def check_not_stand_in(head: bytes, subject: str) -> None:
     for pattern, cause in _STAND_INS.items():
         if re.match(pattern, head):
             raise FormatError(f"{subject} {cause}")
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Readers give only the cause of an error; this adds the file."""
+    try:
+        yield
+    except FormatError as error:
+        raise FormatError(f"{subject}: {error}") from error.__cause__
+    except MemoryError as error:
+        raise FormatError(f"{subject}: the scene does not fit in this computer's memory") from error
 
 
 def needs_network(model: str) -> FormatError:

@@ -1,13 +1,55 @@
 """Spherical harmonics (SH), which give a splat its colour from each direction."""
 
-from typing import Any
+from functools import cache
 
-from numpy.typing import NDArray
+import numpy as np
+
+from .rotations import Array
 
 SH_C0 = 0.28209479177387814
 SH_COUNTS = (1, 4, 9, 16, 25)
 
 
-def dc_of(colors: NDArray[Any]) -> NDArray[Any]:
+def dc_of(colors: Array) -> Array:
     """The constant SH coefficient that gives these colours."""
     return (colors - 0.5) / SH_C0
+
+
+def _basis(directions: Array, degree: int) -> Array:
+    """(..., K): the real spherical harmonics with the signs that 3DGS uses, by the Legendre recurrence."""
+    x, y, z = np.moveaxis(directions, -1, 0)
+    basis = np.empty((*z.shape, SH_COUNTS[degree]))
+    diagonal = SH_C0
+    for order in range(degree + 1):
+        around = (x + 1j * y) ** order * (2**0.5 if order else 1)
+        before, legendre = np.zeros_like(z), np.full_like(z, diagonal)
+        for band in range(order, degree + 1):
+            centre = band * (band + 1)
+            basis[..., centre - order] = legendre * around.imag
+            basis[..., centre + order] = legendre * around.real
+            this, following = (np.sqrt((n * n - order**2) / (4 * n * n - 1)) for n in (band, band + 1))
+            before, legendre = legendre, (z * legendre - this * before) / following
+        diagonal *= -np.sqrt((2 * order + 3) / (2 * order + 2))
+    return basis
+
+
+@cache
+def _probes(degree: int) -> tuple[Array, Array]:
+    """Directions spread evenly on a spiral, and the matrix that fits SH to the colours seen along them."""
+    count = 8 * SH_COUNTS[degree]
+    z, angles = (2 * np.arange(count) + 1) / count - 1, np.arange(count) * np.pi * (3 - 5**0.5)
+    directions = np.column_stack(
+        [np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z]
+    )
+    return directions, np.linalg.pinv(_basis(directions, degree))
+
+
+def sh_maps(undo: Array, degree: int) -> Array:
+    """(M, K, K): what gives SH, along each direction d, the colour that they had along undo @ d.
+
+    It is exact for a rotation or a reflection, and otherwise the best fit.
+    """
+    directions, fit = _probes(degree)
+    before = directions @ undo.mT
+    before /= np.linalg.norm(before, axis=-1, keepdims=True)
+    return (fit @ _basis(before, degree)).round(12).astype(np.float32)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import Arrays, Floats
 from .harmonics import dc_of
-
-Floats = NDArray[np.float32]
 
 
 def floats(name: str, values: Any) -> Floats:
@@ -36,8 +35,8 @@ def colour_names(params: Mapping[str, Any]) -> tuple[str, str]:
     return ("features_dc", "features_rest") if "features_dc" in params else ("sh0", "shN")
 
 
-def activate(params: Mapping[str, Any]) -> tuple[tuple[Floats, Floats, Floats, Floats, Floats], str]:
-    """The arrays of Splats, unchecked, and the kernel. All are copies, since training goes on."""
+def activate(params: Mapping[str, Any]) -> tuple[Arrays, str]:
+    """The arrays and the kernel. The arrays are copies, since training goes on."""
 
     def raw(name: str) -> Floats:
         if name not in params:
@@ -63,4 +62,5 @@ def activate(params: Mapping[str, Any]) -> tuple[tuple[Floats, Floats, Floats, F
         scales, kernel = np.exp(raw("scales")), "ellipse"
     if scales.shape[1:] == (2,):
         scales, kernel = np.pad(scales, ((0, 0), (0, 1))), "disc"
-    return (raw("means").copy(), raw("quats").copy(), scales, sigmoid(raw("opacities")).ravel(), sh), kernel
+    opacities = sigmoid(raw("opacities")).ravel()
+    return Arrays(raw("means").copy(), raw("quats").copy(), scales, opacities, sh), kernel

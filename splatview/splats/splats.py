@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import os
 import pkgutil
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..common.arrays import finite_array
+from ..common.arrays import affine_matrix, finite_array
+from .arrays import ARRAYS, Arrays, Floats
 from .harmonics import SH_COUNTS, dc_of
-from .params import Floats, activate, floats
+from .params import activate, floats
+from .transform import copies
 
 KERNELS = ("ellipse", "disc", "ray")  # 3DGS, 2DGS and 3DGUT
-ARRAYS = ("means", "quats", "scales", "opacities", "sh")
+SETTINGS = ("antialiased", "blur", "up", "kernel")
 
 
 def _check_range(name: str, values: Floats, low: float, high: float, advice: str = "") -> None:
@@ -117,7 +120,38 @@ class Splats:
         The SH are gsplat's sh0 and shN, or splatfacto's features_dc and features_rest. Two scales make discs.
         """
         arrays, kernel = activate(params)
-        return cls(*arrays, **{"kernel": kernel, **settings})
+        return cls(**vars(arrays), **{"kernel": kernel, **settings})
+
+    @classmethod
+    def concatenate(cls, scenes: Iterable[Splats]) -> Splats:
+        """The scenes as one, each in its place, at the highest SH degree. Their settings must agree."""
+        scenes = list(scenes)
+        if not scenes or not all(isinstance(scene, Splats) for scene in scenes):
+            raise ValueError("concatenate takes a list of one or more Splats")
+        for name in SETTINGS:
+            if len(found := dict.fromkeys(getattr(scene, name) for scene in scenes)) > 1:
+                raise ValueError(f"the scenes differ in {name}: {' and '.join(map(repr, found))}")
+        if len({scene.origin for scene in scenes}) == 1:
+            return replace(scenes[0], **vars(Arrays.stacked([scene._arrays() for scene in scenes])))
+        whole = scenes[0]._with(Arrays.stacked([scene._arrays(in_world=True) for scene in scenes]))
+        if any(scene._arrays(in_world=True).origin(whole.origin) != whole.origin for scene in scenes):
+            warnings.warn("the scenes lie too far apart for float32, so some will look coarse", stacklevel=2)
+        return whole
+
+    def transformed(self, matrix: ArrayLike) -> Splats:
+        """The splats as an instance with this 4x4 matrix shows them. It may stretch, shear or mirror."""
+        matrices = affine_matrix("matrix", matrix)[None]
+        return self._with(
+            copies(self._arrays(in_world=True), matrices, discs=self.kernel == "disc", stretch_sh=True)
+        )
+
+    def _arrays(self, in_world: bool = False) -> Arrays:
+        means = self.means + np.array(self.origin) if in_world else self.means
+        return Arrays(means, self.quats, self.scales, self.opacities, self.sh)
+
+    def _with(self, in_world: Arrays) -> Splats:
+        origin = in_world.recentre()
+        return replace(self, **vars(in_world), origin=origin)
 
     @property
     def sh_degree(self) -> int:

@@ -1,11 +1,13 @@
 """`splatview info` and `splatview convert`."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scene_writers import ply, ply_columns
 from support import SHARED, needs_shared
 
 import splatview as sv
@@ -23,6 +25,8 @@ def test_info_describes_a_file(command, splats):
         "count": 60,
         "sh_degree": 2,
         "bounds": {"min": [-1, -2, -3], "max": [4, 5, 6.5]},
+        "origin": [0, 0, 0],
+        "kernel": "ellipse",
         "antialiased": True,
         "blur": 0.1,
         "up": [0, 0, 1],
@@ -31,6 +35,22 @@ def test_info_describes_a_file(command, splats):
     assert {"splats 60", "SH degree 2", "bounds -1,-2,-3 to 4,5,6.5", "antialiased yes", "up 0,0,1"} < set(
         rows
     )
+
+
+def test_info_gives_the_place_of_a_far_scene(command, splats):
+    replace(splats, means=np.sign(splats.means) / 4, origin=(583000, 4507000, 30)).save("a.ply")
+    rows = {" ".join(row.split()) for row in command("info a.ply").out.splitlines()}
+    assert {
+        "bounds 582999.75,4506999.75,29.75 to 583000.25,4507000.25,30.25",
+        "origin 583000,4507000,30",
+    } < rows
+
+
+def test_the_flag_that_a_warning_names_mends_the_file(command, splats):
+    Path("a.ply").write_bytes(ply(ply_columns(splats) | {"opacity": splats.opacities}))
+    (flag,) = re.findall(r"--[a-z-]+", command("info a.ply").err)
+    assert "warning" not in command("convert a.ply b.ply", flag).err
+    np.testing.assert_allclose(sv.load("b.ply").opacities, splats.opacities, atol=1e-6)
 
 
 def test_a_scene_with_no_splats_is_described_and_drawn(command, splats):

@@ -119,6 +119,9 @@ def test_a_kernel_is_kept(load):
     document = Gltf(SCENE)
     document.first["extensions"][KHR]["kernel"] = "disc"
     assert load(document).kernel == "disc"
+    document.json["meshes"][0]["primitives"].append(document.primitive(SCENE))
+    with pytest.warns(UserWarning, match="different kernels"):
+        assert_same(load(document), joined(replace(SCENE, scales=SCENE.scales * [1, 1, 0]), SCENE))
 
 
 REFUSED = {

@@ -42,6 +42,7 @@ VARIANTS = {
     "unknown columns": ply({"label": np.arange(40, dtype="u1"), **COLUMNS, "time": np.ones(40)}),
     "a column named in another script": ply({**COLUMNS, "größe": np.ones(40)}),
     "colours beside the SH": ply(COLUMNS | dict.fromkeys(["red", "green", "blue"], np.ones(40, "u1"))),
+    "CloudCompare": ply({name if name in "xyz" else f"scalar_{name}": v for name, v in COLUMNS.items()}),
     "double precision": ply({name: values.astype("f8") for name, values in COLUMNS.items()}),
     "big-endian": ply(COLUMNS, form="binary_big_endian"),
     "CRLF header": ply(COLUMNS, newline="\r\n"),
@@ -178,6 +179,19 @@ def test_invalid_splats_are_dropped_with_one_warning(path):
 def test_a_file_that_will_look_wrong_gets_a_warning(path, data, warning):
     with pytest.warns(UserWarning, match=warning):
         assert len(sv.load(put(path, data))) == 40
+
+
+def test_options_read_values_that_are_already_activated(path):
+    linear = {"opacity": SCENE.opacities} | {f"scale_{n}": SCENE.scales[:, n] for n in range(3)}
+    assert_same(sv.load(put(path, ply(COLUMNS | linear)), linear_opacity=True, linear_scales=True), SCENE)
+    for option in "linear_opacity", "linear_scales":
+        assert_refused(put(path, CLEAN), "many are negative", **{option: True})
+
+
+def test_a_sound_scene_in_small_units_gets_no_warning(path):
+    scene = SCENE.transformed(np.diag([1000, 1000, 1000, 1]))
+    assert scene.scales.min() > 1
+    assert len(sv.load(put(path, ply(ply_columns(scene))))) == 40
 
 
 CLOUD = ply(without("f_", "opacity", "scale", "rot"))

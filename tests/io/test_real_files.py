@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene_checks import assert_same, strict
+from scene_checks import allocating_at_most, assert_refused, assert_same, strict
 from support import SHARED, needs_shared
 
 import splatview as sv
@@ -67,3 +67,52 @@ def test_an_unknown_kernel_falls_back_with_a_warning():
     with pytest.warns(UserWarning, match="is unknown"):
         splats = sv.load(FORMATS / "others/khr_extensible_fallback.gltf")
     assert (splats.means.tolist(), splats.opacities.tolist()) == ([[1, 2, 3]], [0.5])
+
+
+FAULTS = SHARED / "faults"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "right"),
+    [
+        ("cloudcompare.ply", {}, "koala.right.ply"),
+        ("linear-opacity.ply", {"linear_opacity": True}, "koala.right.ply"),
+        ("mip-filter.ply", {}, "mip-filter.right.ply"),
+    ],
+)
+def test_an_unusual_file_gives_its_right_result(name, options, right):
+    splats, expected = sv.load(FAULTS / name, **options), sv.load(FAULTS / right)
+    assert_same(splats, expected)
+    assert (splats.antialiased, splats.blur) == (expected.antialiased, expected.blur)
+
+
+def test_logits_in_gltf_are_read_with_a_warning():
+    with pytest.warns(UserWarning, match="read as logits"):
+        assert_same(sv.load(FAULTS / "logit-opacity.glb"), sv.load(FAULTS / "logit-opacity.right.glb"))
+
+
+@pytest.mark.parametrize(
+    ("name", "warning"),
+    [
+        ("linear-scales-cm.ply", "scales look already activated.*--linear-scales"),
+        ("linear-opacity.ply", r"--linear-opacity \(linear_opacity=True"),
+        ("spacetime.ply", "changes with time"),
+    ],
+)
+def test_a_file_that_will_look_wrong_says_why(name, warning):
+    with pytest.warns(UserWarning, match=warning):
+        sv.load(FAULTS / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("scaffold.ply", "Scaffold-GS.*network"),
+        ("tileset.json", "3D Tiles"),
+        ("scene.usdz", "USD"),
+        ("no-codebook.sog", "no 'codebook'"),
+    ],
+)
+def test_a_file_that_cannot_be_drawn_is_refused_at_once(name, cause):
+    with allocating_at_most(8 << 20):
+        assert_refused(FAULTS / name, cause, max_splats=10**9)

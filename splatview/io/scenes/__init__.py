@@ -2,15 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from ...common.files import whole_file
-from ...errors import FormatError
 from ...splats import Splats
+from ..diagnosis import naming
 from . import checkpoint, compressed_ply, gltf, ksplat, ply, sog, splat, spz, streamed_sog
 from .detection import SUFFIXES, identify, scene_file
 from .draft import Draft
@@ -25,7 +24,7 @@ READERS: dict[str, Callable[[Path, Request], Draft]] = {
     "ksplat": ksplat.read,
     "SPZ": spz.read,
     "SOG": sog.read,
-    "zipped SOG": sog.read_zipped,
+    "zipped SOG": sog.read,
     "streamed SOG": streamed_sog.read,
     "glTF": gltf.read,
     "GLB": gltf.read,
@@ -33,28 +32,17 @@ READERS: dict[str, Callable[[Path, Request], Draft]] = {
 }
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Readers give only the cause of an error; this adds the file."""
-    try:
-        yield
-    except FormatError as error:
-        raise FormatError(f"{path}: {error}") from error.__cause__
-    except MemoryError as error:
-        raise FormatError(f"{path}: the scene does not fit in this computer's memory") from error
-
-
 def resolve(path: str | os.PathLike[str]) -> Path:
     """The file that load opens: path itself, a SOG folder's JSON, or a training folder's latest model."""
     given = Path(os.path.expanduser(path))
-    with _naming(given):
+    with naming(given):
         return scene_file(given)
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
     """A short name for the scene's format, such as "PLY" or "SPZ"."""
     file = resolve(path)
-    with _naming(file):
+    with naming(file):
         return identify(file)
 
 
@@ -62,20 +50,31 @@ def load(
     path: str | os.PathLike[str],
     *,
     level: int = 0,
-    max_splats: int = 200_000_000,
+    max_splats: int | None = None,
+    linear_opacity: bool = False,
+    linear_scales: bool = False,
     progress: Callable[[float], None] | None = None,
 ) -> Splats:
     """Read a scene in any supported format, from a file, a SOG folder or a training folder.
 
-    level is a streamed SOG's level of detail, 0 being the finest. progress is called with the fraction
-    done. A damaged or wrong file raises FormatError; one that cannot be opened raises OSError.
+    level is a streamed SOG's level of detail, 0 being the finest. max_splats takes the place of the usual
+    limits. linear_opacity and linear_scales are for a PLY that wrongly holds them without the logit or the
+    logarithm. progress is called with the fraction done. A damaged or wrong file raises FormatError; one
+    that cannot be opened raises OSError.
     """
     if not isinstance(level, int | np.integer) or level < 0:
         raise ValueError(f"level must be a whole number, zero or more; got {level!r}")
     file = resolve(path)
-    request = Request(level, max_splats, progress)
+    request = Request(
+        progress,
+        level=level,
+        max_splats=max_splats,
+        linear_opacity=linear_opacity,
+        linear_scales=linear_scales,
+    )
+    request.include(file)
     # A file may hold any bits; the splats that they spoil are counted at the end.
-    with _naming(file), np.errstate(all="ignore"):
+    with naming(file), np.errstate(all="ignore"):
         draft = READERS[identify(file)](file, request.part(0, 0.9))
         splats = draft.finish()
     for message in dict.fromkeys(draft.warnings):

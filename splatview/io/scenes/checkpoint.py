@@ -3,7 +3,8 @@
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import FormatError
-from ...splats import SH_COUNTS
+from ...splats import SH_COUNTS, Splats
 from ...splats.params import activate, colour_names
 from ..companions import Archive, open_archive
-from ..diagnosis import needs_network
+from ..diagnosis import naming, needs_network
 from .draft import Draft
 from .request import Request
 from .torch_pickle import FLOATS, Tensor, parse
@@ -26,12 +27,30 @@ INRIA_ORDER = "means", "sh0", "shN", "scales", "quats", "opacities"
 SPLATFACTO_PREFIX = re.compile(r"^(module\.)?_model\.(module\.)?(gauss_params\.)?")
 
 
+@dataclass(frozen=True)
+class _Model:
+    tensors: dict[str, Tensor]
+    up: tuple[float, float, float] = Splats.up
+    active_degree: int | None = None  # how far training has got
+
+    @property
+    def stored_degree(self) -> int:
+        return SH_COUNTS.index(self.tensors[colour_names(self.tensors)[1]].shape[1] + 1)
+
+
 def read(path: Path, request: Request) -> Draft:
     ranks = _ranks(path)
-    parts: list[Draft] = []
-    for file, step in zip(ranks.values(), request.split([1] * len(ranks)), strict=True):
-        with _blaming(file, path), open_archive(file, PICKLE) as archive:
-            parts.append(_read_rank(archive, step.after(sum(map(len, parts)))))
+    request.include(*ranks.values())
+    models = {}
+    for file in ranks.values():
+        with _opened(file, path) as archive:
+            models[file] = _model(parse(archive.read(PICKLE, MAX_PICKLE)))
+    counts = [model.tensors["means"].shape[0] for model in models.values()]
+    request.admit(sum(counts), max(model.stored_degree for model in models.values()))
+    parts = []
+    for (file, model), step in zip(models.items(), request.split(counts), strict=True):
+        with _opened(file, path) as archive:
+            parts.append(_decode(archive, model, step))
     draft = Draft.join(parts)
     if max(ranks) >= len(ranks):
         missing = min(set(range(len(ranks))) - set(ranks))
@@ -48,44 +67,37 @@ def _ranks(path: Path) -> dict[int, Path]:
 
 
 @contextmanager
-def _blaming(file: Path, opened: Path) -> Iterator[None]:
-    try:
-        yield
-    except FormatError as error:
-        if file == opened:
-            raise
-        raise FormatError(f"its other rank, {file.name!r}: {error}") from error.__cause__
+def _opened(file: Path, given: Path) -> Iterator[Archive]:
+    blame = nullcontext() if file == given else naming(f"its other rank, {file.name!r}")
+    with blame, open_archive(file, PICKLE) as archive:
+        yield archive
 
 
-def _read_rank(archive: Archive, request: Request) -> Draft:
-    params, settings, degree = _model(parse(archive.read(PICKLE, MAX_PICKLE)))
-    tensors = _checked(params)
+def _decode(archive: Archive, model: _Model, request: Request) -> Draft:
     order = ">" if "byteorder" in archive and archive.read("byteorder", 16) == b"big" else "<"
-    request.admit(tensors["means"].shape[0])
     values = {}
-    for name, tensor in tensors.items():
+    for name, tensor in model.tensors.items():
         values[name] = _values(archive, name, tensor, order)
-        request.report(len(values) / len(tensors))
-    if degree is not None:
-        values["shN"] = values["shN"][:, : SH_COUNTS[degree] - 1]
+        request.report(len(values) / len(model.tensors))
+    if model.active_degree is not None:
+        values["shN"] = values["shN"][:, : SH_COUNTS[model.active_degree] - 1]
     arrays, kernel = activate(values)
-    return Draft(*arrays, settings | {"kernel": kernel})
+    return Draft(**vars(arrays), settings={"kernel": kernel, "up": model.up})
 
 
-def _model(content: Any) -> tuple[dict[str, Any], dict[str, Any], int | None]:
-    """The parameters by name, the trainer's settings, and the SH degree if training has yet to reach all."""
+def _model(content: Any) -> _Model:
     match content:
         case {"splats": {"features": _, "colors": _}}:
             raise needs_network("a gsplat model trained with app_opt")
         case {"splats": dict(params)} | ({"means": _} as params):
-            return params, {}, None
+            return _Model(_checked(params))
         case {"pipeline": dict(state)}:
             params = {SPLATFACTO_PREFIX.sub("", name): value for name, value in state.items()}
             if "features_dc" not in params:
                 raise needs_network("a nerfstudio model other than splatfacto")
-            return params, {"up": (0, 0, 1)}, None
+            return _Model(_checked(params), up=(0, 0, 1))
         case [[int(degree), *rest], int()] if 0 <= degree < len(SH_COUNTS) and len(rest) > len(INRIA_ORDER):
-            return dict(zip(INRIA_ORDER, rest, strict=False)), {}, degree
+            return _Model(_checked(dict(zip(INRIA_ORDER, rest, strict=False))), active_degree=degree)
         case [[Tensor(shape=[_, 3]), Tensor(shape=[_, _, 3]), *_], int()]:  # anchors, and their offsets
             raise needs_network("a Scaffold-GS model")
     raise FormatError("it is a PyTorch file, but not a checkpoint of gsplat, splatfacto or INRIA's trainer")

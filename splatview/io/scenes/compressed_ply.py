@@ -30,7 +30,7 @@ def read(path: Path, request: Request) -> Draft:
         count, degree = ply.counts["vertex"], degree_of(ply.columns("sh"))
         _check_layout(ply, count, degree)
         ply.check_length()
-        request.admit(count)
+        request.admit(count, degree)
         draft = Draft.zeros(count, degree)
         split = 0.5 if degree else 1
         if count:

@@ -15,6 +15,7 @@ _CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt"
 SUFFIXES = ".ply", ".splat", ".spz", ".ksplat", ".sog", ".glb", ".gltf", *_CHECKPOINT_SUFFIXES
 _ENTRY_FILES = "lod-meta.json", "meta.json", "point_cloud.ply"
 _MESH_SUFFIXES = ".obj", ".stl", ".fbx", ".off", ".dae"
+_USD_SUFFIXES = ".usd", ".usda", ".usdc", ".usdz"
 _JSON_KEYS = {"lodLevels": "streamed SOG", "means": "SOG", "asset": "glTF"}
 
 
@@ -49,6 +50,8 @@ def identify(path: Path) -> str:
         if re.match(rb"(\xef\xbb\xbf)?ply[ \t]*[\r\n]", head):
             file.seek(0)
             return "compressed PLY" if "packed_position" in PlyFile(file).columns("vertex") else "PLY"
+    if suffix in _USD_SUFFIXES or re.match(rb"(?s)#usda|PXR-USDC|PK\x03\x04.{26}[\w ./-]+\.usd", head):
+        raise FormatError("it is USD, which is not read; export a PLY from the program that made it")
     if head.startswith(b"NGSP") or _gunzipped(head).startswith(b"NGSP"):
         return "SPZ"
     if head.startswith(b"glTF"):
@@ -74,8 +77,11 @@ def _gunzipped(head: bytes) -> bytes:
 
 
 def _identify_json(document: Json) -> str:
+    keys = document.names() if isinstance(document.value, dict) else []
+    if "root" in keys and "asset" in keys:
+        raise FormatError("it is a 3D Tiles tileset, which is not read; open the .glb tiles that it lists")
     for key, name in _JSON_KEYS.items():
-        if isinstance(document.value, dict) and key in document:
+        if key in keys:
             return name
     raise FormatError("it is JSON, but not a SOG's meta.json or lod-meta.json, nor glTF")
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...errors import FormatError
 from ...splats import ARRAYS, Floats, Splats
-from .request import BLOCK
+from ...splats.arrays import Arrays
+from ...splats.transform import copies
+from .progress import BLOCK
 
 # No file records its filter's size; this is what the SOG specification assumes.
 ANTIALIASED = {"antialiased": True, "blur": 0.1}
@@ -28,56 +31,55 @@ def _normalise(quats: Floats) -> None:
 
 
 @dataclass
-class Draft:
-    means: Floats
-    quats: Floats
-    scales: Floats
-    opacities: Floats
-    sh: Floats
+class Draft(Arrays):
     settings: dict[str, Any] = field(default_factory=dict)  # the keyword arguments of Splats
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def zeros(cls, count: int, degree: int) -> Draft:
-        shapes = (3,), (4,), (3,), (), ((degree + 1) ** 2, 3)
-        means, quats, scales, opacities, sh = (np.zeros((count, *shape), np.float32) for shape in shapes)
-        return cls(means, quats, scales, opacities, sh)
-
-    @classmethod
     def join(cls, parts: Sequence[Draft]) -> Draft:
-        """All the parts in order, at the highest degree among them."""
+        """All the parts in order, with the settings of the first that has each."""
         if len(parts) == 1:
             return parts[0]
-        whole = cls.zeros(sum(map(len, parts)), max((part.degree for part in parts), default=0))
-        first = 0
         for part in parts:
-            for name in ARRAYS:
-                values = getattr(part, name)
-                getattr(whole, name)[first:][tuple(map(slice, values.shape))] = values
+            part._flatten_discs()
+        whole = cls.stacked(parts)
+        for part in parts:
             whole.settings = part.settings | whole.settings
             whole.warnings += part.warnings
-            first += len(part)
+        if len({part.kernel for part in parts}) > 1:
+            whole.settings["kernel"] = "ellipse"
+            whole.warnings.append("its parts have different kernels; all are drawn as plain Gaussians")
         return whole
 
     @property
-    def degree(self) -> int:
-        return round(self.sh.shape[1] ** 0.5) - 1
+    def kernel(self) -> str:
+        return self.settings.get("kernel", "ellipse")
 
-    def __len__(self) -> int:
-        return len(self.means)
+    def placed(self, matrices: NDArray[Any]) -> Draft:
+        """A copy under each of (M, 4, 4) matrices."""
+        if not np.isfinite(matrices).all():
+            raise FormatError("a transform in it is not finite")
+        if np.array_equal(matrices, [np.eye(4)]):
+            return self
+        return replace(self, **vars(copies(self, matrices, discs=self.kernel == "disc", stretch_sh=False)))
 
     def finish(self) -> Splats:
         """The valid splats, with unit quaternions. Any others are counted in a warning."""
         for first in range(0, len(self), 4 * BLOCK):
             _normalise(self.quats[first : first + 4 * BLOCK])
         np.clip(self.opacities, 0, 1, out=self.opacities)  # merged splats store more than 1
-        if self.settings.get("kernel") == "disc":
-            self.scales[:, 2] = 0
+        self._flatten_discs()
+        if self.means.dtype == np.float64:
+            self.settings["origin"] = self.recentre()
         try:
             return self._splats()
         except ValueError:
             self._drop_invalid()
             return self._splats()
+
+    def _flatten_discs(self) -> None:
+        if self.kernel == "disc":
+            self.scales[:, 2] = 0
 
     def _splats(self) -> Splats:
         return Splats(self.means, self.quats, self.scales, self.opacities, self.sh, **self.settings)

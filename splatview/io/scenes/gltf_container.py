@@ -2,7 +2,6 @@
 
 import base64
 import struct
-import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -14,7 +13,7 @@ from ...errors import FormatError
 from ..companions import Folder
 from ..diagnosis import check_not_stand_in
 from ..document import Json
-from .request import cut_short
+from .request import Request, cut_short
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
@@ -50,7 +49,8 @@ class ShortBuffer(FormatError):
 
 
 class GltfFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, request: Request) -> None:
+        self._request = request
         data = path.read_bytes()
         chunks = _glb_chunks(memoryview(data)) if data.startswith(b"glTF") else {b"JSON": memoryview(data)}
         self.json = Json.parse(bytes(chunks[b"JSON"]))
@@ -59,7 +59,7 @@ class GltfFile:
             raise FormatError(f"unknown glTF version {version!r}; version 2 is read")
         self._binary = chunks.get(b"BIN\0")
         self._folder = Folder(path.parent)
-        self._buffers: dict[str, memoryview] = {}
+        self._buffers: dict[str | Path, memoryview] = {}
         self._size = len(data)
 
     def entry(self, table: str, index: Json) -> Json:
@@ -77,23 +77,27 @@ class GltfFile:
             raise ShortBuffer(len(data), max(start + size, buffer.get("byteLength", 0).whole()))
         return data[start : start + size]
 
-    def accessor(self, index: Json, *widths: int) -> NDArray[Any]:
-        """(count, width) values as stored, or as floats if they are normalised; perhaps a read-only view."""
+    def stored(self, index: Json, *widths: int) -> NDArray[Any]:
+        """A read-only view of an accessor's (count, width) values. It checks them, and takes no memory."""
         accessor = self.entry("accessors", index)
         width = WIDTHS.get(accessor["type"].text())
         if width is None or width not in widths:
             raise accessor["type"].wrong(" or ".join(name for name in WIDTHS if WIDTHS[name] in widths))
         kind, count = _component(accessor), accessor["count"].whole()
         if "bufferView" in accessor:
-            values = self._rows(accessor, kind, count, width)
-        elif count <= self._size + sum(map(len, self._buffers.values())):
-            values = np.zeros((count, width), kind)
-        else:
+            return self._rows(accessor, kind, count, width)
+        if count > self._size:
             raise FormatError(f"{accessor.place} declares {count:,} values, but has no data")
+        return np.broadcast_to(np.zeros(width, kind), (count, width))
+
+    def accessor(self, index: Json, *widths: int) -> NDArray[Any]:
+        """The values as stored, with any sparse ones in place, and as floats if they are normalised."""
+        accessor, values = self.entry("accessors", index), self.stored(index, *widths)
+        self._request.spend(4 * values.size, "its accessors")
         if "sparse" in accessor:
             values = self._patched(values, accessor["sparse"])
-        if accessor.get("normalized", False).value and kind.kind != "f":
-            return np.maximum(values / np.float32(np.iinfo(kind).max), -1)
+        if accessor.get("normalized", False).value and values.dtype.kind != "f":
+            return np.maximum(values / np.float32(np.iinfo(values.dtype).max), -1)
         return values
 
     def _rows(self, source: Json, kind: np.dtype[Any], count: int, width: int) -> NDArray[Any]:
@@ -121,20 +125,28 @@ class GltfFile:
             if self._binary is None:
                 raise FormatError(f"{buffer.place} has no data: the file is damaged or cut short")
             return self._binary
-        uri = buffer["uri"].text()
-        if uri not in self._buffers:
-            self._buffers[uri] = memoryview(self._fetch(uri, buffer))
-        return self._buffers[uri]
+        if buffer.place not in self._buffers:
+            uri = buffer["uri"].text()
+            self._buffers[buffer.place] = (
+                self._inline(uri, buffer) if uri.startswith("data:") else self._file(uri)
+            )
+        return self._buffers[buffer.place]
 
-    def _fetch(self, uri: str, buffer: Json) -> bytes:
-        if uri.startswith("data:"):
-            try:
-                return base64.b64decode(uri.partition(";base64,")[2])
-            except ValueError as error:
-                raise FormatError(f"the data in {buffer.place} is damaged: {error}") from error
-        data = self._folder.read(unquote(uri), sys.maxsize)
-        check_not_stand_in(data[:1024], repr(uri))
-        return data
+    def _inline(self, uri: str, buffer: Json) -> memoryview:
+        try:
+            return memoryview(base64.b64decode(uri.partition(";base64,")[2]))
+        except ValueError as error:
+            raise FormatError(f"the data in {buffer.place} is damaged: {error}") from error
+
+    def _file(self, uri: str) -> memoryview:
+        path = self._folder.locate(unquote(uri))
+        if path not in self._buffers:  # however many names lead to it
+            data = path.read_bytes()
+            check_not_stand_in(data[:1024], repr(uri))
+            self._request.include(path)
+            self._buffers[path] = memoryview(data)
+            self._size += len(data)
+        return self._buffers[path]
 
 
 def checked_indices(values: NDArray[Any], count: int, owner: Json) -> NDArray[Any]:

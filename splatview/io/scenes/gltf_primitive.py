@@ -1,12 +1,13 @@
 """The splats of one glTF primitive, from its accessors or its embedded SPZ."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import FormatError
-from ...splats import KERNELS
+from ...splats import KERNELS, sigmoid
 from ...splats.harmonics import dc_of
 from ..document import Json
 from . import spz
@@ -42,9 +43,16 @@ def count_of(file: GltfFile, primitive: Json) -> int:
     return file.entry("accessors", index)["count"].whole()
 
 
-def decode(file: GltfFile, primitive: Json, request: Request) -> Draft:
+def checked_degree(file: GltfFile, primitive: Json) -> int:
+    """The SH degree, once the data is found to be there."""
     if "KHR_draco_mesh_compression" in primitive["extensions"]:
         raise FormatError("it needs KHR_draco_mesh_compression, which is not read; export it without Draco")
+    if (packed := _embedded_spz(file, primitive)) is not None:
+        return read_header(packed).degree
+    return _Attributes(file, primitive).degree
+
+
+def decode(file: GltfFile, primitive: Json, request: Request) -> Draft:
     options = primitive["extensions"].get(EXTENSION, {})
     kernel, space = options.get("kernel", "ellipse").text(), options.get("colorSpace", "").text()
     if (packed := _embedded_spz(file, primitive)) is not None:
@@ -66,15 +74,21 @@ class _Attributes:
     """A primitive's attributes by their short names, which drafts began with an underscore."""
 
     def __init__(self, file: GltfFile, primitive: Json) -> None:
-        self._file, self._place = file, primitive.place
+        self._file, self._primitive, self._place = file, primitive, primitive.place
         listed = primitive["attributes"]
         self._indices = {
             name.removeprefix(f"{EXTENSION}:").lstrip("_"): listed[name] for name in listed.names()
         }
-        self._count = len(file.accessor(listed["POSITION"], 3))
-        self._drawn: Any = slice(None)
-        if "indices" in primitive:
-            self._drawn = checked_indices(file.accessor(primitive["indices"], 1), self._count, primitive)
+        self._count = len(file.stored(listed["POSITION"], 3))
+        self.degree = max((band for band in range(1, 5) if f"SH_DEGREE_{band}_COEF_0" in self), default=0)
+
+    @cached_property
+    def _drawn(self) -> Any:
+        if "indices" not in self._primitive:
+            return slice(None)
+        return checked_indices(
+            self._file.accessor(self._primitive["indices"], 1), self._count, self._primitive
+        )
 
     def __contains__(self, name: str) -> bool:
         return name in self._indices
@@ -89,7 +103,7 @@ class _Attributes:
 
 
 def _from_attributes(attributes: _Attributes, space: str, request: Request) -> Draft:
-    degree = max((band for band in range(1, 5) if f"SH_DEGREE_{band}_COEF_0" in attributes), default=0)
+    degree = attributes.degree
     names = [f"SH_DEGREE_{band}_COEF_{n}" for band in range(1, degree + 1) for n in range(2 * band + 1)]
     sh = [_constant_term(attributes, space), *(attributes.get(name, 3) for name in names)]
     draft = Draft.zeros(len(sh[0]), degree)
@@ -103,6 +117,9 @@ def _from_attributes(attributes: _Attributes, space: str, request: Request) -> D
         draft.opacities[:] = _fractions(attributes.get("OPACITY", 1))[:, 0]
     else:
         draft.opacities[:] = _fractions(attributes.get("COLOR_0", 4))[:, 3]
+    if np.count_nonzero((draft.opacities < 0) | (draft.opacities > 2)) > len(draft) / 100:
+        draft.opacities = sigmoid(draft.opacities)
+        draft.warnings.append("its opacities do not lie in 0..1, as glTF's must, so they are read as logits")
     for rows in request.blocks(len(draft)):
         np.stack([coefficient[rows] for coefficient in sh], axis=1, out=draft.sh[rows])
     return draft

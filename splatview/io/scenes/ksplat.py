@@ -62,7 +62,7 @@ def read(path: Path, request: Request) -> Draft:
         raise FormatError(f"unknown .ksplat compression level {level}; levels 0 to 2 are read")
     sections = _sections(data, section_count, level)
     counts, sh_range = [section.count for section in sections], (sh_low or -1.5, sh_high or 1.5)
-    request.admit(sum(counts))
+    request.admit(sum(counts), max((section.degree for section in sections), default=0))
     steps = zip(sections, request.split(counts), strict=True)
     return Draft.join([_decode(data, section, sh_range, step) for section, step in steps])
 

@@ -1,6 +1,6 @@
 """The 3DGS PLY that trainers write: log scales, logit opacities and channel-major SH."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 
 from ...errors import FormatError
 from ...splats import Splats, sigmoid
+from ...splats.arrays import sample
 from ...splats.harmonics import dc_of
+from ..diagnosis import needs_network
 from .draft import ANTIALIASED, LINEAR_LIGHT, Draft
 from .parallel import share_out
 from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names, rest_order
 from .ply_comments import apply_comments, comments_for
-from .ply_container import PlyFile, write_vertices
-from .request import BLOCK, Request
+from .ply_container import PlyFile, write_header
+from .progress import BLOCK
+from .request import Request
 
 RGB = ["red", "green", "blue"]
+TIME = {"trbf_center", "motion_0", "scale_t"}  # columns of SpacetimeGaussians and 4DGS
 # Finite stand-ins for infinity, which some readers reject; in float32 they decode to exactly 0 or 1.
 EXTREME = 110.0
 VARIETY = 8  # distinct values; fewer say too little about how they were made
@@ -27,18 +31,28 @@ VARIETY = 8  # distinct values; fewer say too little about how they were made
 def read(path: Path, request: Request) -> Draft:
     with open(path, "rb") as file:
         ply = PlyFile(file)
-        _check_is_splats(ply)
+        columns = _columns(ply)
+        _check_is_splats(ply, columns)
         ply.check_length()
-        request.admit(ply.counts["vertex"])
-        draft = _read_raw(ply, request)
+        draft = _read_raw(ply, columns, request)
         if _is_linear(ply):
             draft.warnings.append(LINEAR_LIGHT)
+    if TIME & set(columns):
+        draft.warnings.append("the scene changes with time, which is not drawn: all its moments show at once")
     apply_comments(ply.comments, draft)
     return draft
 
 
-def _check_is_splats(ply: PlyFile) -> None:
+def _columns(ply: PlyFile) -> dict[str, str]:
+    """The file's name for each column, in order. CloudCompare puts scalar_ before most."""
     names = ply.columns("vertex")
+    plain = set(names)
+    return {short if (short := name.removeprefix("scalar_")) not in plain else name: name for name in names}
+
+
+def _check_is_splats(ply: PlyFile, names: Collection[str]) -> None:
+    if "f_anchor_feat_0" in names:
+        raise needs_network("a Scaffold-GS model")
     if {"opacity", *SCALES, *QUATS} & set(names):
         return
     if ply.counts.get("face") or ply.counts.get("tristrips"):
@@ -58,8 +72,8 @@ def _is_linear(ply: PlyFile) -> bool:
     return bool(ply.table("color_space")["color_space"][0] == 1)
 
 
-def _read_raw(ply: PlyFile, request: Request) -> Draft:
-    names, count = ply.columns("vertex"), ply.counts["vertex"]
+def _read_raw(ply: PlyFile, columns: dict[str, str], request: Request) -> Draft:
+    names, count = list(columns), ply.counts["vertex"]
     has_rgb = DC[0] not in names and RGB[0] in names
     degree, axes = degree_of(names), 3 if SCALES[2] in names else 2
     opacity = "opacity_linear" if "opacity_linear" in names else "opacity"
@@ -68,11 +82,13 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     require(names, [name for group in groups for name in group])
     places = [[names.index(name) for name in group] for group in groups]
 
-    draft = Draft.zeros(count, degree)
+    request.admit(count, degree)
+    precise = any(ply.is_precise("vertex", columns[name]) for name in MEANS)
+    draft = Draft.zeros(count, degree, np.float64 if precise else np.float32)
     colours = draft.sh.reshape(count, len(sh))
     outputs = draft.means, draft.quats, draft.scales[:, :axes], draft.opacities[:, None], colours
     extras = {name: np.zeros(count, np.float32) for name in ("opacity_excess", "filter_3D") if name in names}
-    kinds = {ply.type_of("vertex", name) for name in names}
+    kinds = {ply.type_of("vertex", name) for name in columns.values()}
 
     def decode(job: tuple[int, NDArray[Any]]) -> None:
         first, block = job
@@ -81,16 +97,24 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
             table = block.view(block.dtype[0]).reshape(len(block), -1).astype(np.float32, copy=False)
         else:
             table = structured_to_unstructured(block, np.float32)
-        for output, columns in zip(outputs, places, strict=True):
-            _copy_columns(output[rows], table, columns)
+        for output, group, indices in zip(outputs, groups, places, strict=True):
+            if output.dtype == np.float64:
+                output[rows] = np.column_stack([block[columns[name]] for name in group])
+            else:
+                _copy_columns(output[rows], table, indices)
         for name, values in extras.items():
-            values[rows] = block[name]
+            values[rows] = block[columns[name]]
 
     jobs = zip(range(0, count, BLOCK), ply.blocks("vertex"), strict=True)
     share_out(jobs, decode, lambda done: request.report(done * BLOCK / count))
 
-    _activate_scales(draft, draft.scales[:, :axes])
-    if opacity == "opacity":
+    if request.linear_scales:
+        _check_linear("scales", draft.scales)
+    else:
+        _activate_scales(draft, draft.scales[:, :axes])
+    if request.linear_opacity:
+        _check_linear("opacities", draft.opacities)
+    elif opacity == "opacity":
         _activate_opacities(draft)
         draft.opacities += extras.get("opacity_excess", 0)
     if "filter_3D" in extras:
@@ -98,7 +122,7 @@ def _read_raw(ply: PlyFile, request: Request) -> Draft:
     if axes == 2:
         draft.settings["kernel"] = "disc"
     if has_rgb:
-        draft.sh[:, 0] = dc_of(draft.sh[:, 0] / _white(ply.type_of("vertex", "red"), draft.sh[:, 0]))
+        draft.sh[:, 0] = dc_of(draft.sh[:, 0] / _white(ply.type_of("vertex", columns["red"]), draft.sh[:, 0]))
     return draft
 
 
@@ -118,17 +142,32 @@ def _white(kind: np.dtype[Any], colors: NDArray[Any]) -> int:
 
 
 def _varied(values: NDArray[Any]) -> bool:
-    sample = values[:: len(values) // BLOCK + 1]
-    return len(np.unique(sample)) >= VARIETY
+    return len(np.unique(sample(values))) >= VARIETY
+
+
+def _check_linear(name: str, values: NDArray[Any]) -> None:
+    if np.count_nonzero(values < 0) > values.size / 100:
+        raise FormatError(
+            f"its {name} were to be read as linear, but many are negative; leave that option out"
+        )
+
+
+def _look_linear(logs: NDArray[Any], means: NDArray[Any]) -> bool:
+    if not logs.size or (logs < 0).any():
+        return False
+    typical, large = np.quantile(np.nan_to_num(sample(logs)), [0.5, 0.99])
+    if not _varied(logs):  # scenes made by hand do have a few round logarithms, such as 0.1 and 1
+        return bool(0 < typical < 0.09)
+    # In small units: as they are they suit the scene's extent, and as logarithms they would dwarf it.
+    extent = np.ptp(np.nan_to_num(sample(means)), axis=0).max()
+    return bool(0 < typical < 1 or (4 * typical < extent and np.exp(large) > 10 * extent))
 
 
 def _activate_scales(draft: Draft, logs: NDArray[Any]) -> None:
-    # Scenes made by hand do have a few round logarithms, such as 0.1 and 1.
-    typical = 1 if _varied(logs) else 0.09
-    if logs.size and not (logs < 0).any() and 0 < np.median(np.nan_to_num(logs)) < typical:
+    if _look_linear(logs, draft.means):
         draft.warnings.append(
             "its scales look already activated: none is negative, but a PLY holds their logarithms, "
-            "so the splats will be too large; export log(scale)"
+            "so the splats will be too large; open it with --linear-scales (linear_scales=True)"
         )
     np.exp(logs, out=logs)
 
@@ -138,7 +177,7 @@ def _activate_opacities(draft: Draft) -> None:
     if _varied(logits) and not ((logits < 0) | (logits > 1)).any():
         draft.warnings.append(
             "its opacities look already activated: all lie in 0..1, but a PLY holds their logits, "
-            "so the splats will be hazy; export logit(opacity)"
+            "so the splats will be hazy; open it with --linear-opacity (linear_opacity=True)"
         )
     draft.opacities = sigmoid(logits)
 
@@ -153,16 +192,23 @@ def _apply_mip_filter(draft: Draft, lengths: NDArray[Any], axes: int) -> None:
 
 
 def write(splats: Splats, file: BinaryIO) -> None:
-    names = [*MEANS, "nx", "ny", "nz", *DC, *rest_names(splats.sh_degree), "opacity", *SCALES, *QUATS]
-    write_vertices(file, names, len(splats), _rows(splats), comments_for(splats))
-
-
-def _rows(splats: Splats) -> Iterator[NDArray[Any]]:
+    names = ["nx", "ny", "nz", *DC, *rest_names(splats.sh_degree), "opacity", *SCALES, *QUATS]
+    means_type = "<f8" if any(splats.origin) else "<f4"
+    record = np.dtype([*((name, means_type) for name in MEANS), *((name, "<f4") for name in names)])
+    write_header(file, {"vertex": (record, len(splats))}, comments_for(splats))
     for first in range(0, len(splats), BLOCK):
         rows = slice(first, first + BLOCK)
         means, sh, alpha = splats.means[rows], splats.sh[rows], splats.opacities[rows].astype(np.float64)
         with np.errstate(divide="ignore"):
             raw = np.log(np.column_stack([alpha / abs(1 - alpha), splats.scales[rows]]))
         rest = sh[:, 1:].transpose(0, 2, 1).reshape(len(sh), -1)
-        columns = means, np.zeros_like(means), sh[:, 0], rest, raw.clip(-EXTREME, EXTREME), splats.quats[rows]
-        yield np.concatenate(columns, axis=1, dtype=np.float32)
+        centres = (means + np.array(splats.origin)).astype(means_type).view("<f4")  # a double as two words
+        columns = (
+            centres,
+            np.zeros_like(means),
+            sh[:, 0],
+            rest,
+            raw.clip(-EXTREME, EXTREME),
+            splats.quats[rows],
+        )
+        file.write(np.concatenate(columns, axis=1, dtype="<f4").data)

@@ -3,17 +3,18 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
-from plyfile import PlyData, PlyElement, PlyHeaderParseError, PlyListProperty, PlyParseError, PlyProperty
+from plyfile import PlyData, PlyElement, PlyHeaderParseError, PlyListProperty, PlyParseError
 
 from ...errors import FormatError
-from .request import BLOCK, cut_short
+from .progress import BLOCK
+from .request import cut_short
 
 MAX_HEADER = 1 << 20
 _END = re.compile(rb"^[ \t]*end_header[ \t\r]*(\n|\Z)", re.MULTILINE)
@@ -82,6 +83,10 @@ class PlyFile:
 
     def type_of(self, name: str, column: str) -> np.dtype[Any]:
         return np.dtype(self._ply[name].ply_property(column).val_dtype)
+
+    def is_precise(self, name: str, column: str) -> bool:
+        """Whether a column may hold more digits than float32."""
+        return self._ply.text or not np.can_cast(self.type_of(name, column), np.float32)
 
     def check_length(self) -> None:
         """Refuse a header that declares more rows than the file has room for."""
@@ -161,7 +166,7 @@ class PlyFile:
     def _ragged(self, element: PlyElement, count: int, data: bytes) -> NDArray[Any]:
         """The scalar columns of rows that also hold lists, which plyfile reads one by one."""
         header = _header(
-            PlyElement(element.name, element.properties, count), self._ply.text, self._ply.byte_order
+            [PlyElement(element.name, element.properties, count)], self._ply.text, self._ply.byte_order
         )
         ply, used = _parse(header + data)
         self._file.seek(used - len(header) - len(data), os.SEEK_CUR)
@@ -169,15 +174,16 @@ class PlyFile:
         return repack_fields(ply[element.name].data[names]) if names else np.empty(count)
 
 
-def _header(element: PlyElement, text: bool, byte_order: str, comments: Sequence[str] = ()) -> bytes:
-    return f"{PlyData([element], text, byte_order, comments).header}\n".encode("ascii")
+def _header(elements: list[PlyElement], text: bool, byte_order: str, comments: Sequence[str] = ()) -> bytes:
+    return f"{PlyData(elements, text, byte_order, comments).header}\n".encode("ascii")
 
 
-def write_vertices(
-    file: BinaryIO, names: Sequence[str], count: int, blocks: Iterable[NDArray[Any]], comments: Sequence[str]
+def write_header(
+    file: BinaryIO, tables: dict[str, tuple[np.dtype[Any], int]], comments: Sequence[str]
 ) -> None:
-    """Write a binary PLY of float columns from blocks of shape (rows, len(names))."""
-    element = PlyElement("vertex", [PlyProperty(name, "float") for name in names], count)
-    file.write(_header(element, False, "<", comments))
-    for block in blocks:
-        file.write(np.ascontiguousarray(block, "<f4").data)
+    """Start a little-endian PLY, given each element's record and count."""
+    elements = [
+        PlyElement(name, PlyElement.describe(np.empty(0, record), name).properties, count)
+        for name, (record, count) in tables.items()
+    ]
+    file.write(_header(elements, False, "<", comments))

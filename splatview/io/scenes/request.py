@@ -2,55 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from ...errors import FormatError
+from ...splats import SH_COUNTS
+from .progress import Progress
 
-BLOCK = 4096  # splats decoded at a time: few enough for their temporaries to stay in the cache
+MAX_SPLATS = 200_000_000
+# A file may decode to this many bytes, or to this many times its own size if that is more.
+MAX_BYTES, MAX_GROWTH = 1 << 30, 1000
+
+
+@dataclass
+class _Tally:
+    files: set[str] = field(default_factory=set)
+    stored: int = 0  # bytes in those files
+    spent: int = 0  # bytes decoded on the way to splats
 
 
 @dataclass(frozen=True)
-class Request:
-    level: int
-    max_splats: int
-    progress: Callable[[float], None] | None
-    start: float = 0.0  # the stretch of the whole load that this work covers
-    end: float = 1.0
-    loaded: int = 0  # splats that earlier parts of the scene have already counted against the limit
+class Request(Progress):
+    level: int = 0
+    max_splats: int | None = None  # if given, it takes the place of both limits above
+    linear_opacity: bool = False
+    linear_scales: bool = False
+    _tally: _Tally = field(default_factory=_Tally)  # shared by all the parts of one load
 
-    def admit(self, count: int) -> None:
-        if (total := self.loaded + count) > self.max_splats:
+    def include(self, *paths: Path) -> None:
+        """Count these files towards the scene's own size, each once."""
+        for file in set(map(os.path.realpath, paths)) - self._tally.files:
+            self._tally.files.add(file)
+            self._tally.stored += os.path.getsize(file)
+
+    def admit_count(self, count: int) -> None:
+        if count > (most := MAX_SPLATS if self.max_splats is None else self.max_splats):
             raise FormatError(
-                f"it declares {total:,} splats, over the limit of {self.max_splats:,} (max_splats raises it)"
+                f"it declares {count:,} splats, over the limit of {most:,} (max_splats raises it)"
             )
 
-    def after(self, loaded: int) -> Request:
-        return replace(self, loaded=loaded)
+    def admit(self, count: int, degree: int) -> None:
+        """Refuse a scene that is past the limits. Call it before taking memory for its splats."""
+        self.admit_count(count)
+        self._check_growth(count * 4 * (11 + 3 * SH_COUNTS[degree]), f"its {count:,} splats")
 
-    def report(self, fraction: float) -> None:
-        if self.progress:
-            self.progress(self._overall(fraction))
+    def spend(self, size: int, things: str) -> None:
+        """Count the bytes of what splats are decoded from, which a file can multiply just as well."""
+        self._tally.spent += size
+        self._check_growth(self._tally.spent, things)
 
-    def part(self, start: float, end: float) -> Request:
-        """The request for a step that takes this stretch of the work."""
-        return replace(self, start=self._overall(start), end=self._overall(end))
-
-    def split(self, weights: Sequence[int]) -> list[Request]:
-        """A request for each of several steps, whose shares of the work are as their weights."""
-        total = sum(weights) or 1
-        return [self.part(start / total, end / total) for start, end in pairwise([0, *accumulate(weights)])]
-
-    def blocks(self, count: int) -> Iterator[slice]:
-        """Slices that cover count splats, with progress reported after each."""
-        for first in range(0, count, BLOCK):
-            last = min(first + BLOCK, count)
-            yield slice(first, last)
-            self.report(last / count)
-
-    def _overall(self, fraction: float) -> float:
-        return min(self.start + (self.end - self.start) * fraction, self.end)
+    def _check_growth(self, size: int, things: str) -> None:
+        if self.max_splats is None and size > max(MAX_BYTES, MAX_GROWTH * self._tally.stored):
+            raise FormatError(
+                f"{things} would take {size / 2**30:,.1f} GiB, over {MAX_GROWTH:,} times its own "
+                f"{self._tally.stored:,} bytes; if you trust it, give max_splats (--max-splats)"
+            )
 
 
 def cut_short(held: int, declared: int, things: str = "splats") -> FormatError:

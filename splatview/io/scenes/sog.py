@@ -1,6 +1,8 @@
 """PlayCanvas's SOG, versions 1 to 3: a meta.json and lossless images, in a folder or a ZIP."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,32 +25,64 @@ CHANNELS = np.arange(3) * 256  # where each channel's table starts
 
 
 def read(path: Path, request: Request) -> Draft:
-    return decode(Json.parse(path.read_bytes()), Folder(path.parent), request)
+    """The splats of a meta.json or a .sog, in their stored order."""
+    with _opened(path) as (meta, source):
+        return _decode(meta, source, request)
 
 
-def read_zipped(path: Path, request: Request) -> Draft:
-    with open_archive(path, META) as archive:
-        return decode(Json.parse(archive.read(META, MAX_META)), archive, request)
+def survey(path: Path, request: Request) -> tuple[int, int]:
+    """The count and degree that a SOG declares, without reading its images."""
+    with _opened(path) as (meta, source):
+        return _survey(meta, source, request)
 
 
-def decode(meta: Json, source: Folder | Archive, request: Request) -> Draft:
-    version = meta.get("version", 1).value
-    if version not in (1, 2, 3):
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Json, Folder | Archive]]:
+    with open(path, "rb") as file:
+        zipped = file.read(2) == b"PK"
+    if zipped:
+        with open_archive(path, META) as archive:
+            yield Json.parse(archive.read(META, MAX_META)), archive
+    else:
+        yield Json.parse(path.read_bytes()), Folder(path.parent)
+
+
+def _version(meta: Json) -> int:
+    if (version := meta.get("version", 1).value) not in (1, 2, 3):
         raise FormatError(f"unknown SOG version {version!r}; versions 1 to 3 are read")
-    count = (meta["means"]["shape"].at(0) if version == 1 else meta["count"]).whole()
-    request.admit(count)
+    return int(version)
+
+
+def _survey(meta: Json, source: Folder | Archive, request: Request) -> tuple[int, int]:
+    count = (meta["means"]["shape"].at(0) if _version(meta) == 1 else meta["count"]).whole()
+    if count and isinstance(source, Folder):
+        request.include(*map(source.locate, _image_names(meta).values()))
+    return count, min(meta["shN"].get("bands", 3).whole(), 4) if "shN" in meta else 0
+
+
+def _decode(meta: Json, source: Folder | Archive, request: Request) -> Draft:
+    version, (count, declared_degree) = _version(meta), _survey(meta, source, request)
     if count == 0:
         return Draft.zeros(0, 0)
-    images = _open_images(meta, version, source, count)
-    degree = _degree(meta["shN"], images["palette"]) if "shN" in meta else 0
-    pixels = _decode_images(images, request.part(0, 0.5))
-
     low, high = meta["means"]["mins"].numbers(3), meta["means"]["maxs"].numbers(3)
     scales = np.exp(_tables(meta["scales"], version, 3))
     colors = _tables(meta["sh0"], version, 4)
-    alphas = np.array([sigmoid(colors[3]), BYTES / 255, (BYTES / 204) ** 2])[int(version) - 1]
+    alphas = np.array([sigmoid(colors[3]), BYTES / 255, (BYTES / 204) ** 2])[version - 1]
+    rest = _tables(meta["shN"], version, 1)[0] if "shN" in meta else np.empty(0, np.float32)
+
+    images = {}
+    for role, name in _image_names(meta).items():
+        image = images[role] = SogImage(source, name, count * (SH_COUNTS[-1] if role == "palette" else 1))
+        if (held := image.width * image.height) < count and role != "palette":
+            raise FormatError(f"{name!r} is too small: it holds {held:,} of {count:,} splats")
+        request.admit(
+            count, declared_degree
+        )  # once an image bears the count out, and before the next is opened
+        request.spend(held * (16 if role == "palette" else 4), "its images")
+    degree = _degree(meta["shN"], images["palette"]) if "shN" in meta else 0
+    pixels = _decode_images(images, request.part(0, 0.5))
     if degree:
-        palette = _palette(meta["shN"], version, pixels.pop("palette"), degree)
+        palette = _palette(rest, pixels.pop("palette"), degree)
 
     draft = Draft.zeros(count, degree)
     for rows in request.part(0.5, 1).blocks(count):
@@ -70,20 +104,13 @@ def decode(meta: Json, source: Folder | Archive, request: Request) -> Draft:
     return draft
 
 
-def _open_images(meta: Json, version: int, source: Folder | Archive, count: int) -> dict[str, SogImage]:
+def _image_names(meta: Json) -> dict[str, str]:
     places = {"low": ("means", 0), "high": ("means", 1), "scales": ("scales", 0), "sh0": ("sh0", 0)}
-    if version < 3 or "quats" in meta:
+    if _version(meta) < 3 or "quats" in meta:
         places["quats"] = "quats", 0
     if "shN" in meta:
-        places["labels"] = "shN", 1
-    images = {}
-    for role, (entry, index) in places.items():
-        image = images[role] = SogImage(source, meta[entry]["files"].at(index).text(), count)
-        if (held := image.width * image.height) < count:
-            raise FormatError(f"{image.name!r} is too small: it holds {held:,} of {count:,} splats")
-    if "shN" in meta:
-        images["palette"] = SogImage(source, meta["shN"]["files"].at(0).text(), count * SH_COUNTS[-1])
-    return images
+        places |= {"labels": ("shN", 1), "palette": ("shN", 0)}
+    return {role: meta[entry]["files"].at(index).text() for role, (entry, index) in places.items()}
 
 
 def _decode_images(images: dict[str, SogImage], request: Request) -> dict[str, Pixels]:
@@ -123,9 +150,8 @@ def _tables(entry: Json, version: int, channels: int) -> Floats:
     return lerp(low, high, BYTES / 255).astype(np.float32)
 
 
-def _palette(entry: Json, version: int, pixels: Pixels, degree: int) -> Floats:
+def _palette(table: Floats, pixels: Pixels, degree: int) -> Floats:
     """(entries, K, 3), with room for the constant term, so that a splat's SH is one row to copy."""
-    table = _tables(entry, version, 1)[0]
     entries = pixels.reshape(-1, SH_COUNTS[degree] - 1, 4)
     palette = np.zeros((len(entries), SH_COUNTS[degree], 3), np.float32)
     palette[:, 1:] = table[entries[..., :3]]

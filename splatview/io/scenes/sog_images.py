@@ -6,15 +6,14 @@ from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, PngImagePlugin, UnidentifiedImageError, WebPImagePlugin
+from PIL import PngImagePlugin, WebPImagePlugin
 
 from ...errors import FormatError
 from ..companions import Archive, Folder
 from ..diagnosis import check_not_stand_in
 
 Pixels = NDArray[np.uint8]
-# Importing just these spares Pillow from importing all of its plugins to find them.
-FORMATS = [str(WebPImagePlugin.WebPImageFile.format), str(PngImagePlugin.PngImageFile.format)]
+_KINDS = {b"RIFF": WebPImagePlugin.WebPImageFile, b"\x89PNG": PngImagePlugin.PngImageFile}
 PADDING = 1 << 22  # pixels; writers round an image up to a square or a power of two
 
 
@@ -26,8 +25,11 @@ class SogImage:
         most = 4 * needed + PADDING
         data = source.read(name, 5 * most)
         check_not_stand_in(data[:1024], repr(name))
+        if data[:4] not in _KINDS:
+            raise FormatError(f"{name!r} is not a WebP or PNG image")
         with self._faults():
-            self._image = Image.open(io.BytesIO(data), formats=FORMATS)
+            # Not Image.open, whose guard against bombs would warn of a city's honest 90 million pixels.
+            self._image = _KINDS[data[:4]](io.BytesIO(data))
         self.width, self.height = self._image.size
         if self.width * self.height > most:
             raise FormatError(
@@ -44,7 +46,5 @@ class SogImage:
     def _faults(self) -> Iterator[None]:
         try:
             yield
-        except UnidentifiedImageError as error:
-            raise FormatError(f"{self.name!r} is not a WebP or PNG image") from error
-        except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        except (OSError, ValueError, SyntaxError, EOFError) as error:
             raise FormatError(f"the image {self.name!r} is damaged or cut short: {error}") from error

@@ -19,7 +19,7 @@ def read(path: Path, request: Request) -> Draft:
             f"the file is cut short, or is no .splat: it holds {count:,} splats of 32 bytes "
             f"and {extra} bytes of another"
         )
-    request.admit(count)
+    request.admit(count, 0)
     draft = Draft.zeros(count, 0)
     with open(path, "rb") as file:
         for rows in request.blocks(count):

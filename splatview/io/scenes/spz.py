@@ -11,7 +11,6 @@ from .draft import ANTIALIASED, Draft
 from .packing import BYTES, bit_fields, smallest_three, wxyz
 from .request import Request
 from .spz_streams import Bytes, Header, read_header, unpack
-from .transform import transformed
 
 IS_ANTIALIASED = 1
 FRAME_EXTENSION = 0xADBE0003
@@ -40,13 +39,12 @@ def read(path: Path, request: Request) -> Draft:
     axes = np.array([DIRECTIONS[letter] for letter in frame])
     draft.settings["up"] = tuple(axes[:, 1])
     # Cameras are right-handed, so a left-handed scene would be drawn as its mirror image.
-    return transformed(draft, np.diag([-1.0, 1, 1, 1])) if np.linalg.det(axes) < 0 else draft
+    return draft.placed(np.diag([-1.0, 1, 1, 1])[None]) if np.linalg.det(axes) < 0 else draft
 
 
 def decode(data: memoryview, request: Request) -> tuple[Draft, str | None]:
     """The splats as stored, and the name of their frame if the data gives it."""
     header = read_header(data)
-    request.admit(header.count)
     (means, alphas, colors, scales, quats, rest), extensions = unpack(data, header, request.part(0, 0.4))
     draft = Draft.zeros(header.count, header.degree)
     for rows in request.part(0.4, 1).blocks(header.count):

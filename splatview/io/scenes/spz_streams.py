@@ -19,6 +19,7 @@ MAX_EXTENSIONS = 1 << 20
 STEP = 1 << 22  # bytes decompressed at a time
 FEED = 1 << 18  # compressed bytes handed to zlib at a time, since it copies what it leaves unread
 QUICK = 1 << 26  # up to this many bytes, decompressing is a quick way to learn the size
+ZSTD_GROWTH = 1 << 15  # the most that Zstandard expands: a block of 128 KiB from 4 bytes
 
 Bytes = NDArray[np.uint8]
 
@@ -141,6 +142,7 @@ def _unpack_gzip(data: memoryview, header: Header, request: Request) -> tuple[by
             f"the file is cut short or damaged: its gzip stream does not end at the size of the "
             f"{header.count:,} splats that it declares; copy or download it again"
         )
+    request.admit(header.count, header.degree)
     source.read(HEADER.size)
     flat = bytearray()
     if not _extend(flat, source, needed, request):
@@ -165,6 +167,10 @@ def _stream_table(data: memoryview, header: Header) -> tuple[int, list[tuple[int
         raise FormatError(f"its streams are not the sizes of the {header.count:,} splats that it declares")
     if (packed := sum(size for size, _ in table)) > len(data) - end:
         raise header.cut_short(len(data) - end, packed)
+    if any(size > ZSTD_GROWTH * stored for stored, size in table):
+        raise FormatError(
+            f"the file is cut short or damaged: it has no room for all of {header.count:,} splats"
+        )
     return offset, table
 
 
@@ -172,6 +178,7 @@ def _unpack_zstd(data: memoryview, header: Header, request: Request) -> tuple[by
     if data[:4] != b"NGSP":
         raise FormatError("it is SPZ version 4 inside a gzip archive; unpack it first")
     offset, table = _stream_table(data, header)
+    request.admit(header.count, header.degree)
     flat, start = bytearray(), offset + 16 * len(table)
     for (packed, size), step in zip(table, request.split([size for _, size in table]), strict=True):
         with zstandard.ZstdDecompressor().stream_reader(data[start : start + packed]) as source:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ...errors import FormatError
 from ..companions import Folder
+from ..diagnosis import naming
 from ..document import Json
 from . import sog
 from .draft import Draft
@@ -19,23 +20,27 @@ def read(path: Path, request: Request) -> Draft:
         raise FormatError(f"it has no level {request.level}; its levels are 0 (the finest) to {levels - 1}")
 
     ends = _chunk_ends(meta, request.level)
-    request.admit(sum(ends.values()))
+    request.admit_count(sum(ends.values()))
     if environment := meta.get("environment", "").text():
         ends.setdefault(environment, 0)
     folder = Folder(path.parent)
     files = {name: folder.locate(name) for name in ends}
+    request.include(*files.values())
+
+    counts, degrees = [], [0]
+    for name, file in files.items():
+        with naming(f"chunk {name!r}"):
+            count, degree = sog.survey(file, request)
+            if count < ends[name]:
+                raise FormatError(f"it holds {count:,} of {ends[name]:,} splats")
+        counts.append(count)
+        degrees.append(degree)
+    request.admit(sum(counts), max(degrees))
 
     parts: list[Draft] = []
-    total = 0
-    for (name, file), step in zip(files.items(), request.split(list(ends.values())), strict=True):
-        try:
-            chunk = (sog.read_zipped if file.suffix.lower() == ".sog" else sog.read)(file, step.after(total))
-            if len(chunk) < ends[name]:
-                raise FormatError(f"it holds {len(chunk):,} of {ends[name]:,} splats")
-        except FormatError as error:
-            raise FormatError(f"chunk {name!r}: {error}") from error.__cause__
-        parts.append(chunk)
-        total += len(chunk)
+    for (name, file), step in zip(files.items(), request.split(counts), strict=True):
+        with naming(f"chunk {name!r}"):
+            parts.append(sog.read(file, step))
     return Draft.join(parts)
 
 
