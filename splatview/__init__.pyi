@@ -7,6 +7,7 @@ from .frame import Frame
 from .gpu import AdapterInfo, adapters
 from .io import load
 from .io.cameras import load_cameras, save_cameras
+from .io.runs import Run, load_run
 from .render import Hit, Instance, Renderer, Stats
 from .splats import Splats
 from .viewer import Viewer, show
@@ -20,6 +21,7 @@ __all__ = [
     "Hit",
     "Instance",
     "Renderer",
+    "Run",
     "Splats",
     "SplatviewError",
     "Stats",
@@ -32,6 +34,7 @@ __all__ = [
     "io",
     "load",
     "load_cameras",
+    "load_run",
     "render",
     "save_cameras",
     "show",

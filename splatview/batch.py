@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import unicodedata
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +15,7 @@ from PIL import Image
 
 from .camera import Camera
 from .common.files import whole_file
+from .errors import SplatviewError
 from .frame import Frame
 
 MOST_WRITERS = 8
@@ -57,6 +59,16 @@ def _fitted(stem: str) -> str:
 def _folded(stem: str) -> str:
     """Names that are equal when folded are one file on macOS and Windows."""
     return unicodedata.normalize("NFD", stem).casefold()
+
+
+def prepare_folder(folder: Path) -> None:
+    """Make the folder, and fail before any drawing if it takes no files."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise SplatviewError(f"cannot write to the folder {folder}: {cause}") from error
 
 
 def is_written(camera: Camera, path: str | os.PathLike[str], *, depth: bool = False) -> bool:

@@ -12,17 +12,20 @@ import wgpu
 
 from ..errors import SplatviewError, describe
 from .messages import UsageError, note, warn
+from .runs import fill_in_background
 from .stopping import interrupt, on_stop_signals
 
 COMMANDS = {
     "view": "Open Gaussian-splat scenes in a viewer; with no file, the demo scene.",
     "render": "Render scenes to an image, a folder of images or a video.",
+    "eval": "Measure a training run's PSNR and SSIM on its test views, as its trainer does.",
     "info": "Describe a scene file; with no file, list the adapters.",
     "convert": "Write any supported scene as a standard 3DGS PLY.",
 }
 OVERVIEW = """\
 other commands (each has its own --help):
   splatview render FILE... -o OUT   one image, a folder of images, or a video
+  splatview eval RUN                PSNR and SSIM of a training run's test views
   splatview info [FILE]             a file's contents; with no file, the adapters
   splatview convert IN OUT.ply      any supported format to a standard 3DGS PLY
 """
@@ -63,6 +66,7 @@ def _dispatch(words: list[str]) -> int:
     command.add_arguments(parser)
     args = parser.parse_intermixed_args(_attach_negative_values(words))
     try:
+        fill_in_background(args)
         return command.run(args)
     except UsageError as error:
         parser.error(str(error))

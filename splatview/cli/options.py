@@ -1,26 +1,24 @@
 """The flags that the commands share, and the scenes, cameras and renderer that they describe."""
 
 import os
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import splatview as sv
 
 from ..camera.framing import sample_of, sees_scene
-from ..errors import describe
 from ..gpu import no_gpu_advice
 from ..splats import KERNELS
-from . import values
+from . import runs, values
 from .loading import add_loading_options, read_scene
 from .messages import UsageError, note, warn
 
 MOVED_WORLD = (
     "the cameras see almost none of the scene. nerfstudio and gsplat move and rescale the world before "
-    "training: give that change to --camera-transform, as a 4x4 matrix or the run's "
-    "dataparser_transforms.json"
+    "training: give the run's folder to --cameras, or that change to --camera-transform, as a 4x4 matrix or "
+    "the run's dataparser_transforms.json"
 )
 
 
@@ -35,14 +33,18 @@ def add_scene_options(parser: ArgumentParser) -> None:
     add_loading_options(group)
 
 
-def add_adapter_option(parser: ArgumentParser) -> None:
+def add_adapter_option(parser: _ActionsContainer) -> None:
     parser.add_argument("--adapter", metavar="A", help="index, part of a name, or cpu (default: the fastest)")
+
+
+def add_data_option(parser: _ActionsContainer) -> None:
+    parser.add_argument("--data", type=values.path, metavar="DIR", help="a run's dataset, if it has moved")
 
 
 def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
     """Every flag that viewing and rendering share. `args.background` is None for transparent."""
     add_scene_options(parser)
-    add = parser.add_argument_group("camera").add_argument
+    add = (group := parser.add_argument_group("camera")).add_argument
     add("--size", type=values.size, metavar="WxH", help="size in pixels (default: the camera's, or 1280x720)")
     add("--eye", type=values.point, metavar="X,Y,Z", help="where the camera is")
     add("--target", type=values.point, metavar="X,Y,Z", help="the point that it looks at")
@@ -51,7 +53,7 @@ def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
         "--cameras",
         type=values.path,
         metavar="PATH",
-        help="cameras.json, transforms.json, a COLMAP model, ...",
+        help="cameras.json, transforms.json, a COLMAP model, a run",
     )
     add(
         "--camera-transform",
@@ -60,14 +62,20 @@ def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
         help="from the cameras' world to the scene's: 16 numbers, or dataparser_transforms.json",
     )
     add("--distortion", action="store_true", help="draw through the cameras' lenses, as the photographs were")
-    add = parser.add_argument_group("drawing").add_argument
-    add(
+    add_data_option(group)
+    (group := parser.add_argument_group("drawing")).add_argument(
         "--background",
         type=values.background,
-        default=(0.0, 0.0, 0.0),
+        default=runs.FROM_RUN,
         metavar="COLOR",
-        help="a name, RRGGBB in hex, R,G,B in 0..1, or transparent (default: black)",
+        help="a name, RRGGBB in hex, R,G,B in 0..1, or transparent (default: the run's, or black)",
     )
+    add_renderer_options(group, depth_bits=depth_bits)
+
+
+def add_renderer_options(parser: _ActionsContainer, *, depth_bits: int) -> None:
+    """The flags that `make_renderer` reads."""
+    add = parser.add_argument
     add("--method", choices=("auto", "quads", "tiles"), default="auto", help="how splats are blended")
     add(
         "--depth-bits",
@@ -101,37 +109,22 @@ def make_renderer(args: Namespace, scenes: Sequence[sv.Splats] = ()) -> sv.Rende
     return renderer
 
 
-def find_cameras(scene: str | os.PathLike[str]) -> Path | None:
-    """The cameras.json of the training folder that this path is, or lies in."""
-    path = Path(os.path.abspath(scene))
-    # The layout is RUN/point_cloud/iteration_N/point_cloud.ply, and any step of it may be given.
-    runs = [path, *(folder.parent for folder in (path, *path.parents)[:3] if folder.name == "point_cloud")]
-    return next((file for run in runs if (file := run / "cameras.json").is_file()), None)
-
-
-def load_cameras(
-    args: Namespace, paths: Sequence[str | os.PathLike[str]], scenes: Sequence[sv.Splats]
-) -> list[sv.Camera]:
-    """The cameras of --cameras, or else of the first scene's training folder, or else none."""
-    if args.cameras:
+def load_cameras(args: Namespace, paths: runs.Paths, scenes: Sequence[sv.Splats]) -> list[sv.Camera]:
+    """The cameras of --cameras, or else of the first scene's run, or else none."""
+    run = runs.run_of(args, paths)
+    if args.data and not run:
+        warn("--data is for a training run, and is not used")
+    if file := runs.camera_file(args):
         cameras = sv.load_cameras(
-            args.cameras, transform=args.camera_transform, default_size=args.size, distortion=args.distortion
+            file, transform=args.camera_transform, default_size=args.size, distortion=args.distortion
         )
-        if not sees_scene(cameras, sample_of(scenes)):
-            warn(MOVED_WORLD)
+        planes, unset = run.planes() if run else {}, (sv.Camera.near, sv.Camera.far)
+        cameras = [replace(one, **planes) if (one.near, one.far) == unset else one for one in cameras]
+    else:
+        cameras = runs.cameras_of(run, scenes[0], args) if run else []
+    if not cameras and args.camera_transform is not None:
+        raise UsageError("--camera-transform needs --cameras")
+    if not cameras or sees_scene(cameras, sample_of(scenes)):
         return cameras
-    found = find_cameras(paths[0]) if paths else None
-    if found is None:
-        if args.camera_transform is not None:
-            raise UsageError("--camera-transform needs --cameras")
-        return []
-    # Nobody asked for this file, so a fault in it must not keep the scene from opening.
-    try:
-        cameras = sv.load_cameras(found, transform=args.camera_transform, distortion=args.distortion)
-    except (sv.FormatError, OSError) as error:
-        warn(f"going on without cameras: {describe(error)}")
-        return []
-    if sees_scene(cameras, sample_of(scenes)):
-        return cameras
-    warn(f"going on without {found}: {MOVED_WORLD}")
-    return []
+    warn(MOVED_WORLD if args.cameras else f"going on without the run's cameras: {MOVED_WORLD}")
+    return cameras if args.cameras else []

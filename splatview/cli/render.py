@@ -1,7 +1,6 @@
 """`splatview render`: one image, a folder of images, or a video."""
 
 import os
-import tempfile
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +11,7 @@ import splatview as sv
 
 from .. import batch, video
 from ..io.cameras import names_are_paths
-from . import options, values
+from . import options, runs, values
 from .messages import UsageError, counted, note, progress_bar, warn
 from .shots import MOST_FRAMES, Shot, check_flags, plan_shots
 from .stopping import stopping_between
@@ -56,14 +55,16 @@ def run(args: Namespace) -> int:
     _check_output_flags(args, kind)
     scenes = [options.load_scene(path, args) for path in args.files]
     shots = plan_shots(args, scenes, kind)
-    _prepare_folder(output if kind == "folder" else output.parent)
+    batch.prepare_folder(output if kind == "folder" else output.parent)
     if kind == "video":
         _write_video(args, scenes, [shot.camera for shot in shots], output)
     elif kind == "image":
         _write_images(args, scenes, shots, [output], output)
     else:
         paths = [output / f"{shot.stem}.png" for shot in shots]
-        if args.cameras:
+        if trainer := runs.run_of(args, args.files):
+            runs.spare_photographs(trainer, output)
+        if runs.camera_file(args):
             _spare_photographs(Path(os.path.realpath(args.cameras)), shots, paths)
         _write_images(args, scenes, shots, paths, output)
     return 0
@@ -111,16 +112,6 @@ def _spare_photographs(cameras: Path, shots: Sequence[Shot], paths: Sequence[Pat
         at_home = any(os.path.isdir(home) and home.samefile(path.parent) for home in homes)
         if at_home and (path.exists() or os.path.isfile(path.parent / name)):
             raise sv.SplatviewError(f"{path.parent} holds the dataset's own images: choose another folder")
-
-
-def _prepare_folder(folder: Path) -> None:
-    """Make the folder, and fail before any drawing if it takes no files."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise sv.SplatviewError(f"cannot write to the folder {folder}: {cause}") from error
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Scenes, cameras and training runs, in and out of files."""
 
-from .scenes import format_of, load, resolve, save
+from .runs import format_of, load, resolve
+from .scenes import save
 
 __all__ = ["format_of", "load", "resolve", "save"]

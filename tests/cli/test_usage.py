@@ -10,7 +10,7 @@ from camera_files import WRITERS, ring
 from splatview.cli import values
 
 
-@pytest.mark.parametrize("name", ["", "render", "info", "convert"])
+@pytest.mark.parametrize("name", ["", "render", "eval", "info", "convert"])
 def test_every_command_has_help(command, name):
     assert f"usage: splatview {name}" in command(f"{name} --help").out
 

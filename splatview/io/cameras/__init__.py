@@ -16,7 +16,7 @@ from . import colmap, inria, nerfstudio
 from .common import CameraFile, blaming, read_json
 from .world import moved, world_transform
 
-__all__ = ["load_cameras", "names_are_paths", "save_cameras"]
+__all__ = ["load_cameras", "locate", "names_are_paths", "read_cameras", "save_cameras"]
 
 JSON_NAMES = ("cameras.json", "transforms.json", "camera_path.json")
 MODEL_FOLDERS = (".", "0", "sparse/0", "sparse", "colmap/sparse/0")
@@ -37,9 +37,7 @@ def load_cameras(
     With distortion, the cameras keep their lenses' coefficients.
     """
     source = Path(os.path.expanduser(path))
-    file = _read(_locate(source), default_size)
-    if not file.cameras:
-        raise FormatError(f"{source}: holds no cameras")
+    file = read_cameras(source, default_size)
     to_scene = np.eye(4) if transform is None else world_transform(transform, file)
     if file.lenses and not distortion:
         file.warnings.append(
@@ -61,14 +59,21 @@ def save_cameras(cameras: Iterable[Camera], path: str | os.PathLike[str]) -> Non
         file.write(f"{text}\n".encode())
 
 
+def read_cameras(source: Path, default_size: tuple[int, int] | None = None) -> CameraFile:
+    file = _read(locate(source), default_size)
+    if not file.cameras:
+        raise FormatError(f"{source}: holds no cameras")
+    return file
+
+
 def names_are_paths(source: Path) -> bool:
     """Whether the cameras' names are their images' paths from the camera file, as in a transforms.json."""
-    file = _locate(source)
+    file = locate(source)
     document = None if colmap.is_part(file) else read_json(file, KINDS)
     return isinstance(document, dict) and "frames" in document
 
 
-def _locate(folder: Path) -> Path:
+def locate(folder: Path) -> Path:
     """The camera file that a dataset's or a training run's folder stands for. A file stands for itself."""
     if not folder.is_dir():
         return folder

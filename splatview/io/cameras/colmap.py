@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyrr import matrix33
 
-from ...camera import finite_array
+from ...camera import Matrix, finite_array
 from ...errors import FormatError
 from .common import CameraFile, blaming, checked, make_camera
 
 SUFFIXES = (".bin", ".txt")
 PARTS = ("cameras", "images", "points3d", "frames", "rigs")
 POINT_BYTES = 24  # an image's 2D point: x, y and the id of its 3D point
+POINT_3D = struct.Struct("<8x24s11xQ")  # id, position, colour, error, and how many images saw it
 
 # By id: the name, how many focal lengths lead the parameters, and how many parameters there are.
 MODELS = (
@@ -53,6 +54,7 @@ class Shot(NamedTuple):
     name: str
     pose: tuple[float, ...]  # quaternion wxyz, then translation
     lens: int
+    id: int
 
 
 def is_part(path: Path) -> bool:
@@ -67,13 +69,23 @@ def read(part: Path) -> CameraFile:
         lenses, shots = _binary_lenses(lens_path), _binary_shots(shot_path)
     else:
         lenses, shots = _text_lenses(lens_path), _text_shots(shot_path)
-    file = CameraFile()
+    file = CameraFile(ids={shot.name: shot.id for shot in shots})
     for shot in sorted(shots):
         with blaming(shot_path, f"image {shot.name!r}"):
             if shot.lens not in lenses:
                 raise ValueError(f"its camera, {shot.lens}, is not in {lens_path.name}")
             _add(file, shot, lenses[shot.lens])
     return file
+
+
+def read_points(part: Path) -> Matrix:
+    """The 3D points of the model that this file is a part of, (N, 3)."""
+    path = _neighbour(part, "points3D")
+    if path.suffix == ".bin":
+        return _binary_points(path)
+    with blaming(path):
+        rows = (line.split(maxsplit=4) for _, line in _text_lines(path) if line)
+        return np.fromiter(((float(x), float(y), float(z)) for _, x, y, z, _ in rows), (np.float64, 3))
 
 
 def _neighbour(part: Path, stem: str) -> Path:
@@ -139,7 +151,14 @@ def _text_shots(path: Path) -> list[Shot]:
         with blaming(path, place):
             if len(words := line.split(maxsplit=9)) < 10:
                 raise ValueError(f"expected an id, seven numbers of pose, a camera and a name: {line!r:.80}")
-            shots.append(Shot(words[9], tuple(map(float, words[1:8])), int(words[8])))
+            shots.append(
+                Shot(
+                    words[9],
+                    tuple(map(float, words[1:8])),
+                    int(words[8]),
+                    int(words[0]) if words[0].isdecimal() else 0,
+                )
+            )
         points_due = True
     return shots
 
@@ -198,7 +217,17 @@ def _binary_shots(path: Path) -> list[Shot]:
     shots = []
     with _records(path) as records:
         for _ in range(*records.take("Q")):
-            _, *pose, lens = records.take("I7dI")
-            shots.append(Shot(records.take_name(), tuple(pose), lens))
+            key, *pose, lens = records.take("I7dI")
+            shots.append(Shot(records.take_name(), tuple(pose), lens, key))
             records.skip(POINT_BYTES * records.take("Q")[0])
     return shots
+
+
+def _binary_points(path: Path) -> Matrix:
+    positions = bytearray()
+    with _records(path) as records:
+        for _ in range(*records.take("Q")):
+            position, sightings = POINT_3D.unpack_from(records.data, records.skip(POINT_3D.size))
+            positions += position
+            records.skip(8 * sightings)
+    return np.frombuffer(positions, "<f8").reshape(-1, 3)

@@ -22,6 +22,7 @@ class CameraFile:
     cameras: list[Camera] = field(default_factory=list)
     # By a camera's index: its distortion as Camera takes it, or the name of a model that Camera lacks.
     lenses: dict[int, tuple[float, ...] | str] = field(default_factory=dict)
+    ids: dict[str, int] = field(default_factory=dict)  # COLMAP's, by name
     warnings: list[str] = field(default_factory=list)
     # From the world of the capture to the file's; None where the file is in the trained scene's world.
     applied: Matrix | None = field(default_factory=lambda: np.eye(4))

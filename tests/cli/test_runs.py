@@ -1,0 +1,141 @@
+"""Training runs in the commands, and `splatview eval`."""
+
+import json
+import os
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from run_folders import gsplat_run, inria_run, nerfstudio_run, put, scene, views
+from support import SHARED, needs_shared
+
+import splatview as sv
+from splatview.testing import psnr
+
+SAME = 55
+FAULTS = SHARED / "faults"
+
+
+@pytest.fixture(scope="module")
+def picture():
+    with sv.Renderer(scene(), adapter="cpu", depth_bits=32, method="tiles") as renderer:
+        yield renderer.capture
+
+
+@pytest.mark.parametrize(
+    ("flags", "background"), [("", (0.1490, 0.1647, 0.2157)), ("--background black", (0, 0, 0))]
+)
+def test_a_run_is_seen_from_its_camera_on_its_background(command, folder, picture, flags, background):
+    assert "warning" not in command(f"render -o out.png --method tiles {flags}", nerfstudio_run(folder)).err
+    assert psnr("out.png", picture(views()[0], background=background)) > SAME
+
+
+def test_a_flag_wins_over_the_runs_kernel_and_blur(command, folder):
+    run = gsplat_run(folder, with_eval3d=True, antialiased=True)
+    for flags, expected in ("", ("ray", True)), ("--kernel disc --no-antialiased", ("disc", False)):
+        command(f"convert {flags}", run, "new.ply")
+        assert (sv.load("new.ply").kernel, sv.load("new.ply").antialiased) == expected
+
+
+def test_an_exported_scene_may_take_a_runs_cameras(command, folder, picture):
+    put(folder / "export.ply", scene())
+    command("render export.ply -o out/ --every 8 --method tiles --cameras", gsplat_run(folder))
+    assert sorted(os.listdir("out")) == ["00.png", "08.png"]
+    assert psnr("out/08.png", picture(views()[8])) > SAME
+
+
+def test_distortion_keeps_the_lenses_of_a_run_and_of_a_file(command, folder, monkeypatch):
+    run, drawn, capture_many = (
+        gsplat_run(folder, "SIMPLE_RADIAL", [40, 24, 16, 0.1]),
+        [],
+        sv.Renderer.capture_many,
+    )
+
+    def watched(renderer, cameras, **options):
+        drawn.extend(camera.distortion for camera in cameras)
+        return capture_many(renderer, cameras, **options)
+
+    monkeypatch.setattr(sv.Renderer, "capture_many", watched)
+    for flags in "", "--distortion", "--cameras data", "--cameras data --distortion":
+        command(f"render -o out.png --every 9 {flags}", run)
+    assert drawn == [(), (0.1, 0, 0, 0)] * 2
+
+
+def test_a_moved_dataset_names_the_flag_that_finds_it(command, folder):
+    run = gsplat_run(folder)
+    shutil.move("data", "elsewhere")
+    assert "--data" in command("render -o out.png --size 16x12", run).err
+    (message,) = command("eval", run, status=1).err.splitlines()
+    assert "--data" in message
+    assert "08.png" in command("eval --data elsewhere", run).out
+
+
+@pytest.mark.parametrize("name", ["render", "eval"])
+def test_a_runs_photographs_are_never_replaced(command, folder, name):
+    run = gsplat_run(folder)
+    before = (folder / "data/images/00.png").read_bytes()
+    assert "dataset's own images" in command(f"{name} -o data/images/", run, status=1).err
+    assert (folder / "data/images/00.png").read_bytes() == before
+
+
+def test_eval_measures_each_test_view_and_shows_it(command, folder, picture):
+    run = inria_run(folder)
+    renders = [picture(camera).rgb for camera in views()[::8]]
+    photos = [renders[0].copy(), renders[1] ^ 4]  # the second is off by four levels everywhere
+    for name, photo in zip(("00", "08"), photos, strict=True):
+        put(folder / f"data/images/{name}.png", photo)
+    result = command("eval --json -o out", run)
+    report = json.loads(result.out)
+    same, off = report["images"]
+    assert "2/2" in result.err
+    assert (same["name"], off["name"]) == ("00", "08")
+    assert same["psnr"] > 70
+    assert off["psnr"] == pytest.approx(20 * np.log10(255 / 4), abs=0.05)
+    assert off["ssim"] < 0.9 < same["ssim"]
+    assert report["psnr"] == pytest.approx((same["psnr"] + off["psnr"]) / 2)
+    render, photo, error = np.hsplit(np.array(Image.open("out/08.png")), 3)
+    assert psnr(render, renders[1]) > SAME
+    np.testing.assert_array_equal(photo, photos[1])
+    assert error.mean() == pytest.approx(16, abs=1)
+    assert command("eval", run).out.split()[-3:] == ["mean", f"{report['psnr']:.3f}", f"{report['ssim']:.4f}"]
+
+
+def test_eval_says_what_it_lacks(command, folder, monkeypatch):
+    run = inria_run(folder, eval=False)
+    assert "not a training run" in command("eval scene.ply", status=1).err
+    assert "--every 8" in command("eval", run, status=1).err
+    assert [image["name"] for image in json.loads(command("eval --json --every 5", run).out)["images"]] == [
+        "00",
+        "05",
+    ]
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    assert "the `eval` extra" in command("eval", run, status=1).err
+
+
+@needs_shared
+def test_photographs_that_are_renders_score_as_such(command):
+    report = json.loads(command("eval --json", SHARED / "runs/gsplat-with-photos/run").out)
+    assert [image["name"] for image in report["images"]] == ["000.png", "008.png"]
+    assert report["psnr"] >= 48
+    assert report["ssim"] > 0.999
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("given", "right", "cameras", "background"),
+    [
+        ("white-run", "white-run", "white-run/cameras.json", (1, 1, 1)),
+        ("near-run", "koala.right.ply", "koala.cameras.json", (0, 0, 0)),
+        ("near-run --cameras koala.cameras.json", "koala.right.ply", "koala.cameras.json", (0, 0, 0)),
+        ("opensplat/splat.ply", "opensplat/splat.ply", "opensplat/cameras.json", (0.6130, 0.0101, 0.3984)),
+        ("sharp.ply", "sharp.ply", "sharp.cameras.json", (0, 0, 0)),
+    ],
+)
+def test_a_trainers_own_first_picture(command, folder, monkeypatch, given, right, cameras, background):
+    monkeypatch.chdir(FAULTS)
+    command(f"render {given} --size 64x48 -o", folder / "out.png")
+    with sv.Renderer(sv.load(right), depth_bits=32) as renderer:
+        expected = renderer.capture(sv.load_cameras(cameras)[0].resized(64, 48), background=background)
+    assert psnr(folder / "out.png", expected) > SAME
