@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from ..common.arrays import Matrix, affine_matrix, finite_array, unit
 from ..splats import Splats
 from .lens import COUNTS, Lens, lens_of
+from .place import Place
+from .rotations import direction, level_direction
 from .subject import Subject
 
 PROJECTIONS = ("perspective", "orthographic", "fisheye")
@@ -131,22 +133,20 @@ class Camera:
 
         An orthographic camera frames at the target what a perspective one would.
         """
-        position, upward = finite_array("eye", eye, (3,)), finite_array("up", up, (3,))
+        position, upward = finite_array("eye", eye, (3,)), direction("up", up)
         forward = finite_array("target", target, (3,)) - position
         if not forward.any():
             raise ValueError("eye and target are the same point")
-        if not upward.any():
-            raise ValueError("up must not be zero")
         widest = 360 if projection == "fisheye" else 180
         if not NARROWEST_FOV <= fov < widest:
             raise ValueError(f"fov must lie between {NARROWEST_FOV:g} and {widest} degrees; got {fov!r}")
         half = math.radians(fov) / 2
         spans = {"fisheye": half, "orthographic": math.tan(half) * math.hypot(*forward)}
         focal = height / 2 / spans.get(projection, math.tan(half))
-        forward, upward = unit(forward), unit(upward)
+        forward = unit(forward)
         right = np.cross(forward, upward)
         if np.linalg.norm(right) < 1e-9:  # looking along up: any roll will do
-            right = np.cross(forward, _level_direction(upward))
+            right = np.cross(forward, level_direction(upward))
         right /= np.linalg.norm(right)
         view = np.eye(4)
         view[:3, :3] = right, np.cross(forward, right), forward
@@ -156,19 +156,21 @@ class Camera:
 
     @classmethod
     def framing(
-        cls, splats: Splats, *, width: int = 1280, height: int = 720, fov: float = 50, turntable: bool = False
+        cls,
+        splats: Splats,
+        *,
+        width: int = 1280,
+        height: int = 720,
+        fov: float = 50,
+        turntable: bool = False,
+        up: ArrayLike | None = None,
     ) -> Camera:
-        """An upright first view of the scene's subject, whatever the floaters.
+        """An upright first view: of a subject whatever the floaters, inside a room, or along a street.
 
-        With turntable, it stands far enough back for the scene to fit all through a turn about the up axis.
+        up is splats.up, a vector, or "auto": from the scene's shape where that is clear, else splats.up.
+        With turntable, the view suits a whole turn about the up axis.
         """
-        up = unit(splats.up)
-        ahead = math.cos(TILT) * _level_direction(up) - math.sin(TILT) * up
-        aimed = cls.look_at((0, 0, 0), ahead, up=up, fov=fov, width=width, height=height)
-        slopes = FILL * np.array([min(width, WIDEST * height), height]) / 2 / aimed.K[1, 1]
-        subject, view = Subject.of(splats), np.array(aimed.view)
-        view[:3, 3] = -view[:3, :3] @ subject.viewpoint(view[:3, :3], slopes, up if turntable else None)
-        return replace(aimed, view=view, near=min(0.01, subject.radius / 100))
+        return framed(splats, width=width, height=height, fov=fov, turntable=turntable, up=up).camera
 
     @classmethod
     def from_matrices(cls, view: ArrayLike, projection: ArrayLike, width: int, height: int) -> Camera:
@@ -276,8 +278,39 @@ class Camera:
         return np.concatenate([offset, z], axis=-1) @ pose[:3, :3].T + pose[:3, 3]
 
 
-def _level_direction(up: Matrix) -> Matrix:
-    """A unit vector at right angles to the unit vector up: near +Z, or near +Y where Z is up."""
-    axis = np.eye(3)[1 if abs(up[2]) > 0.7 else 2]
-    level = axis - (axis @ up) * up
-    return level / np.linalg.norm(level)
+class View(NamedTuple):
+    """A camera, with the point and the axis that it orbits."""
+
+    camera: Camera
+    target: Matrix
+    up: Matrix
+
+
+def framed(
+    splats: Splats,
+    *,
+    up: ArrayLike | None = None,
+    turntable: bool = False,
+    ahead: Matrix | None = None,
+    **lens: Any,
+) -> View:
+    """The view of Camera.framing. ahead is the way to look at a subject; lens holds width, height and fov."""
+    subject = Subject.of(splats)
+    place = Place.of(subject.surroundings)
+    if isinstance(up, str):
+        if up != "auto":
+            raise ValueError(f"up must be three numbers, None or 'auto'; got {up!r}")
+        up = place.up
+    upward = direction("up", splats.up if up is None else up)
+    lens |= {"up": upward, "near": min(0.01, subject.radius / 100)}
+    if inside := place.viewpoint(upward, turntable):
+        eye, target = subject.centre + np.array(inside)
+        return View(Camera.look_at(eye, target, **lens), target, upward)
+    if ahead is None:
+        ahead = math.cos(TILT) * level_direction(upward) - math.sin(TILT) * upward
+    aimed = Camera.look_at((0, 0, 0), ahead, **lens)
+    slopes = FILL * np.array([min(aimed.width, WIDEST * aimed.height), aimed.height]) / 2 / aimed.K[1, 1]
+    view = np.array(aimed.view)
+    eye = subject.viewpoint(view[:3, :3], slopes, upward if turntable else None)
+    view[:3, 3] = -view[:3, :3] @ eye
+    return View(replace(aimed, view=view), eye + ahead * (ahead @ (subject.centre - eye)), upward)

@@ -7,7 +7,7 @@ import numpy as np
 from ..common.arrays import Matrix
 from ..splats import Splats
 from .camera import Camera
-from .subject import SAMPLE_SIZE, bulk_sphere
+from .subject import SAMPLE_SIZE, bulk_sphere, longest_scales
 
 CAMERAS_TRIED = 48
 LEAST_SHARE_SEEN = 0.01  # of the splats, by all cameras together
@@ -15,11 +15,25 @@ LEAST_SPAN = 0.02  # of the picture's diagonal, in the camera that sees the scen
 
 
 def sample_of(scenes: Sequence[Splats]) -> Splats:
-    """A few splats that stand for all the scenes, with the first one's up direction."""
+    """A few round splats that stand for all the scenes, with the first one's up direction."""
     step = max(1, sum(map(len, scenes)) // SAMPLE_SIZE)
-    parts = [(s.means, s.quats, s.scales, s.opacities, s.sh[:, :1]) for s in scenes]
-    arrays = (np.concatenate([array[::step] for array in column]) for column in zip(*parts, strict=True))
-    return Splats(*arrays, up=scenes[0].up)
+    first = next((scene for scene in scenes if len(scene)), scenes[0])
+    parts = [
+        (
+            s.means[::step] + np.subtract(s.origin, first.origin),
+            s.quats[::step],
+            longest_scales(s, step)[:, None].repeat(3, axis=1),
+            s.opacities[::step],
+            s.sh[::step, :1],
+        )
+        for s in scenes
+    ]
+    return Splats(*map(np.concatenate, zip(*parts, strict=True)), up=scenes[0].up, origin=first.origin)
+
+
+def stated_up(splats: Splats) -> tuple[float, float, float] | None:
+    """The scene's up, unless it is the default, which is what a file that says nothing gets."""
+    return None if splats.up == Splats.up else splats.up
 
 
 def _in_picture(camera: Camera, points: Matrix) -> np.ndarray:
@@ -31,7 +45,7 @@ def _in_picture(camera: Camera, points: Matrix) -> np.ndarray:
 def sees_scene(cameras: Sequence[Camera], splats: Splats) -> bool:
     """False where the cameras look past nearly all of the splats, or see them only as a speck."""
     step = max(1, len(splats) // 5000)
-    means, size = splats.means[::step], splats.scales[::step].max(axis=1)
+    means, size = splats.means[::step] + np.array(splats.origin), longest_scales(splats, step)
     seen, widest = np.zeros(len(means), dtype=bool), 0.0
     for camera in cameras[:: -(-len(cameras) // CAMERAS_TRIED)]:
         points = camera.project(means)
@@ -50,7 +64,7 @@ def focus_point(camera: Camera, splats: Splats) -> Matrix:
     centre, radius = bulk_sphere(splats)
     x, y, depth = (camera.view @ [*centre, 1])[:3]
     if depth <= camera.near or np.hypot(x, y) > 0.2 * depth:  # aimed elsewhere than at the scene's centre
-        points = camera.project(splats.means)
+        points = camera.project(splats.means + np.array(splats.origin))
         points = points[_in_picture(camera, points)]
         off_axis = np.linalg.norm(points[:, :2] - camera.K[:2, 2], axis=1)
         central = points[np.argsort(off_axis)[: len(points) // 10 + 1]]

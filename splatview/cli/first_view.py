@@ -2,26 +2,17 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 import splatview as sv
 
-from ..camera import Matrix
-from ..camera.framing import focus_point, sample_of, up_of
+from ..camera.camera import View, framed
+from ..camera.framing import focus_point, sample_of, stated_up, up_of
+from ..common.arrays import unit
 from .messages import UsageError
 
 DEFAULT_SIZE = (1280, 720)
-
-
-class View(NamedTuple):
-    """A camera, with the point and the axis that it orbits."""
-
-    camera: sv.Camera
-    target: Matrix
-    up: Matrix
 
 
 def first_view(
@@ -33,18 +24,17 @@ def first_view(
 ) -> View:
     """The first of the cameras, or else a view of the whole, as changed by the camera flags."""
     sample = sample_of(scenes)
-    up = np.array(args.up or (up_of(cameras) if cameras else sample.up), dtype=np.float64)
     if cameras:
         width, height = args.size or (cameras[0].width, cameras[0].height)
         camera = cameras[0].refitted(width, height)
-        target = focus_point(camera, sample)
+        target, up = focus_point(camera, sample), unit(args.up or up_of(cameras))
     else:
         width, height = args.size or DEFAULT_SIZE
-        upright = replace(sample, up=tuple(up))
-        camera = sv.Camera.framing(
-            upright, width=width, height=height, fov=args.fov or 50, turntable=turntable
+        # Whoever types an eye has the file's own up in mind.
+        wanted = args.up or stated_up(sample) or (None if args.eye else "auto")
+        camera, target, up = framed(
+            sample, up=wanted, turntable=turntable, width=width, height=height, fov=args.fov or 50
         )
-        target = focus_point(camera, sample)
     if args.eye or args.target or (cameras and (args.fov or args.up)):
         target = np.array(args.target or target)
         fov = args.fov or (camera.fov if camera.projection == "perspective" else 50)
@@ -55,4 +45,4 @@ def first_view(
             )
         except ValueError as error:
             raise UsageError(str(error)) from error
-    return View(camera, target, up / np.linalg.norm(up))
+    return View(camera, target, up)

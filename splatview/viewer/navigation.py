@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..camera import Camera, bulk_sphere, finite_array
-from ..camera.framing import SAMPLE_SIZE, focus_point, sample_of, up_of
+from ..camera import Camera, Matrix, bulk_sphere, finite_array
+from ..camera.camera import framed
+from ..camera.framing import SAMPLE_SIZE, focus_point, sample_of, stated_up, up_of
+from ..camera.rotations import direction
 from ..render import Renderer
 from ..splats import Splats
 from .rig import UP_AXES, Rig, up_for
@@ -26,6 +28,7 @@ class Navigation:
         self._placed: Camera | None = None  # spares a caller who sets every frame the search for a target
         self.views: Sequence[Camera] = ()
         self._index = 0
+        self._ups: dict[str, Matrix] = {}  # the cycle of up directions
 
     @property
     def camera(self) -> Camera:
@@ -56,8 +59,8 @@ class Navigation:
         self.views, self._index = tuple(views), 0
         if self.views:
             camera, up = camera or self.views[0], up_of(self.views) if up is None else up
-        framed = camera is None and target is None and up is None
-        self._home = None if framed else self._rig_for(camera, target, up)
+        unset = camera is None and target is None and up is None
+        self._home = None if unset else self._rig_for(camera, target, up)
         self.go_home()
 
     def go_home(self) -> None:
@@ -75,23 +78,36 @@ class Navigation:
         rig, names = self.rig, list(UP_AXES)
         nearest = max(names, key=lambda name: rig.up @ UP_AXES[name])
         name = names[(names.index(nearest) + 1) % len(names)]
-        up = np.array(UP_AXES[name], dtype=np.float64)
+        if not any(np.array_equal(rig.up, up) for up in self._ups.values()):
+            # A tilted up stands in for its nearest axis, so that the cycle comes back to it.
+            self._ups = {name: np.array(axis, np.float64) for name, axis in UP_AXES.items()} | {
+                nearest: rig.up
+            }
+        up = self._ups[name]
         self._home = (self._home or self._rig_for(None)).with_up(up)
         self.rig = rig.with_up(up)
         return name
+
+    def frame_visible(self, width: int, height: int) -> None:
+        """Fill a picture of this size with what is on show, from the present side."""
+        scene, rig = self._sample(), self.rig
+        fov = rig.camera.fov if rig.camera.projection == "perspective" else 50
+        ahead = direction("view", rig.camera.view[2, :3])
+        if len(scene):
+            view = framed(scene, up=rig.up, ahead=ahead, width=width, height=height, fov=fov)
+            self.rig = Rig(*view, bulk_sphere(scene)[1])
 
     def _rig_for(
         self, camera: Camera | None, target: ArrayLike | None = None, up: ArrayLike | None = None
     ) -> Rig:
         scene = self._sample()
-        if up is not None:
-            scene = replace(scene, up=tuple(finite_array("up", up, (3,))))
-        upward = np.array(scene.up) / np.linalg.norm(scene.up)
         if camera is None:
-            camera = Camera.framing(scene)
-        elif up is None:
-            upward = up_for(camera, upward)
-        point = focus_point(camera, scene) if target is None else finite_array("target", target, (3,))
+            camera, point, upward = framed(scene, up=(stated_up(scene) or "auto") if up is None else up)
+        else:
+            upward = up_for(camera, direction("up", scene.up)) if up is None else direction("up", up)
+            point = focus_point(camera, scene)
+        if target is not None:
+            point = finite_array("target", target, (3,))
         return Rig(camera, point, upward, bulk_sphere(scene)[1])
 
     def _sample(self) -> Splats:
@@ -106,6 +122,9 @@ class Navigation:
                 low, high = instance.crop
                 part = part[((part.means >= low) & (part.means <= high)).all(axis=1)]
             stretch = np.linalg.norm(matrix[:3, :3], 2)
-            means = (part.means @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32)
-            parts.append(replace(part, means=means, scales=part.scales * stretch))
+            means, origin = (
+                (part.means @ matrix[:3, :3].T).astype(np.float32),
+                tuple(matrix[:3] @ [*part.origin, 1]),
+            )
+            parts.append(replace(part, means=means, scales=part.scales * stretch, origin=origin))
         return sample_of(parts or [NOTHING])

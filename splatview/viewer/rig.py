@@ -6,9 +6,10 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from pyrr import matrix33, vector
+from pyrr import vector
 
 from ..camera import Camera, Matrix
+from ..camera.rotations import rotation_about, upright_frame
 
 UP_AXES = {
     "-y": (0, -1, 0),
@@ -23,15 +24,11 @@ CLOSEST, FARTHEST = 1e-4, 1e3  # zoom limits, in scene radii
 LEVEL = 0.3  # the sine of the most roll that still counts as level
 
 
-def _rotation(axis: Matrix, angle: float) -> Matrix:
-    return matrix33.create_from_axis_rotation(axis, angle).T  # pyrr's are for row vectors
-
-
 def _swing(start: Matrix, end: Matrix, spare_axis: Matrix) -> Matrix:
     """The shortest rotation between two unit vectors; about the spare axis where they are opposed."""
     axis = np.cross(start, end)
     sine = float(np.linalg.norm(axis))
-    return _rotation(axis if sine > 1e-9 else spare_axis, math.atan2(sine, start @ end))
+    return rotation_about(axis if sine > 1e-9 else spare_axis, math.atan2(sine, start @ end))
 
 
 def _axes(camera: Camera) -> Matrix:
@@ -112,9 +109,8 @@ class Rig:
 
     def with_up(self, up: Matrix) -> Rig:
         """Carried round the target, so that the new up points where the old one did on screen."""
-        right, _, forward = _axes(self.camera)
-        across = max((np.cross(self.up, axis) for axis in (right, forward)), key=np.linalg.norm)
-        return replace(self._rotated(_swing(self.up, up, across), self.target), up=up)
+        # Each up has one frame, so any series of changes that ends at the first up ends at the first view.
+        return replace(self._rotated(upright_frame(up).T @ upright_frame(self.up), self.target), up=up)
 
     def flags(self, width: int, height: int) -> str:
         """This view as options of `splatview render`."""
@@ -139,15 +135,15 @@ class Rig:
         dip = math.asin(np.clip(-forward @ self.up, -1, 1))
         across = np.cross(forward, self.up)
         across = across if np.linalg.norm(across) > 1e-6 else right
-        pitch = _rotation(across, dip - np.clip(dip + downward, -STEEPEST, STEEPEST))
-        turned = self._rotated(_rotation(self.up, -rightward) @ pitch, pivot)
+        pitch = rotation_about(across, dip - np.clip(dip + downward, -STEEPEST, STEEPEST))
+        turned = self._rotated(rotation_about(self.up, -rightward) @ pitch, pivot)
         # A photograph's roll fades as the view turns away from it, instead of going at a stroke.
         return turned._levelled(math.hypot(rightward, downward))
 
     def _levelled(self, most: float) -> Rig:
         right, down, forward = _axes(self.camera)
         roll = math.atan2(right @ self.up, -down @ self.up)
-        return self._rotated(_rotation(forward, np.clip(roll, -most, most)), self.camera.position)
+        return self._rotated(rotation_about(forward, np.clip(roll, -most, most)), self.camera.position)
 
     def _rotated(self, rotation: Matrix, pivot: Matrix) -> Rig:
         return self._moved(rotation, pivot - rotation @ pivot)

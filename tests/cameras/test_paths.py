@@ -60,3 +60,24 @@ def test_paths_refuse_too_little():
         orbit(ring(1)[0], (0, 0, 0), (0, 0, 1), 0)
     with pytest.raises(ValueError, match="up must not be zero"):
         orbit(ring(1)[0], (0, 0, 0), (0, 0, 0), 3)
+
+
+@pytest.mark.parametrize("up", [(0, -1, 0), (0, 0, 1), (1, 2, 3)])
+@pytest.mark.parametrize("count", [2, 3, 8])
+def test_the_horizon_stays_level_between_level_cameras(up, count):
+    for eyes in np.random.default_rng(count).normal(size=(10, count, 3)):
+        keys = [sv.Camera.look_at(eye, (0, 0, 0), up=up) for eye in eyes]
+        path = interpolate(keys, 6 * (count - 1) + 1)
+        assert max(abs(camera.view[0, :3] @ up) for camera in path) < 1e-3
+        assert_same_cameras(path[::6], keys)
+
+
+@pytest.mark.parametrize(("up", "given"), [((0, 0, 1), None), ((0, 0.6, 0.8), (0, 3, 4))])
+def test_opposite_cameras_turn_about_a_world_axis_or_the_given_one(up, given):
+    keys = [sv.Camera.look_at(eye, (0, 0, 0), up=up) for eye in ((0, -3, 2), (0, 3, 0))]
+    assert max(abs(camera.view[0, :3] @ up) for camera in interpolate(keys, 9, up=given)) < 1e-6
+
+
+def test_a_roll_between_two_cameras_is_even():
+    keys = [sv.Camera.look_at((0, 0, -3), (0, 0, 0), up=up) for up in ((0, -1, 0), (1, -1, 0), (1, 0, 0))]
+    assert_same_cameras(interpolate(keys[::2], 3), keys)

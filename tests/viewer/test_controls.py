@@ -1,5 +1,6 @@
 """The mouse and keys, on a viewer that draws offscreen."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -218,3 +219,29 @@ def test_a_message_goes_away_by_itself(user):
     assert not alike(user.picture(), user.expected(), least=30)
     user.wait_for(lambda: not user.viewer.message)
     assert alike(user.picture(), user.expected())
+
+
+@pytest.mark.parametrize("up", [(0, -1, 0), (0, 0, 1), (0.2, -1, 0.3)])
+def test_the_up_keys_whole_cycle_ends_at_the_first_view(user, up):
+    user.viewer.set_home(up=up)
+    user.drag((80, 60), (120, 80))
+    views = [user.viewer.camera.view]
+    for _ in range(6):
+        user.press("u")
+        views.append(user.viewer.camera.view)
+    assert [np.allclose(view, views[0]) for view in views[1:]] == [False] * 5 + [True]
+
+
+def test_a_scene_far_from_zero_frames_orbits_and_picks_as_a_plain_one(renderer, new_user):
+    results = []
+    for origin in (0, 0, 0), (583_000.3, 5_000_000.7, 30):
+        instance = renderer.add(replace(blobs(), origin=origin))
+        instance.crop = (-1, -1, -1), (0.5, 1, 1)
+        user = new_user()
+        user.drag((80, 60), (110, 70))
+        user.send("double_click", x=90, y=50, button=1, buttons=())
+        user.drag((80, 60), (60, 50))
+        results.append((user.viewer.camera.position - origin, user.picture()))
+        renderer.remove(instance)
+    assert results[0][0] == pytest.approx(results[1][0], abs=1e-4)
+    assert results[0][1].any() and alike(results[0][1], results[1][1])

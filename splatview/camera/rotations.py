@@ -1,0 +1,50 @@
+"""Directions and rotations, as matrices for column vectors. Angles are in radians."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pyrr import matrix33
+
+from ..common.arrays import Matrix, finite_array, unit
+
+X, Y, Z = np.eye(3)
+
+
+def direction(name: str, values: ArrayLike) -> Matrix:
+    """A caller's vector, checked and of unit length."""
+    vector = finite_array(name, values, (3,))
+    if not vector.any():
+        raise ValueError(f"{name} must not be zero")
+    return unit(vector)
+
+
+def level_direction(up: Matrix) -> Matrix:
+    """A unit vector at right angles to the unit vector up: near +Z, or near +Y where Z is up."""
+    axis = Y if abs(up[2]) > 0.7 else Z
+    level = axis - (axis @ up) * up
+    return level / np.linalg.norm(level)
+
+
+def upright_frame(up: Matrix) -> Matrix:
+    """The right, ahead and up of a first view, in rows."""
+    ahead = level_direction(up)
+    return np.array([np.cross(ahead, up), ahead, up])
+
+
+def rotation_about(axis: Matrix, angle: float) -> Matrix:
+    return matrix33.create_from_axis_rotation(axis, angle).T  # pyrr's are for row vectors
+
+
+def rotation_of(angles: Matrix) -> Matrix:
+    """A turn about X, then Y, then Z."""
+    return rotation_about(Z, angles[2]) @ rotation_about(Y, angles[1]) @ rotation_about(X, angles[0])
+
+
+def angles_of(rotation: Matrix) -> Matrix:
+    """The inverse of rotation_of, with at most a quarter turn about Y."""
+    x, y, z = rotation[:, 0]
+    angles = np.array([0, math.atan2(-z, math.hypot(x, y)), math.atan2(y, x)])
+    rest = rotation_of(angles).T @ rotation
+    angles[0] = math.atan2(rest[2, 1], rest[1, 1])
+    return angles
