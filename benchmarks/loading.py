@@ -23,10 +23,7 @@ import numpy as np
 from plyfile import PlyData
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path[:0] = [
-    str(ROOT),
-    str(ROOT / "tests"),
-]  # splatview writes only PLY; the tests have the other encoders
+sys.path[:0] = [str(ROOT), str(ROOT / "tests")]  # the tests' encoders also write the older versions
 
 import scene_writers  # noqa: E402
 

@@ -11,6 +11,7 @@ if [[ $1 == test ]]; then
     packages+=(libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libgles2 xvfb xauth xdotool
         libdbus-1-3 libfontconfig1 libglib2.0-0 fonts-dejavu-core libatomic1 git)
     command -v chromium >/dev/null || command -v chromium-browser >/dev/null || packages+=(chromium)
+    command -v npm >/dev/null || packages+=(npm)
 fi
 
 install_missing() {
@@ -48,4 +49,10 @@ if ! .venv/bin/python -c 'import pip' 2>/dev/null; then
         exit 1
     }
     "$python" -m venv .venv
+fi
+
+# The tests have PlayCanvas's converter read back each format that splatview writes.
+if [[ $1 == test && ! -x .venv/node/node_modules/.bin/splat-transform ]]; then
+    npm install --prefix .venv/node --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error \
+        @playcanvas/splat-transform@3.13.1
 fi

@@ -20,7 +20,7 @@ COMMANDS = {
     "render": "Render scenes to an image, a folder of images or a video.",
     "eval": "Measure a training run's PSNR and SSIM on its test views, as its trainer does.",
     "info": "Describe a scene file; with no file, list the adapters.",
-    "convert": "Write any supported scene as a standard 3DGS PLY.",
+    "convert": "Write one or more scenes as one file, in the format that its name stands for.",
 }
 OVERVIEW = """\
 other commands (each has its own --help):

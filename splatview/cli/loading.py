@@ -2,6 +2,8 @@
 
 import os
 from argparse import SUPPRESS, Namespace, _ActionsContainer
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import splatview as sv
@@ -33,10 +35,16 @@ def add_loading_options(parser: _ActionsContainer) -> None:
 def read_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
     """Load a scene as it is, with a progress bar if that is slow."""
     given = {name: getattr(args, name) for name in OPTIONS if name in args}
-    layout = "{l_bar}{bar}| {elapsed}"
-    with progress_bar(f"loading {Path(path).name}", 1, leave=False, bar_format=layout) as bar:
+    with fraction_bar(f"loading {Path(path).name}") as advance:
+        return sv.load(path, progress=advance, **given)
+
+
+@contextmanager
+def fraction_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """A progress bar, as a function to call with the fraction done."""
+    with progress_bar(label, 1, leave=False, bar_format="{l_bar}{bar}| {elapsed}") as bar:
 
         def advance(done: float) -> None:
             bar.update(done - bar.n)
 
-        return sv.load(path, progress=advance, **given)
+        yield advance

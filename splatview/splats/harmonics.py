@@ -15,6 +15,10 @@ def dc_of(colors: Array) -> Array:
     return (colors - 0.5) / SH_C0
 
 
+def color_of(dc: Array) -> Array:
+    return 0.5 + SH_C0 * dc
+
+
 def _basis(directions: Array, degree: int) -> Array:
     """(..., K): the real spherical harmonics with the signs that 3DGS uses, by the Legendre recurrence."""
     x, y, z = np.moveaxis(directions, -1, 0)

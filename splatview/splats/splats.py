@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import pkgutil
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -169,7 +169,10 @@ class Splats:
     def __repr__(self) -> str:
         return f"<Splats: {len(self):,} of degree {self.sh_degree}>"
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a standard 3DGS PLY, whole or not at all."""
+    def save(self, path: str | os.PathLike[str], *, progress: Callable[[float], None] | None = None) -> None:
+        """Write a .ply, .compressed.ply, .spz, .sog, .splat or .glb file, whole or not at all.
+
+        What the format cannot hold gets a warning. progress is called with the fraction done.
+        """
         # Looked up by name: the file formats are built on this package, which must not need them.
-        pkgutil.resolve_name("splatview.io:save")(self, path)
+        pkgutil.resolve_name("splatview.io:save")(self, path, progress=progress)

@@ -107,6 +107,17 @@ def test_convert_keeps_the_splats_and_takes_overrides(command, splats):
         np.testing.assert_allclose(getattr(again, name), getattr(splats, name), rtol=1e-5)
 
 
+def test_convert_merges_inputs_into_the_format_of_the_name(command, splats, monkeypatch):
+    monkeypatch.setattr(messages, "PROGRESS_DELAY", 0)
+    replace(splats[:5], up=(0, 0, 1)).save("z.ply")
+    assert "differ in up" in command("convert scene.ply z.ply a.SPZ", status=2).err
+    err = command("convert scene.ply z.ply a.SPZ --up z").err
+    assert "writing a.SPZ" in err and "warning: a.SPZ" in err and "wrote 65 splats" in err
+    assert json.loads(command("info a.SPZ --json").out)["format"] == "SPZ"
+    np.testing.assert_allclose(sv.load("a.SPZ").means, splats.means[np.r_[:60, :5]], atol=2**-13)
+    assert "must end in one of" in command("convert scene.ply a.ksplat", status=2).err
+
+
 @needs_shared
 def test_convert_reads_other_formats(command):
     command("convert", SHARED / "scenes/skull.sog", "skull.ply")

@@ -64,9 +64,9 @@ def test_extremes_are_written_finite_and_read_back_exactly(tmp_path):
     assert_same(sv.load(tmp_path / "a.ply"), scene, 0)
 
 
-def test_another_formats_name_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="only PLY"):
-        SCENE.save(tmp_path / "a.spz")
+def test_a_format_that_is_only_read_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="only read"):
+        SCENE.save(tmp_path / "a.ksplat")
     assert os.listdir(tmp_path) == []
 
 
@@ -77,15 +77,14 @@ def test_a_scene_can_be_saved_over_its_source(tmp_path):
 
 
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch, failure):
-    def fail(splats, file):
-        file.write(b"half")
+@pytest.mark.parametrize("suffix", [".ply", ".compressed.ply", ".spz", ".sog", ".glb"])
+def test_a_failed_save_leaves_the_old_file(tmp_path, failure, suffix):
+    def fail(fraction):
         raise failure
 
-    monkeypatch.setattr("splatview.io.scenes.ply.write", fail)
     with pytest.raises(type(failure)):
-        SCENE.save(put(tmp_path / "a.ply", b"old"))
-    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"a.ply": b"old"}
+        SCENE.save(put(tmp_path / f"a{suffix}", b"old"), progress=fail)
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {f"a{suffix}": b"old"}
 
 
 @pytest.mark.parametrize(("name", "kind"), [("absent/a.ply", FileNotFoundError), (".", IsADirectoryError)])

@@ -10,26 +10,12 @@ import numpy as np
 from ...common.files import whole_file
 from ...splats import Splats
 from ..diagnosis import naming
-from . import checkpoint, compressed_ply, gltf, ksplat, ply, sog, splat, spz, streamed_sog
-from .detection import SUFFIXES, identify, scene_file
-from .draft import Draft
+from .detection import identify, scene_file
+from .formats import FORMATS, WRITTEN, named_by
+from .progress import Progress
 from .request import Request
 
 __all__ = ["format_of", "load", "resolve", "save"]
-
-READERS: dict[str, Callable[[Path, Request], Draft]] = {
-    "PLY": ply.read,
-    "compressed PLY": compressed_ply.read,
-    "splat": splat.read,
-    "ksplat": ksplat.read,
-    "SPZ": spz.read,
-    "SOG": sog.read,
-    "zipped SOG": sog.read,
-    "streamed SOG": streamed_sog.read,
-    "glTF": gltf.read,
-    "GLB": gltf.read,
-    "checkpoint": checkpoint.read,
-}
 
 
 def resolve(path: str | os.PathLike[str]) -> Path:
@@ -75,7 +61,7 @@ def load(
     request.include(file)
     # A file may hold any bits; the splats that they spoil are counted at the end.
     with naming(file), np.errstate(all="ignore"):
-        draft = READERS[identify(file)](file, request.part(0, 0.9))
+        draft = FORMATS[identify(file)].read(file, request.part(0, 0.9))
         splats = draft.finish()
     for message in dict.fromkeys(draft.warnings):
         warnings.warn(f"{file}: {message}", stacklevel=2)
@@ -83,10 +69,17 @@ def load(
     return splats
 
 
-def save(splats: Splats, path: str | os.PathLike[str]) -> None:
-    """Write a standard 3DGS PLY with the scene's settings, whole or not at all."""
-    suffix = Path(path).suffix.lower()
-    if suffix != ".ply" and suffix in SUFFIXES:
-        raise ValueError(f"{os.fspath(path)}: only PLY can be written; give the file a .ply name")
-    with whole_file(os.path.expanduser(path)) as file:
-        ply.write(splats, file)
+def save(
+    splats: Splats, path: str | os.PathLike[str], *, progress: Callable[[float], None] | None = None
+) -> None:
+    """Write the format that the name stands for, or PLY if it stands for none. See Splats.save."""
+    row, work = FORMATS[named_by(path) or "PLY"], Progress(progress)
+    if row.write is None:
+        raise ValueError(
+            f"{os.fspath(path)}: that format is only read; these are written: {', '.join(WRITTEN)}"
+        )
+    with naming(os.fspath(path)), whole_file(os.path.expanduser(path)) as file, np.errstate(over="ignore"):
+        for loss in row.losses(splats):
+            warnings.warn(f"{os.fspath(path)}: this format {loss}", stacklevel=3)
+        row.write(splats, file, work)
+    work.report(1)

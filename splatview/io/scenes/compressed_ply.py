@@ -2,22 +2,36 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from ...errors import FormatError
-from ...splats.harmonics import dc_of
+from ...splats import SH_COUNTS, Splats
+from ...splats.harmonics import color_of, dc_of
+from ...splats.morton import morton_order
 from .draft import Draft
-from .packing import BYTES, bit_fields, lerp, smallest_three
-from .ply_columns import degree_of, require, rest_order
-from .ply_comments import apply_comments
-from .ply_container import PlyFile
+from .packing import (
+    BYTES,
+    bit_fields,
+    drop_largest,
+    fractions_of,
+    lerp,
+    log_sizes_of,
+    packed_bits,
+    smallest_three,
+    to_bytes,
+)
+from .ply_columns import degree_of, require, rest_names, rest_order
+from .ply_comments import apply_comments, comments_for
+from .ply_container import PlyFile, write_header
+from .progress import Progress
 from .request import Request
 
 CHUNK = 256
+DEGREE = 3  # the highest that other programs read
 WORDS = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
 POSITION, SCALE, COLOR = ["x", "y", "z"], ["scale_x", "scale_y", "scale_z"], ["r", "g", "b"]
 # The middle of each byte's interval, but for the two ends, which stand for the limits.
@@ -76,3 +90,44 @@ def _read_words(ply: PlyFile, draft: Draft, request: Request) -> None:
         rgb = _fractions(color >> 8, 8, 8, 8)
         draft.sh[rows, 0] = dc_of(spread(COLOR, rows, rgb) if "min_r" in ply.columns("chunk") else rgb)
         draft.opacities[rows] = (color & 255) / 255
+
+
+def write(splats: Splats, file: BinaryIO, progress: Progress) -> None:
+    count, degree = len(splats), min(splats.sh_degree, DEGREE)
+    order = morton_order(splats.means)  # neighbours share a chunk, so its ranges are narrow
+    groups = splats.means[order], log_sizes_of(splats, order), color_of(splats.sh[order, 0])
+    starts = np.arange(0, count, CHUNK)
+    ranges = [(np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)) for values in groups]
+    limits = [
+        f"{end}_{name}" for names in (POSITION, SCALE, COLOR) for end in ("min", "max") for name in names
+    ]
+    tables = {"chunk": (limits, "<f4", len(starts)), "vertex": (WORDS, "<u4", count)}
+    if degree:
+        tables["sh"] = rest_names(degree), "u1", count
+    records = {
+        key: (np.dtype([(n, kind) for n in names]), size) for key, (names, kind, size) in tables.items()
+    }
+    write_header(file, records, comments_for(splats))
+    file.write(np.hstack([end for pair in ranges for end in pair], dtype="<f4").tobytes())
+
+    split = 0.5 if degree else 1
+    for rows in progress.part(0, split).blocks(count):
+        chunks = np.arange(rows.start, rows.stop) // CHUNK
+        position, scale, color = (
+            fractions_of(values[rows], low[chunks], high[chunks])
+            for values, (low, high) in zip(groups, ranges, strict=True)
+        )
+        kept, dropped = drop_largest(splats.quats[order[rows]])
+        words = (
+            _word(position, 11, 10, 11),
+            _word(np.column_stack([dropped / 3, kept / 2**0.5 + 0.5]), 2, 10, 10, 10),
+            _word(scale, 11, 10, 11),
+            _word(np.column_stack([color, splats.opacities[order[rows]]]), 8, 8, 8, 8),
+        )
+        file.write(np.column_stack(words).tobytes())
+    for rows in progress.part(split, 1).blocks(count if degree else 0):
+        file.write(to_bytes(32 * splats.sh[order[rows], 1 : SH_COUNTS[degree]].mT + 127.5).tobytes())
+
+
+def _word(fractions: NDArray[Any], *widths: int) -> NDArray[Any]:
+    return packed_bits(fractions * (2.0 ** np.array(widths) - 1), *widths)

@@ -9,10 +9,9 @@ from pathlib import Path
 from ...errors import FormatError
 from ..diagnosis import HEAD, check_not_stand_in
 from ..document import Json
+from .formats import SUFFIXES
 from .ply_container import PlyFile
 
-_CHECKPOINT_SUFFIXES = ".pt", ".pth", ".ckpt"
-SUFFIXES = ".ply", ".splat", ".spz", ".ksplat", ".sog", ".glb", ".gltf", *_CHECKPOINT_SUFFIXES
 _ENTRY_FILES = "lod-meta.json", "meta.json", "point_cloud.ply"
 _MESH_SUFFIXES = ".obj", ".stl", ".fbx", ".off", ".dae"
 _USD_SUFFIXES = ".usd", ".usda", ".usdc", ".usdz"
@@ -42,7 +41,7 @@ def scene_file(path: Path) -> Path:
 
 
 def identify(path: Path) -> str:
-    """A key of READERS: by content where the format has a magic number, else by extension."""
+    """A key of FORMATS: by content where the format has a magic number, else by extension."""
     suffix = path.suffix.lower()
     with open(path, "rb") as file:
         head = file.read(HEAD)
@@ -57,7 +56,7 @@ def identify(path: Path) -> str:
     if head.startswith(b"glTF"):
         return "GLB"
     if head.startswith(b"PK\x03\x04"):
-        is_torch = suffix in _CHECKPOINT_SUFFIXES or re.match(rb"(?s).{30}[^/]*/data\.pkl", head)
+        is_torch = SUFFIXES.get(suffix) == "checkpoint" or re.match(rb"(?s).{30}[^/]*/data\.pkl", head)
         return "checkpoint" if is_torch else "zipped SOG"
     is_text = not re.search(rb"[\x00-\x08\x0e-\x1f]", head)
     if suffix in (".json", ".gltf") or (is_text and re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)):

@@ -23,6 +23,10 @@ OLD_SPZ_EXTENSION = "KHR_spz_gaussian_splats_compression"
 SRGB, LINEAR = "srgb_rec709_display", "lin_rec709_display"
 
 
+def sh_names(degree: int) -> list[str]:
+    return [f"SH_DEGREE_{band}_COEF_{n}" for band in range(degree + 1) for n in range(2 * band + 1)]
+
+
 def is_splats(primitive: Json) -> bool:
     return any(name in primitive.get("extensions", {}) for name in (EXTENSION, OLD_SPZ_EXTENSION))
 
@@ -104,8 +108,7 @@ class _Attributes:
 
 def _from_attributes(attributes: _Attributes, space: str, request: Request) -> Draft:
     degree = attributes.degree
-    names = [f"SH_DEGREE_{band}_COEF_{n}" for band in range(1, degree + 1) for n in range(2 * band + 1)]
-    sh = [_constant_term(attributes, space), *(attributes.get(name, 3) for name in names)]
+    sh = [_constant_term(attributes, space), *(attributes.get(name, 3) for name in sh_names(degree)[1:])]
     draft = Draft.zeros(len(sh[0]), degree)
     draft.means[:] = attributes.get("POSITION", 3)
     draft.quats[:] = wxyz(attributes.get("ROTATION", 4))

@@ -14,11 +14,12 @@ from ...splats.arrays import sample
 from ...splats.harmonics import dc_of
 from ..diagnosis import needs_network
 from .draft import ANTIALIASED, LINEAR_LIGHT, Draft
+from .packing import sizes_of
 from .parallel import share_out
 from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names, rest_order
 from .ply_comments import apply_comments, comments_for
 from .ply_container import PlyFile, write_header
-from .progress import BLOCK
+from .progress import BLOCK, Progress
 from .request import Request
 
 RGB = ["red", "green", "blue"]
@@ -191,16 +192,15 @@ def _apply_mip_filter(draft: Draft, lengths: NDArray[Any], axes: int) -> None:
     draft.settings |= ANTIALIASED
 
 
-def write(splats: Splats, file: BinaryIO) -> None:
+def write(splats: Splats, file: BinaryIO, progress: Progress) -> None:
     names = ["nx", "ny", "nz", *DC, *rest_names(splats.sh_degree), "opacity", *SCALES, *QUATS]
     means_type = "<f8" if any(splats.origin) else "<f4"
     record = np.dtype([*((name, means_type) for name in MEANS), *((name, "<f4") for name in names)])
     write_header(file, {"vertex": (record, len(splats))}, comments_for(splats))
-    for first in range(0, len(splats), BLOCK):
-        rows = slice(first, first + BLOCK)
+    for rows in progress.blocks(len(splats)):
         means, sh, alpha = splats.means[rows], splats.sh[rows], splats.opacities[rows].astype(np.float64)
         with np.errstate(divide="ignore"):
-            raw = np.log(np.column_stack([alpha / abs(1 - alpha), splats.scales[rows]]))
+            raw = np.log(np.column_stack([alpha / abs(1 - alpha), sizes_of(splats, rows)]))
         rest = sh[:, 1:].transpose(0, 2, 1).reshape(len(sh), -1)
         centres = (means + np.array(splats.origin)).astype(means_type).view("<f4")  # a double as two words
         columns = (

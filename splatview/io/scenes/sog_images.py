@@ -3,10 +3,11 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import PngImagePlugin, WebPImagePlugin
+from PIL import Image, PngImagePlugin, WebPImagePlugin
 
 from ...errors import FormatError
 from ..companions import Archive, Folder
@@ -48,3 +49,12 @@ class SogImage:
             yield
         except (OSError, ValueError, SyntaxError, EOFError) as error:
             raise FormatError(f"the image {self.name!r} is damaged or cut short: {error}") from error
+
+
+def encode_image(pixels: NDArray[Any], width: int) -> bytes:
+    """A lossless WebP of RGB or RGBA pixels, in rows of this width."""
+    padded = np.pad(pixels.astype(np.uint8), ((0, -len(pixels) % width), (0, 0)))
+    file = io.BytesIO()
+    # Without exact, WebP drops the colour under zero alpha.
+    Image.fromarray(padded.reshape(-1, width, pixels.shape[1])).save(file, "webp", lossless=True, exact=True)
+    return file.getvalue()

@@ -1,12 +1,17 @@
 """antimatter15's .splat: 32 bytes a splat and no header."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from ...errors import FormatError
-from ...splats.harmonics import dc_of
+from ...splats import Splats
+from ...splats.harmonics import color_of, dc_of
+from ...splats.rotations import unit_quats
 from .draft import Draft
+from .packing import sizes_of, to_bytes
+from .progress import Progress
 from .request import Request
 
 RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("color", "u1", 4), ("quat", "u1", 4)])
@@ -34,3 +39,16 @@ def read(path: Path, request: Request) -> Draft:
     if np.count_nonzero(draft.scales < 0) > count:
         raise FormatError("it is not a .splat file: over a third of its sizes would be negative")
     return draft
+
+
+def write(splats: Splats, file: BinaryIO, progress: Progress) -> None:
+    if not splats:
+        raise FormatError("a .splat has no header, so it cannot hold an empty scene")
+    for rows in progress.blocks(len(splats)):
+        block = np.empty(rows.stop - rows.start, RECORD)
+        block["mean"], block["scale"] = splats.means[rows], sizes_of(splats, rows)
+        block["color"] = to_bytes(
+            255 * np.column_stack([color_of(splats.sh[rows, 0]), splats.opacities[rows]])
+        )
+        block["quat"] = to_bytes(128 * unit_quats(splats.quats[rows]) + 128)
+        file.write(block.tobytes())

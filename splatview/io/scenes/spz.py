@@ -2,17 +2,31 @@
 
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import FormatError
+from ...splats import Splats
 from .draft import ANTIALIASED, Draft
-from .packing import BYTES, bit_fields, smallest_three, wxyz
+from .packing import (
+    BYTES,
+    bit_fields,
+    drop_largest,
+    log_sizes_of,
+    packed_bits,
+    smallest_three,
+    to_bytes,
+    wxyz,
+    xyzw,
+)
+from .progress import Progress
 from .request import Request
-from .spz_streams import Bytes, Header, read_header, unpack
+from .spz_streams import Bytes, Header, pack, read_header, unpack
 
 IS_ANTIALIASED = 1
+LARGEST = 2**23 - 1  # of a centre's fixed-point coordinates
 FRAME_EXTENSION = 0xADBE0003
 # Where +X, +Y and +Z point, in the order that the extension counts from 1.
 FRAMES = (
@@ -83,3 +97,42 @@ def _frame(extensions: bytes) -> str | None:
             return FRAMES[value - 1]
         start += 8 + length
     return None
+
+
+def step(splats: Splats) -> float:
+    """What centres are rounded to."""
+    return 2.0 ** -_fractional_bits(splats)
+
+
+def _fractional_bits(splats: Splats) -> int:
+    """The usual 12, or fewer if the farthest centre would not fit in 24."""
+    reach = float(abs(splats.means).max(initial=1))
+    if (bits := int(np.floor(np.log2(LARGEST / reach)))) < 0:
+        raise FormatError(
+            f"SPZ holds centres up to {LARGEST:,} from the origin, and the scene reaches {reach:.3g}"
+        )
+    return min(bits, 12)
+
+
+def write(splats: Splats, file: BinaryIO, progress: Progress) -> None:
+    """Version 4."""
+    header = Header(
+        4, len(splats), splats.sh_degree, _fractional_bits(splats), IS_ANTIALIASED * splats.antialiased, 0
+    )
+    arrays = [np.empty((len(splats), width), np.uint8) for width in header.widths]
+    means, alphas, colors, scales, quats, rest = arrays
+    # As Niantic's writer does, keep 5 bits of degree 1 and 4 of the others: they pack far better.
+    steps = np.where(np.arange(header.widths[-1]) < 9, 8, 16).astype(np.float32)
+    for rows in progress.part(0, 0.3).blocks(len(splats)):
+        fixed = np.rint(splats.means[rows] * 2**header.fractional_bits).astype("<i4")
+        means[rows] = fixed.view(np.uint8).reshape(-1, 4)[:, :3].reshape(-1, 9)
+        alphas[rows, 0] = to_bytes(255 * splats.opacities[rows])
+        colors[rows] = to_bytes(255 * (0.15 * splats.sh[rows, 0] + 0.5))
+        scales[rows] = to_bytes(16 * (log_sizes_of(splats, rows) + 10))
+        kept, dropped = drop_largest(xyzw(splats.quats[rows]))
+        fields = np.column_stack([dropped, abs(kept) * (511 * 2**0.5) + 512 * (kept < 0)])
+        quats[rows] = packed_bits(fields, 2, 10, 10, 10)[:, None].view(np.uint8)
+        rest[rows] = to_bytes(
+            np.rint(splats.sh[rows, 1:].reshape(rest[rows].shape) * (128 / steps)) * steps + 128
+        )
+    pack(file, header, arrays, progress.part(0.3, 1))

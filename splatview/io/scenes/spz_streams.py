@@ -2,14 +2,15 @@
 
 import struct
 import zlib
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass, replace
+from typing import Any, BinaryIO
 
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
 from ...errors import FormatError
+from .progress import Progress
 from .request import Request, cut_short, cut_within
 
 HEADER = struct.Struct("<4sIIBBBB")
@@ -19,6 +20,7 @@ MAX_EXTENSIONS = 1 << 20
 STEP = 1 << 22  # bytes decompressed at a time
 FEED = 1 << 18  # compressed bytes handed to zlib at a time, since it copies what it leaves unread
 QUICK = 1 << 26  # up to this many bytes, decompressing is a quick way to learn the size
+ZSTD_LEVEL = 9
 ZSTD_GROWTH = 1 << 15  # the most that Zstandard expands: a block of 128 KiB from 4 bytes
 
 Bytes = NDArray[np.uint8]
@@ -188,3 +190,21 @@ def _unpack_zstd(data: memoryview, header: Header, request: Request) -> tuple[by
                 raise header.overlong()
         start += packed
     return flat, bytes(data[V4_HEADER_SIZE:offset][:MAX_EXTENSIONS])
+
+
+def pack(file: BinaryIO, header: Header, arrays: list[Bytes], progress: Progress) -> None:
+    """Write a file of version 4."""
+    arrays, streams = [array for array in arrays if array.size], []
+    for array, step in zip(arrays, progress.split([array.size for array in arrays]), strict=True):
+        flat, packer = array.ravel(), zstandard.ZstdCompressor(ZSTD_LEVEL).compressobj(array.size)
+        pieces = []
+        for first in range(0, len(flat), STEP):
+            pieces.append(packer.compress(flat[first : first + STEP].data))
+            step.report((first + STEP) / len(flat))
+        streams.append(b"".join([*pieces, packer.flush()]))
+    file.write(HEADER.pack(b"NGSP", *astuple(replace(header, streams=len(streams)))))
+    file.write(struct.pack("<I12x", V4_HEADER_SIZE))
+    file.writelines(
+        struct.pack("<QQ", len(data), array.size) for data, array in zip(streams, arrays, strict=True)
+    )
+    file.writelines(streams)
