@@ -1,11 +1,14 @@
 // Copy the dispatch's immediate data into a buffer.
 
+// Named fields, since DX12 lays out an array among the immediates by rules of its own.
 struct Words {
-    fours: array<vec4u, FOURS>,
+#for FIELDS
+    words_$number: vec4u,
+#endfor
 }
 
 var<immediate> given: Words;
-@group(0) @binding(0) var<storage, read_write> destination: Words;
+@bind var<storage, read_write> destination: Words;
 
 @compute @workgroup_size(1)
 fn main() {

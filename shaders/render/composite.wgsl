@@ -1,27 +1,17 @@
-// Put the layer on a host's target.
+// In: the finished image, premultiplied and in the scene's own encoding. Out: the host's target.
 
-#import render/finish
+#import outputs/colour
 
-#if DEPTH
-#import render/status
-#import render/depth_key
-
-@group(0) @binding(3) var<storage> status: Status;
-@group(0) @binding(4) var<storage> bands: array<Band, BANDS>;
-
-// Near is warm and far is cool. The sort keys already spread the depths in view evenly.
-fn depth_colour(depth: f32) -> vec3f {
-    let ordered = clamp(ordered_depth(depth), status.nearest, status.farthest);
-    let part = f32(key_in(bands[ordered >> BAND_SHIFT], ordered)) / f32(1u << KEY_BITS);
-    let warm = mix(vec3f(0.99, 0.91, 0.35), vec3f(0.80, 0.27, 0.42), saturate(2.0 * part));
-    return mix(warm, vec3f(0.10, 0.12, 0.50), saturate(2.0 * part - 1.0));
-}
-#endif
+@bind var colour_image: texture_2d<f32>;
+#for SHOWN
+#import outputs/$name
+@bind var ${name}_image: texture_2d<f32>;
+#endfor
 
 #if USED_TILES
-#import render/segments
+#import frame/segments
 
-@group(0) @binding(5) var<storage> tile_plans: array<TilePlan>;
+@bind var<storage> tile_plans: array<TilePlan>;
 
 // Two triangles for each tile that has splats: a GPU built for compute fills pixels slowly.
 @vertex
@@ -44,13 +34,10 @@ fn linear_light(encoded: vec3f) -> vec3f {
 @fragment
 fn fragment(@builtin(position) position: vec4f) -> @location(0) vec4f {
     let pixel = vec2u(position.xy) - frame.origin;
-    var splats = textureLoad(layer, pixel, 0);
-#if DEPTH
-    splats = vec4f(depth_colour(expected_depth(pixel, splats.a)), 1.0) * splats.a;
-#endif
-    if BACKGROUND {
-        let colour = select(over_background(splats), rounded_to_bytes(over_background(splats)), BYTES);
-        return vec4f(select(colour, linear_light(colour), LINEAR), 1.0);
-    }
-    return vec4f(select(splats.rgb, linear_light(splats.rgb * per(splats.a)) * splats.a, LINEAR), splats.a);
+    var splats = textureLoad(colour_image, pixel, 0);
+#for SHOWN
+    splats = finish_colour(vec4f(show_$name(textureLoad(${name}_image, pixel, 0)) * splats.a, 1.0 - splats.a), pixel);
+#endfor
+    let alpha = select(1.0, splats.a, OVER);
+    return vec4f(select(splats.rgb, linear_light(splats.rgb * per(alpha)) * alpha, LINEAR), alpha);
 }

@@ -6,22 +6,26 @@
 // runs of large splats, falls to helpers, each of which looks after one stretch of the output.
 
 #import common/scan
-#import render/frame
-#import render/status
-#import render/footprint
-#import render/runs
-#if TALLY
+#import frame/frame
+#import frame/counts
+#import frame/footprint
+#import frame/runs
+#if ONESWEEP
 #import sort/tally
 #endif
 
-@group(0) @binding(1) var<storage, read_write> status: Status;
-@group(0) @binding(2) var<storage> order: array<u32>;
-@group(0) @binding(3) var<storage> sorted_footprints: array<u32>;
-@group(0) @binding(4) var<storage> usual_offsets: array<u32>;
-@group(0) @binding(5) var<storage> coarse_offsets: array<u32>;
-@group(0) @binding(7) var<uniform> large_sums: vec2u;
-@group(0) @binding(8) var<storage, read_write> pair_keys: array<u32>;
-@group(0) @binding(9) var<storage, read_write> pair_slots: array<u32>;
+// Not writable: FXC refuses barriers after a return that depends on a writable buffer.
+@bind var<uniform> visible: Visible;
+@bind var<storage> order: array<u32>;
+@bind var<storage> sorted_footprints: array<u32>;
+@bind var<storage> usual_offsets: array<u32>;
+@bind var<storage> coarse_offsets: array<u32>;
+@bind var<uniform> counters: vec2u;
+@bind var<storage, read_write> pairs: Pairs;
+@bind var<storage, read_write> pair_keys: array<u32>;
+@bind var<storage, read_write> pair_slots: array<u32>;
+
+const SHARE = 4096u;
 
 var<workgroup> starts: array<u32, RUN_LENGTH>;
 var<workgroup> splats: array<vec2u, RUN_LENGTH>;  // footprint, slot
@@ -33,33 +37,33 @@ struct Binning {
 
 fn finest_within(capacity: u32) -> Binning {
     let last = arrayLength(&usual_offsets) - 1u;  // a run beyond the splats
-    let totals = unwrapped(vec2u(usual_offsets[last], coarse_offsets[last]), large_sums);
+    let totals = unwrapped(vec2u(usual_offsets[last], coarse_offsets[last]), counters);
     if totals.x <= capacity {
         return Binning(0u, totals.x);
     }
     if totals.y <= capacity {
         return Binning(COARSE, totals.y);
     }
-    return Binning(WHOLE, status.visible);
+    return Binning(WHOLE, visible.count);
 }
 
-fn first_pair_of(run: u32, binning: Binning) -> u32 {
-    if run * RUN_LENGTH >= status.visible {
+fn first_pair_of(nth: u32, binning: Binning) -> u32 {
+    if nth * RUN_LENGTH >= visible.count {
         return binning.pairs;
     }
     switch binning.coarsening {
-        case 0u: { return usual_offsets[run]; }
-        case COARSE: { return coarse_offsets[run]; }
-        default: { return run * RUN_LENGTH; }
+        case 0u: { return usual_offsets[nth]; }
+        case COARSE: { return coarse_offsets[nth]; }
+        default: { return nth * RUN_LENGTH; }
     }
 }
 
 fn run_holding(pair: u32, binning: Binning) -> u32 {
-    var run = 0u;
-    for (var step = 1u << firstLeadingBit(status.visible / RUN_LENGTH + 1u); step > 0u; step /= 2u) {
-        run += select(0u, step, first_pair_of(run + step, binning) <= pair);
+    var nth = 0u;
+    for (var step = 1u << highest_bit(visible.count / RUN_LENGTH + 1u); step > 0u; step /= 2u) {
+        nth += select(0u, step, first_pair_of(nth + step, binning) <= pair);
     }
-    return run;
+    return nth;
 }
 
 fn key_for(cells: vec4u, nth: u32) -> u32 {
@@ -74,34 +78,32 @@ fn key_for(cells: vec4u, nth: u32) -> u32 {
     return ((across * down) << 16u) | bin_index(bin);
 }
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
+fn run(at: Invocation) {
     let binning = finest_within(frame.pair_capacity);
-    let group = group_index(at);
+    let group = at.group;
     if group == 0u && at.thread == 0u {
-        status.pairs = binning.pairs;
-        status.coarsening = binning.coarsening;
-        status.most_pairs_wanted = max(status.most_pairs_wanted, finest_within(frame.pair_ceiling).pairs);
+        let wanted = finest_within(frame.pair_ceiling).pairs;
+        pairs = Pairs(binning.pairs, binning.coarsening, wanted, max(pairs.most_wanted, wanted));
     }
     let helpers = ceil_div(binning.pairs, SHARE);
-    var run = group - helpers;
+    var nth = group - helpers;
     if group < helpers {
-        run = run_holding(group * SHARE, binning);
+        nth = run_holding(group * SHARE, binning);
     }
-    let offset = first_pair_of(run, binning);
+    let offset = first_pair_of(nth, binning);
     let begin = select(offset, max(group * SHARE, offset + SHARE), group < helpers);
-    let end = min(select(offset, group * SHARE, group < helpers) + SHARE, first_pair_of(run + 1u, binning));
+    let end = min(select(offset, group * SHARE, group < helpers) + SHARE, first_pair_of(nth + 1u, binning));
     if begin >= end {
         return;
     }
 
-#if TALLY
+#if ONESWEEP
     clear_tallies(at.thread);
 #endif
     var before: array<u32, PER_THREAD>;
     var sum = 0u;
     @unroll for (var k = 0u; k < PER_THREAD; k++) {
-        let index = min(run * RUN_LENGTH + at.thread * PER_THREAD + k, status.visible - 1u);
+        let index = min(nth * RUN_LENGTH + at.thread * PER_THREAD + k, visible.count - 1u);
         let footprint = sorted_footprints[index];
         splats[at.thread * PER_THREAD + k] = vec2u(footprint, order[index]);
         before[k] = sum;
@@ -123,11 +125,11 @@ fn main(at: Invocation) {
         let key = key_for(cells_of(splat.x, binning.coarsening), pair - starts[owner]);
         pair_keys[pair] = key;
         pair_slots[pair] = splat.y;
-#if TALLY
+#if ONESWEEP
         tally(key);
 #endif
     }
-#if TALLY
+#if ONESWEEP
     workgroupBarrier();
     report_tallies(at.thread);
 #endif

@@ -4,19 +4,18 @@
 // for the splats that the survey did not sample.
 
 #import common/scan
-#import render/frame
-#import render/status
-#import render/depth_key
+#import frame/counts
+#import frame/depth_key
 
-@group(0) @binding(1) var<storage> visible: u32;
-@group(0) @binding(2) var<storage, read_write> survey: Survey;
-@group(0) @binding(3) var<storage, read_write> bands: array<Band, BANDS>;
-@group(0) @binding(4) var<storage, read_write> status: Status;
-@group(0) @binding(5) var<storage, read_write> large_sums: vec2u;
+@bind var<storage, read_write> survey: Survey;
+@bind var<storage, read_write> bands: array<Band, BANDS>;
+@bind var<storage, read_write> visible: Visible;
+@bind var<storage, read_write> counters: vec2u;
 
+const THREADS = 256u;
 const EVEN_PART = 0.2;
 const CLAIM_UNIT = 65536.0;
-const KEYS = 1u << KEY_BITS;
+const KEYS = 1u << FITTED_BITS;
 
 // The first and last ordered depth of the band that are in view.
 fn ends_of(band: u32, range: vec2u) -> vec2u {
@@ -25,7 +24,7 @@ fn ends_of(band: u32, range: vec2u) -> vec2u {
 
 // In perspective a ratio of depths matters, and ordered depths are close to logarithms.
 fn width_of(ends: vec2u) -> f32 {
-    if frame.projection == ORTHOGRAPHIC {
+    if ORTHOGRAPHIC {
         return max(depth_from_ordered(ends.y) - depth_from_ordered(ends.x), 1e-30);
     }
     return f32(ends.y - ends.x + 1u);
@@ -44,10 +43,10 @@ fn key_at(claimed: vec2u, total: vec2u) -> u32 {
     return min(u32((even * part.x + (1.0 - even) * part.y) * f32(KEYS)), KEYS - 1u);
 }
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
+fn run(at: Invocation) {
+    let count = atomicLoad(&survey.visible);
     var range = vec2u(~atomicLoad(&survey.inverted_nearest), atomicLoad(&survey.farthest));
-    range = select(range, vec2u(ordered_depth(1.0)), visible == 0u);
+    range = select(range, vec2u(ordered_depth(1.0)), count == 0u);
     let end = (range.y >> BAND_SHIFT) + 1u;
     let each = ceil_div(end - (range.x >> BAND_SHIFT), THREADS);
     let first = (range.x >> BAND_SHIFT) + at.thread * each;
@@ -70,13 +69,14 @@ fn main(at: Invocation) {
 
     storageBarrier();
     if at.thread == 0u {
+        atomicStore(&survey.visible, 0u);
         atomicStore(&survey.inverted_nearest, 0u);
         atomicStore(&survey.farthest, 0u);
-        large_sums = vec2u(0u);
-        status.visible = visible;
-        status.nearest = range.x;
-        status.farthest = range.y;
-        status.quad_indices = 6u * QUADS_PER_BATCH;
-        status.quad_batches = ceil_div(visible, QUADS_PER_BATCH);
+        counters = vec2u(0u);
+        visible.count = count;
+        visible.nearest = range.x;
+        visible.farthest = range.y;
+        visible.quad_indices = 6u * QUADS_PER_BATCH;
+        visible.quad_batches = ceil_div(count, QUADS_PER_BATCH);
     }
 }

@@ -1,34 +1,30 @@
-// List the splats that show at the pixel frame.origin, in no order. A workgroup for each chunk.
+// In: the visible splats. Out: those that show at the pixel frame.origin, in no order.
 
 #import common/invocation
-#import render/frame
-#import render/record
-#import render/depth_key
+#import frame/counts
+#import frame/records
+#import kernels/ellipse
 
-struct Hit {
-    slot: u32,
-    depth: f32,
-    alpha: f32,
-}
+@bind var<storage> visible: Visible;
+@bind var<storage> order: array<u32>;
+@bind var<storage, read_write> counters: array<atomic<u32>, 2>;
+@bind var<storage, read_write> hit_slots: array<u32>;
+@bind var<storage, read_write> hit_depths: array<f32>;
+@bind var<storage, read_write> hit_alphas: array<f32>;
 
-@group(0) @binding(3) var<storage> slot_words: array<u32>;
-@group(0) @binding(4) var<storage, read_write> hit_count: atomic<u32>;
-@group(0) @binding(5) var<storage, read_write> hits: array<Hit>;
+const THREADS = 256u;
 
-@compute @workgroup_size(CHUNK)
-fn main(at: Invocation) {
-    let slot = group_index(at) * CHUNK + at.thread;
-    if group_index(at) >= frame.chunks || slot_words[slot] == CULLED {
+fn run(at: Invocation) {
+    if at.group * THREADS + at.thread >= visible.count {
         return;
     }
+    let slot = order[at.group * THREADS + at.thread];
     let splat = load_record(slot);
-    let offset = vec2f(frame.origin) + 0.5 - splat.centre;
-    let uv = vec2f(splat.across * offset.x + splat.shear * offset.y, splat.down * offset.y);
-    let alpha = alpha_from(splat.reach - dot(uv, uv));
+    let alpha = alpha_from(ellipse_power(splat, vec2f(frame.origin) + 0.5));
     if alpha > 0.0 {
-        let index = atomicAdd(&hit_count, 1u);
-        if index < arrayLength(&hits) {
-            hits[index] = Hit(slot, splat.depth, alpha);
-        }
+        let index = atomicAdd(&counters[0], 1u);
+        hit_slots[index] = slot;
+        hit_depths[index] = splat.depth;
+        hit_alphas[index] = alpha;
     }
 }

@@ -3,14 +3,17 @@
 // last, the longest first, so that the GPU runs dry on short work.
 
 #import common/scan
-#import render/status
-#import render/footprint
-#import render/segments
+#import frame/counts
+#import frame/footprint
+#import frame/segments
 
-@group(0) @binding(1) var<storage> status: Status;
-@group(0) @binding(2) var<storage> bin_starts: array<u32>;
-@group(0) @binding(3) var<storage, read_write> segments: array<Segment>;
-@group(0) @binding(4) var<storage, read_write> tile_plans: array<TilePlan>;
+@bind var<storage> pairs: Pairs;
+@bind var<storage> bin_starts: array<u32>;
+@bind var<storage, read_write> segments: array<Segment>;
+@bind var<storage, read_write> tile_plans: array<TilePlan>;
+
+const THREADS = 256u;
+const SHORTEST_CUT = 1536u;
 
 // Tiles fall in one class for each thread: uncut ones by their length, then cut ones by their segments.
 const UNCUT_CLASSES = 32u;
@@ -21,7 +24,7 @@ var<workgroup> level_starts: array<u32, THREADS>;
 var<workgroup> sheets_taken: atomic<u32>;
 
 fn list_of(tile: vec2u) -> vec2u {
-    let bin = bin_index((tile * TILE) >> vec2u(frame.cell_shift + status.coarsening + 2u));
+    let bin = bin_index((tile * TILE) >> vec2u(frame.cell_shift + pairs.coarsening + 2u));
     return vec2u(bin_starts[bin], bin_starts[bin + 1u]);
 }
 
@@ -35,8 +38,7 @@ fn class_of(list: vec2u, longest: u32) -> u32 {
     return select(fullness, UNCUT_CLASSES + count - 2u, count > 1u);
 }
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
+fn run(at: Invocation) {
     let tiles = tile_counts().x * tile_counts().y;
     atomicStore(&class_counters[at.thread], 0u);
     atomicStore(&sheets_taken, 0u);
@@ -85,7 +87,7 @@ fn main(at: Invocation) {
                 rank += levels.total.x - cut_tiles;
             }
             let length = ceil_div(list.y - list.x, count);
-            let place = tile.x | (tile.y << 10u) | ((frame.cell_shift + status.coarsening) << 20u);
+            let place = tile.x | (tile.y << 10u) | ((frame.cell_shift + pairs.coarsening) << 20u);
             for (var n = 0u; n < count; n++) {
                 let start = list.x + n * length;
                 let end = min(start + length, list.y);

@@ -14,7 +14,7 @@ fn count_block(thread: u32, block: u32) -> u32 {
         keys[k] = keys_in[min(first + k * THREADS, end - 1u)];
     }
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        if first + k * THREADS < end {
+        if first + k * THREADS < end && is_kept(keys[k]) {
             atomicAdd(&digit_words[digit_of(keys[k])], 1u);
         }
     }

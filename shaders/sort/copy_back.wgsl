@@ -2,15 +2,14 @@
 
 #import sort/keys
 
-@group(0) @binding(5) var<storage, read_write> keys_out: array<u32>;
+@bind var<storage, read_write> keys_out: array<u32>;
 #if VALUES
-@group(0) @binding(6) var<storage> values_in: array<u32>;
-@group(0) @binding(7) var<storage, read_write> values_out: array<u32>;
+@bind var<storage> values_in: array<u32>;
+@bind var<storage, read_write> values_out: array<u32>;
 #endif
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
-    let first = group_index(at) * BLOCK;
+fn run(at: Invocation) {
+    let first = at.group * BLOCK;
     for (var i = first + at.thread; i < min(first + BLOCK, key_count()); i += THREADS) {
         keys_out[i] = keys_in[i];
 #if VALUES

@@ -8,4 +8,4 @@ struct Header {
     @align(128) totals: array<atomic<u32>, RADIX>,
 }
 
-@group(0) @binding(15) var<storage, read_write> headers: array<Header, PASSES>;
+@bind var<storage, read_write> headers: array<Header, PASSES>;

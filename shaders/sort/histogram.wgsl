@@ -1,28 +1,37 @@
 // onesweep, step 1. In: keys. Out: the total of each digit in every place, and a cleared look-back table.
+// With MAKES_KEYS it runs for either algorithm, and first replaces each word by KEY_MAKER's make_key of it.
 
 #import sort/keys
 #import sort/tally
+#if MAKES_KEYS
+#import $KEY_MAKER
+#endif
 
-@group(0) @binding(3) var<storage, read_write> table: array<u32>;  // [block][digit]
+@bind var<storage, read_write> table: array<u32>;  // [block][digit]
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
+fn run(at: Invocation) {
     let end = key_count();
     let blocks = ceil_div(end, BLOCK);
-    if group_index(at) >= blocks {
+    if at.group >= blocks {
         return;
     }
     clear_tallies(at.thread);
     workgroupBarrier();
-    for (var block = group_index(at); block < blocks; block += at.groups.x * at.groups.y) {
+    for (var block = at.group; block < blocks; block += at.groups) {
         let first = block * BLOCK + at.thread;
         var keys: array<u32, KEYS_PER_THREAD>;
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
             keys[k] = keys_in[min(first + k * THREADS, end - 1u)];
         }
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            if first + k * THREADS < end {
+            if first + k * THREADS < end && is_kept(keys[k]) {
+#if MAKES_KEYS
+                keys[k] = make_key(keys[k]);
+                keys_in[first + k * THREADS] = keys[k];
+#endif
+#if ONESWEEP
                 tally(ordered(keys[k]));
+#endif
             }
         }
         if at.thread < RADIX {

@@ -8,9 +8,13 @@ struct Digit {
     capacity: u32,
 }
 
-@group(0) @binding(0) var<uniform> digit: Digit;
-@group(0) @binding(1) var<storage> count: u32;
-@group(0) @binding(2) var<storage> keys_in: array<u32>;
+@bind var<uniform> digit: Digit;
+@bind var<storage> count: u32;
+#if MAKES_KEYS
+@bind var<storage, read_write> keys_in: array<u32>;
+#else
+@bind var<storage> keys_in: array<u32>;
+#endif
 
 const BLOCK = THREADS * KEYS_PER_THREAD;
 const KEY_MASK = 0xffffffffu >> (32u - KEY_BITS);
@@ -21,8 +25,13 @@ const INFINITY = 0x7f800000u;
 #if FLOAT_KEYS
 const LAST_KEY = select(0x7fffffffu, 0xff800000u, DESCENDING);
 #else
-const LAST_KEY = select(KEY_MASK, 0u, DESCENDING) ^ select(0u, SIGN, SIGNED_KEYS);
+const LAST_KEY = select(0xffffffffu, 0u, DESCENDING) ^ select(0u, SIGN, SIGNED_KEYS);
 #endif
+
+// A pass that COMPACTS drops every LAST_KEY, and takes the places of the other keys for their values.
+fn is_kept(key: u32) -> bool {
+    return !COMPACTS || key != LAST_KEY;
+}
 
 fn key_count() -> u32 {
     return min(count, digit.capacity);

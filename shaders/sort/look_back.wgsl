@@ -5,7 +5,7 @@
 #import sort/header
 #import sort/block_counts
 
-@group(0) @binding(3) var<storage, read_write> table: array<atomic<u32>>;  // [block][digit]
+@bind var<storage, read_write> table: array<atomic<u32>>;  // [block][digit]
 
 // An entry is a count under a two-bit state. States advance by two in each pass, so what one pass
 // leaves as THROUGH reads as PENDING in the next, and the table needs no clearing in between.

@@ -8,15 +8,15 @@ struct Shape {
     span: u32,  // a multiple of BLOCK
 }
 
-@group(0) @binding(0) var<uniform> shape: Shape;
-@group(0) @binding(1) var<storage> count: u32;
-@group(0) @binding(2) var<storage, read_write> span_sums: array<vec2u>;
-@group(0) @binding(3) var<storage, read_write> totals: array<u32>;
-@group(0) @binding(4) var<storage> first_in: array<u32>;
-@group(0) @binding(5) var<storage, read_write> first_out: array<u32>;
+@bind var<uniform> shape: Shape;
+@bind var<storage> count: u32;
+@bind var<storage, read_write> span_sums: array<vec2u>;
+@bind var<storage, read_write> totals: array<u32>;
+@bind var<storage> first_in: array<u32>;
+@bind var<storage, read_write> first_out: array<u32>;
 #if TWO_ARRAYS
-@group(0) @binding(6) var<storage> second_in: array<u32>;
-@group(0) @binding(7) var<storage, read_write> second_out: array<u32>;
+@bind var<storage> second_in: array<u32>;
+@bind var<storage, read_write> second_out: array<u32>;
 #endif
 
 const BLOCK = THREADS * PER_THREAD;
@@ -31,10 +31,9 @@ fn load(index: u32, end: u32) -> vec2u {
     return select(vec2u(0u), element, index < end);
 }
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
+fn run(at: Invocation) {
     let length = min(count, shape.capacity);
-    let span = group_index(at);
+    let span = at.group;
     let spans = max(ceil_div(length, shape.span), 1u);
     if span >= spans {
         return;

@@ -7,7 +7,7 @@ const ROW = 32u;
 const COUNTERS = ROWS * RADIX * select(2u, 1u, BALLOTS);
 
 // The rows' counters, and later the block in its new order. Sharing lets more workgroups run at once.
-var<workgroup> scratch: array<atomic<u32>, max(COUNTERS, BLOCK)>;
+var<workgroup> scratch: array<atomic<u32>, max(COUNTERS, BLOCK + 1u)>;
 var<private> keys: array<u32, KEYS_PER_THREAD>;
 var<private> ranks: array<u32, KEYS_PER_THREAD>;
 
@@ -39,9 +39,13 @@ fn team_ballot(at: Invocation, vote: bool) -> u32 {
     return votes[at.lane / ROW];
 }
 
-// The team's lanes whose digit is this one: one ballot for each bit.
-fn peers_of(at: Invocation, value: u32) -> u32 {
+// The team's lanes whose key has the same digit: one ballot for each bit.
+fn peers_of(at: Invocation, key: u32) -> u32 {
+    let value = digit_of(key);
     var peers = 0xffffffffu >> (ROW - team_size(at));
+#if COMPACTS
+    peers &= team_ballot(at, is_kept(key));
+#endif
     @unroll for (var bit = 0u; bit < DIGIT_BITS; bit++) {
         let is_set = (value & (1u << bit)) != 0u;
         let votes = team_ballot(at, is_set);
@@ -50,13 +54,13 @@ fn peers_of(at: Invocation, value: u32) -> u32 {
     return peers;
 }
 
-fn take_rank(at: Invocation, value: u32, peers: u32) -> u32 {
+fn take_rank(at: Invocation, key: u32, peers: u32) -> u32 {
     let member = at.lane % ROW;
-    let leader = firstLeadingBit(peers);
+    let leader = highest_bit(peers | 1u);
     let before = countOneBits(peers & ((1u << member) - 1u));
     var earlier = 0u;
-    if member == leader {
-        earlier = atomicAdd(&scratch[at.thread / ROW * RADIX + value], before + 1u);
+    if member == leader && is_kept(key) {
+        earlier = atomicAdd(&scratch[at.thread / ROW * RADIX + digit_of(key)], before + 1u);
     }
     return subgroupShuffle(earlier, at.lane - member + leader) + before;
 }
@@ -64,19 +68,19 @@ fn take_rank(at: Invocation, value: u32, peers: u32) -> u32 {
 fn rank_keys(at: Invocation) {
     if at.width >= ROW {
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            ranks[k] = take_rank(at, digit_of(keys[k]), peers_of(at, digit_of(keys[k])));
+            ranks[k] = take_rank(at, keys[k], peers_of(at, keys[k]));
         }
         workgroupBarrier();
         return;
     }
     // Narrow subgroups share a row's counters, and take turns at them.
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        ranks[k] = peers_of(at, digit_of(keys[k]));
+        ranks[k] = peers_of(at, keys[k]);
     }
     for (var turn = 0u; turn < ROW / at.width; turn++) {
         if at.thread % ROW / at.width == turn {
             @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-                ranks[k] = take_rank(at, digit_of(keys[k]), ranks[k]);
+                ranks[k] = take_rank(at, keys[k], ranks[k]);
             }
         }
         workgroupBarrier();
@@ -102,7 +106,9 @@ fn rank_keys(at: Invocation) {
     let own_bit = 1u << (at.thread % ROW);
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
         let counter = at.thread / ROW * RADIX + digit_of(keys[k]);
-        atomicXor(&scratch[ROWS * RADIX + counter], own_bit);
+        if is_kept(keys[k]) {
+            atomicXor(&scratch[ROWS * RADIX + counter], own_bit);
+        }
         row_barrier(at);
         let peers = atomicLoad(&scratch[ROWS * RADIX + counter]);
         ranks[k] = atomicLoad(&scratch[counter]) + countOneBits(peers & (own_bit - 1u));

@@ -2,11 +2,10 @@
 
 #import sort/block_counts
 
-@group(0) @binding(3) var<storage, read_write> table: array<u32>;  // [digit][block]
+@bind var<storage, read_write> table: array<u32>;  // [digit][block]
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
-    let block = group_index(at);
+fn run(at: Invocation) {
+    let block = at.group;
     let blocks = ceil_div(key_count(), BLOCK);
     if block >= blocks {
         return;

@@ -4,12 +4,11 @@
 #import sort/keys
 #import common/scan
 
-@group(0) @binding(3) var<storage, read_write> table: array<u32>;  // [digit][block]
-@group(0) @binding(4) var<storage, read_write> totals: array<u32>;
+@bind var<storage, read_write> table: array<u32>;  // [digit][block]
+@bind var<storage, read_write> totals: array<u32>;
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
-    let value = group_index(at);
+fn run(at: Invocation) {
+    let value = at.group;
     if value >= RADIX {
         return;
     }

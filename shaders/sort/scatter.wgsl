@@ -9,14 +9,16 @@
 #if ONESWEEP
 #import sort/look_back
 #else
-@group(0) @binding(3) var<storage> table: array<u32>;  // [digit][block]
-@group(0) @binding(4) var<storage> totals: array<u32>;
+@bind var<storage> table: array<u32>;  // [digit][block]
+@bind var<storage> totals: array<u32>;
 #endif
 
-@group(0) @binding(5) var<storage, read_write> keys_out: array<u32>;
+@bind var<storage, read_write> keys_out: array<u32>;
 #if VALUES
-@group(0) @binding(6) var<storage> values_in: array<u32>;
-@group(0) @binding(7) var<storage, read_write> values_out: array<u32>;
+@bind var<storage, read_write> values_out: array<u32>;
+#if not COMPACTS
+@bind var<storage> values_in: array<u32>;
+#endif
 #endif
 
 // Put the thread's words into scratch, by rank.
@@ -37,21 +39,19 @@ fn counts_to_starts(value: u32, first: u32) {
     }
 }
 
-@compute @workgroup_size(THREADS)
-fn main(at: Invocation) {
+fn run(at: Invocation) {
     let end = key_count();
     let blocks = ceil_div(end, BLOCK);
-    if group_index(at) >= blocks {
+    if at.group >= blocks {
         return;
     }
     clear_ranking(at.thread);
 #if ONESWEEP
     let block = claim_block(at);
 #else
-    let block = group_index(at);
+    let block = at.group;
     workgroupBarrier();
 #endif
-    let held = min(end - block * BLOCK, BLOCK);
     let team = team_size(at);
     let first = block * BLOCK + at.thread / team * team * KEYS_PER_THREAD + at.thread % team;
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
@@ -79,21 +79,29 @@ fn main(at: Invocation) {
         publish(block, value, OWN, own);
 #endif
     }
-    let starts = workgroup_scan(at, vec2u(own, everywhere)).before;
+    let sums = workgroup_scan(at, vec2u(own, everywhere));
+    let starts = sums.before;
+    let held = min(end - block * BLOCK, select(BLOCK, sums.total.x, COMPACTS));
     if has_digit {
         counts_to_starts(value, starts.x);
     }
     workgroupBarrier();
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        ranks[k] += got(at.thread / ROW * RADIX + digit_of(keys[k]));
+        // Dropped keys go to a spare place. So do those that a faulty driver ranks out of bounds.
+        let rank = ranks[k] + got(at.thread / ROW * RADIX + digit_of(keys[k]));
+        ranks[k] = select(BLOCK, min(rank, BLOCK), is_kept(keys[k]));
     }
     stage(keys);
 #if VALUES
     var values: array<u32, KEYS_PER_THREAD>;
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+#if COMPACTS
+        values[k] = first + k * team;
+#else
         if first + k * team < end {
             values[k] = values_in[first + k * team];
         }
+#endif
     }
 #endif
 #if ONESWEEP

@@ -3,11 +3,13 @@
 
 #import sort/keys
 
-@group(0) @binding(3) var<storage, read_write> table: array<u32>;  // [digit][block]
-@group(0) @binding(4) var<storage, read_write> totals: array<u32>;
+@bind var<storage, read_write> table: array<u32>;  // [digit][block]
+@bind var<storage, read_write> totals: array<u32>;
 
-@compute @workgroup_size(RADIX)
-fn main(at: Invocation) {
+fn run(at: Invocation) {
+    if at.thread >= RADIX {
+        return;
+    }
     let blocks = ceil_div(key_count(), BLOCK);
     var carried = 0u;
     for (var entry = at.thread * blocks; entry < (at.thread + 1u) * blocks; entry++) {

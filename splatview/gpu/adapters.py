@@ -5,10 +5,12 @@ import re
 import sys
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import wgpu
 
 from ..errors import DeviceError
+from .native import is_destroyed
 
 KINDS = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "Unknown": "unknown", "CPU": "cpu"}
 FAST_FEATURES = {"subgroup", "subgroup-barrier", "immediates", "timestamp-query", "float32-blendable"}
@@ -22,6 +24,46 @@ class AdapterInfo:
     name: str
     backend: str
     kind: str  # "discrete", "integrated", "unknown" or "cpu"
+
+
+_forked_from_gpu = False
+
+
+def _note_fork() -> None:
+    global _forked_from_gpu
+    _forked_from_gpu = bool(wgpu.diagnostics.object_counts.get_dict().get("Adapter", {}).get("count"))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+def check_usable(device: wgpu.GPUDevice | None = None) -> None:
+    """Raise where a call into the driver would hang or abort the process."""
+    if _forked_from_gpu:
+        raise DeviceError(
+            "This process was forked after its parent opened the GPU, which drivers do not survive. Use "
+            '"spawn": multiprocessing.get_context("spawn"), or DataLoader(multiprocessing_context="spawn")'
+        )
+    if device is not None and is_destroyed(device):
+        raise DeviceError("The device was destroyed")
+
+
+def check_owned(device: wgpu.GPUDevice, name: str, thing: Any, kind: type, noun: str) -> None:
+    """Raise unless the caller's thing is a wgpu object of this kind that this device can use."""
+    if not isinstance(thing, kind):
+        raise TypeError(f"{name} must be a wgpu {noun}; got {type(thing).__name__}")
+    if vars(thing)["_device"] is not device:
+        raise ValueError(f"{name} belongs to another device; pass that one as device=")
+    if is_destroyed(thing):
+        raise ValueError(f"{name} was destroyed")
+
+
+def checked_device(device: wgpu.GPUDevice) -> wgpu.GPUDevice:
+    if not isinstance(device, wgpu.GPUDevice):
+        raise TypeError(f"device must be a wgpu device; got {type(device).__name__}")
+    check_usable(device)
+    return device
 
 
 def _kind(adapter: wgpu.GPUAdapter) -> str:
@@ -44,6 +86,7 @@ def _fastest_first() -> list[wgpu.GPUAdapter]:
 
 def adapters() -> list[AdapterInfo]:
     """Every usable adapter, the fastest first."""
+    check_usable()
     return [
         AdapterInfo(index, adapter.info["device"], adapter.info["backend_type"], _kind(adapter))
         for index, adapter in enumerate(_fastest_first())

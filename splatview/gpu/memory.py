@@ -1,5 +1,6 @@
 """Making buffers and textures, and moving small amounts of data in and out."""
 
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,13 @@ from . import native
 
 Usage = wgpu.BufferUsage
 STORAGE = Usage.STORAGE | Usage.COPY_SRC | Usage.COPY_DST
+READABLE = Usage.MAP_READ | Usage.COPY_DST
+MOST_SPARE_BUFFERS = 32
+MOST_SPARE_BYTES = 2**29
+MOST_STAGED = 2**24  # bytes
+LEAST_STAGED = 2**14  # what a small write is taken to cost
+
+_staged: weakref.WeakKeyDictionary[wgpu.GPUDevice, int] = weakref.WeakKeyDictionary()
 
 
 def binding_limit(device: wgpu.GPUDevice) -> int:
@@ -50,17 +58,29 @@ def create_buffer(device: wgpu.GPUDevice, label: str, size: int, usage: int = ST
 def upload(device: wgpu.GPUDevice, label: str, data: NDArray[Any], usage: int = STORAGE) -> wgpu.GPUBuffer:
     buffer = create_buffer(device, label, data.nbytes, usage | Usage.COPY_DST)
     if data.nbytes:
-        with allocating(label, data.nbytes):
-            device.queue.write_buffer(buffer, 0, np.ascontiguousarray(data))
+        write(device, buffer, 0, data)
     return buffer
+
+
+def write(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, offset: int, data: NDArray[Any]) -> None:
+    """A write's staged copy lives until the next submit, so now and then this makes one."""
+    with allocating(buffer.label, data.nbytes):
+        device.queue.write_buffer(buffer, offset, np.ascontiguousarray(data))
+    _staged[device] = _staged.get(device, 0) + max(data.nbytes, LEAST_STAGED)
+    if _staged[device] > MOST_STAGED:
+        del _staged[device]
+        device.queue.submit([])
+
+
+def texel_bytes(format: str) -> int:
+    channels = len(format) - len(format.lstrip("rgba"))
+    return channels * int("".join(filter(str.isdigit, format))) // 8
 
 
 def create_texture(
     device: wgpu.GPUDevice, label: str, size: tuple[int, int], format: str, usage: int
 ) -> wgpu.GPUTexture:
-    channels = len(format) - len(format.lstrip("rgba"))
-    bits = int("".join(filter(str.isdigit, format)))
-    with allocating(label, size[0] * size[1] * channels * bits // 8):
+    with allocating(label, size[0] * size[1] * texel_bytes(format)):
         return device.create_texture(label=label, size=(*size, 1), format=format, usage=usage)
 
 
@@ -73,7 +93,27 @@ def read(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, dtype: Any, count: int)
 
 def flush(device: wgpu.GPUDevice) -> None:
     """Wait until all that was written or submitted is done."""
-    marker = create_buffer(device, "marker", 4, Usage.MAP_READ | Usage.COPY_DST)
+    marker = create_buffer(device, "marker", 4, READABLE)
     encoder = device.create_command_encoder()
     encoder.clear_buffer(marker)
     native.Download(device, encoder, [marker]).close()
+
+
+class Staging:
+    """Buffers to read back through. One whose download was abandoned never returns, as it may be mapped."""
+
+    def __init__(self, device: wgpu.GPUDevice) -> None:
+        self._device = device
+        self.spare: list[wgpu.GPUBuffer] = []
+
+    def lend(self, size: int) -> wgpu.GPUBuffer:
+        for index, buffer in enumerate(self.spare):
+            if buffer.size == size:
+                return self.spare.pop(index)
+        return create_buffer(self._device, "read-back", size, READABLE)
+
+    def take_back(self, download: native.Download) -> None:
+        download.close()
+        self.spare = [*download.buffers, *self.spare][:MOST_SPARE_BUFFERS]
+        while len(self.spare) > len(download.buffers) and sum(b.size for b in self.spare) > MOST_SPARE_BYTES:
+            self.spare.pop()

@@ -1,7 +1,9 @@
 """The calls into wgpu-native that wgpu does not offer. They are why wgpu's version is pinned."""
 
+import functools
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import Any, ClassVar, NamedTuple
 
 import wgpu
@@ -32,15 +34,57 @@ def trusted_module(device: wgpu.GPUDevice, label: str, code: str) -> wgpu.GPUSha
     return _api.GPUShaderModule(label, handle, device)
 
 
+def _noting_destruction(destroy: Callable[[Any], None]) -> Callable[[Any], None]:
+    @functools.wraps(destroy)
+    def wrapper(self: Any) -> None:
+        self._splatview_destroyed = True
+        destroy(self)
+
+    return wrapper
+
+
+# Submitting a destroyed object aborts the process, and wgpu cannot be asked whether one is.
+for _kind in _api.GPUBuffer, _api.GPUTexture, _api.GPUDevice:
+    _kind.destroy = _noting_destruction(_kind.destroy)
+
+
+def is_destroyed(thing: Any) -> bool:
+    return thing._internal is None or hasattr(thing, "_splatview_destroyed")
+
+
 class Dispatch(NamedTuple):
     """One compute dispatch, ready to be recorded any number of times."""
 
     name: str
     pipeline: wgpu.GPUComputePipeline
-    bind_groups: tuple[wgpu.GPUBindGroup, ...]
+    bind_groups: Sequence[wgpu.GPUBindGroup]
     x: int
     y: int
     immediates: bytes = b""
+
+
+class Draw(NamedTuple):
+    """A render pass of one draw into a box of its targets: x, y, width, height."""
+
+    name: str
+    pipeline: wgpu.GPURenderPipeline
+    bind_groups: Sequence[wgpu.GPUBindGroup]
+    targets: Sequence[wgpu.GPUTextureView]
+    box: tuple[int, int, int, int]
+    # A count; or 16-bit indices, and the buffer and offset that hold an indexed draw's arguments.
+    vertices: int | tuple[wgpu.GPUBuffer, wgpu.GPUBuffer, int]
+    clear: bool = False  # on an H100, a clear costs as much as drawing every pixel
+
+
+class Write(NamedTuple):
+    """Data for the start of a buffer, in the encoder's order. queue.write_buffer would land before it all."""
+
+    buffer: wgpu.GPUBuffer
+    data: bytes
+    name: str = "write"
+
+
+Command = Dispatch | Draw | Write
 
 
 class Timestamps(NamedTuple):
@@ -50,78 +94,84 @@ class Timestamps(NamedTuple):
     first: int
 
 
-def _timestamp_writes(timestamps: Timestamps | None) -> Any:
-    if timestamps is None:
-        return ffi.NULL
-    queries, first = timestamps
-    return ffi.new("WGPUPassTimestampWrites *", [ffi.NULL, queries._internal, first, first + 1])
-
-
-# A frame is recorded through the next four. wgpu's wrappers would double its cost in Python, and a
-# pass reports its errors when the encoder finishes, so only the call that ends it is checked.
-
-
 def record(
-    encoder: wgpu.GPUCommandEncoder, dispatches: Iterable[Dispatch], timestamps: Timestamps | None = None
+    encoder: wgpu.GPUCommandEncoder, commands: Iterable[Command], timestamps: Timestamps | None = None
 ) -> None:
-    """Record one compute pass."""
-    writes = _timestamp_writes(timestamps)
+    """Record commands, with neighbouring dispatches in one pass.
+
+    wgpu's wrappers would double a frame's cost in Python. A pass reports its errors when the encoder
+    finishes, so only the call that ends it is checked.
+    """
+    writes = ffi.NULL
+    if timestamps is not None:
+        queries, first = timestamps
+        writes = ffi.new("WGPUPassTimestampWrites *", [ffi.NULL, queries._internal, first, first + 1])
+    for kind, run in groupby(commands, type):
+        _RECORDERS[kind](encoder._internal, run, writes)
+
+
+def _record_dispatches(encoder: Any, dispatches: Iterable[Dispatch], writes: Any) -> None:
     descriptor = ffi.new("WGPUComputePassDescriptor *", {"timestampWrites": writes})
-    compute = lib.wgpuCommandEncoderBeginComputePass(encoder._internal, descriptor)
-    for _, pipeline, bind_groups, x, y, immediates in dispatches:
-        _set_pipeline(compute, pipeline._internal)
-        for index, bind_group in enumerate(bind_groups):
-            _set_bind_group(compute, index, bind_group._internal, 0, ffi.NULL)
-        if immediates:
-            lib.wgpuComputePassEncoderSetImmediates(compute, 0, ffi.from_buffer(immediates), len(immediates))
-        _dispatch(compute, x, y, 1)
-    checked.wgpuComputePassEncoderEnd(compute)
-    lib.wgpuComputePassEncoderRelease(compute)
+    compute, null = lib.wgpuCommandEncoderBeginComputePass(encoder, descriptor), ffi.NULL
+    try:
+        for _, pipeline, bind_groups, x, y, data in dispatches:
+            _set_pipeline(compute, pipeline._internal)
+            for index, bind_group in enumerate(bind_groups):
+                _set_bind_group(compute, index, bind_group._internal, 0, null)
+            if data:
+                lib.wgpuComputePassEncoderSetImmediates(compute, 0, ffi.from_buffer(data), len(data))
+            _dispatch(compute, x, y, 1)
+    finally:  # a Ctrl-C must not leave the host's encoder locked
+        checked.wgpuComputePassEncoderEnd(compute)
+        lib.wgpuComputePassEncoderRelease(compute)
 
 
-class Draw(NamedTuple):
-    """A draw of plain vertices into a box of the target: x, y, width, height."""
-
-    pipeline: wgpu.GPURenderPipeline
-    bind_group: wgpu.GPUBindGroup
-    vertices: int
-    box: tuple[int, int, int, int]
-
-
-def record_draw(
-    encoder: wgpu.GPUCommandEncoder,
-    view: wgpu.GPUTextureView,
-    draw: Draw,
-    timestamps: Timestamps | None = None,
-) -> None:
-    """Record a render pass that draws once over what the view holds."""
-    attachment = ffi.new("WGPURenderPassColorAttachment *")
-    attachment.view = view._internal
-    attachment.depthSlice = lib.WGPU_DEPTH_SLICE_UNDEFINED
-    attachment.loadOp = lib.WGPULoadOp_Load  # on an H100, a clear costs as much as drawing every pixel
-    attachment.storeOp = lib.WGPUStoreOp_Store
-    writes = _timestamp_writes(timestamps)
-    fields = {"colorAttachmentCount": 1, "colorAttachments": attachment, "timestampWrites": writes}
-    descriptor = ffi.new("WGPURenderPassDescriptor *", fields)
-    raster = lib.wgpuCommandEncoderBeginRenderPass(encoder._internal, descriptor)
-    lib.wgpuRenderPassEncoderSetPipeline(raster, draw.pipeline._internal)
-    lib.wgpuRenderPassEncoderSetBindGroup(raster, 0, draw.bind_group._internal, 0, ffi.NULL)
-    lib.wgpuRenderPassEncoderSetViewport(raster, *draw.box, 0, 1)
-    lib.wgpuRenderPassEncoderSetScissorRect(raster, *draw.box)
-    lib.wgpuRenderPassEncoderDraw(raster, draw.vertices, 1, 0, 0)
-    checked.wgpuRenderPassEncoderEnd(raster)
-    lib.wgpuRenderPassEncoderRelease(raster)
+def _record_draws(encoder: Any, draws: Iterable[Draw], writes: Any) -> None:
+    for _, pipeline, bind_groups, targets, box, vertices, clear in draws:
+        attachments = ffi.new("WGPURenderPassColorAttachment[]", len(targets))
+        for attachment, view in zip(attachments, targets, strict=True):
+            attachment.view, attachment.depthSlice = view._internal, lib.WGPU_DEPTH_SLICE_UNDEFINED
+            attachment.loadOp = lib.WGPULoadOp_Clear if clear else lib.WGPULoadOp_Load
+            attachment.storeOp = lib.WGPUStoreOp_Store
+        fields = {"colorAttachmentCount": len(targets), "colorAttachments": attachments}
+        descriptor = ffi.new("WGPURenderPassDescriptor *", {**fields, "timestampWrites": writes})
+        raster = lib.wgpuCommandEncoderBeginRenderPass(encoder, descriptor)
+        try:
+            lib.wgpuRenderPassEncoderSetPipeline(raster, pipeline._internal)
+            for index, bind_group in enumerate(bind_groups):
+                lib.wgpuRenderPassEncoderSetBindGroup(raster, index, bind_group._internal, 0, ffi.NULL)
+            lib.wgpuRenderPassEncoderSetViewport(raster, *box, 0, 1)
+            lib.wgpuRenderPassEncoderSetScissorRect(raster, *box)
+            if isinstance(vertices, int):
+                lib.wgpuRenderPassEncoderDraw(raster, vertices, 1, 0, 0)
+            else:
+                indices, arguments, offset = vertices
+                short = lib.WGPUIndexFormat_Uint16
+                lib.wgpuRenderPassEncoderSetIndexBuffer(raster, indices._internal, short, 0, indices.size)
+                lib.wgpuRenderPassEncoderDrawIndexedIndirect(raster, arguments._internal, offset)
+        finally:
+            checked.wgpuRenderPassEncoderEnd(raster)
+            lib.wgpuRenderPassEncoderRelease(raster)
 
 
-def write_in_order(encoder: wgpu.GPUCommandEncoder, target: wgpu.GPUBuffer, data: bytes) -> None:
-    """Write at this point of the encoder. queue.write_buffer would land before all of it."""
-    size = len(data)
-    descriptor = ffi.new("WGPUBufferDescriptor *", {"usage": STAGING, "size": size, "mappedAtCreation": True})
-    staging = checked.wgpuDeviceCreateBuffer(target._device._internal, descriptor)
-    ffi.memmove(lib.wgpuBufferGetMappedRange(staging, 0, size), data, size)
-    lib.wgpuBufferUnmap(staging)
-    checked.wgpuCommandEncoderCopyBufferToBuffer(encoder._internal, staging, 0, target._internal, 0, size)
-    lib.wgpuBufferRelease(staging)
+def _record_writes(encoder: Any, writes: Iterable[Write], _: Any) -> None:
+    for target, data, _ in writes:
+        size = len(data)
+        descriptor = ffi.new(
+            "WGPUBufferDescriptor *", {"usage": STAGING, "size": size, "mappedAtCreation": True}
+        )
+        staging = checked.wgpuDeviceCreateBuffer(target._device._internal, descriptor)
+        ffi.memmove(lib.wgpuBufferGetMappedRange(staging, 0, size), data, size)
+        lib.wgpuBufferUnmap(staging)
+        checked.wgpuCommandEncoderCopyBufferToBuffer(encoder, staging, 0, target._internal, 0, size)
+        lib.wgpuBufferRelease(staging)
+
+
+_RECORDERS: dict[type, Callable[[Any, Any, Any], None]] = {
+    Dispatch: _record_dispatches,
+    Draw: _record_draws,
+    Write: _record_writes,
+}
 
 
 def copy_rows(
@@ -167,13 +217,14 @@ class _Mapping:
 class Download:
     """Submits an encoder that fills buffers, and maps them for reading.
 
-    wgpu's own mapping waits on another thread, and for everything submitted so far.
+    wgpu's own mapping waits on another thread, and for everything submitted so far. A download may be
+    dropped at any point, as by a Ctrl-C; only after close() may its buffers be used again.
     """
 
     def __init__(
         self, device: wgpu.GPUDevice, encoder: wgpu.GPUCommandEncoder, buffers: Sequence[wgpu.GPUBuffer]
     ) -> None:
-        self._device, self._buffers = device, buffers
+        self._device, self.buffers = device, buffers
         commands = encoder.finish()
         handles = ffi.new("WGPUCommandBuffer[]", [commands._internal])
         self._submission = checked.wgpuQueueSubmitForIndex(device.queue._internal, 1, handles)
@@ -193,13 +244,13 @@ class Download:
             checked.wgpuDevicePoll(self._device._internal, asleep, submission if asleep else ffi.NULL)
         if any(mapping.status != lib.WGPUMapAsyncStatus_Success for mapping in self._mappings):
             raise DeviceError("The device was lost while a result was read back")
-        ranges = [(lib.wgpuBufferGetConstMappedRange(b._internal, 0, b.size), b.size) for b in self._buffers]
+        ranges = [(lib.wgpuBufferGetConstMappedRange(b._internal, 0, b.size), b.size) for b in self.buffers]
         return [memoryview(ffi.buffer(*mapped)) for mapped in ranges]
 
     def close(self) -> None:
         """Make the buffers fit for the next download."""
         self.wait()
-        for buffer in self._buffers:
+        for buffer in self.buffers:
             lib.wgpuBufferUnmap(buffer._internal)
 
 

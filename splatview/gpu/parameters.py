@@ -1,34 +1,36 @@
-"""A small buffer that is rewritten, in the order of an encoder, for each frame."""
+"""Rewriting a small buffer, in the order of an encoder, for each frame."""
 
-import wgpu
+from typing import NamedTuple
 
-from . import memory, native
-from .native import Dispatch
-from .shaders import Slice, kernel
+from .native import Command, Dispatch, Write
+from .shaders import Compiler, Slice
 
+PIECE = 256  # bytes; always the same, so that one pipeline serves any amount of data
 MOST_DISPATCHES = 2  # beyond this, a staging buffer is quicker
 
 
-class ParameterBuffer:
-    def __init__(self, device: wgpu.GPUDevice, label: str, size: int) -> None:
-        self._device = device
-        self.buffer = memory.create_buffer(device, label, size, memory.STORAGE | memory.Usage.UNIFORM)
-        limit = device.limits["max-immediate-size"] if "immediates" in device.features else 0
-        self._piece = limit - limit % device.limits["min-storage-buffer-offset-alignment"]
-        self._writers: dict[tuple[int, int], Dispatch] = {}
+class Field(NamedTuple):
+    number: int
 
-    def write(self, encoder: wgpu.GPUCommandEncoder, data: bytes) -> list[Dispatch]:
-        """Record a copy of data, a multiple of 16 bytes; or return dispatches that do it more cheaply."""
-        if len(data) > MOST_DISPATCHES * self._piece:
-            native.write_in_order(encoder, self.buffer, data)
-            return []
-        return [self._writer(at, data[at : at + self._piece]) for at in range(0, len(data), self._piece)]
 
-    def _writer(self, offset: int, piece: bytes) -> Dispatch:
-        place = offset, len(piece)
-        if place not in self._writers:
-            writer = kernel(
-                self._device, "common/set_words", FOURS=len(piece) // 16, IMMEDIATE_BYTES=len(piece)
-            )
-            self._writers[place] = writer.dispatch(1, {"destination": Slice(self.buffer, *place)})
-        return Dispatch(*self._writers[place][:-1], piece)
+class ParameterWriter:
+    """The target's size must be a multiple of PIECE."""
+
+    def __init__(self, compiler: Compiler, target: Slice) -> None:
+        self._buffer, limits = target.buffer, compiler.device.limits
+        limit = min(limits["max-immediate-size"], PIECE) if "immediates" in compiler.features else 0
+        self._piece = piece = limit - limit % limits["min-storage-buffer-offset-alignment"]
+        self._writers: list[Dispatch] = []
+        for at in range(0, min(target.size, MOST_DISPATCHES * piece), piece or 1):
+            fields = tuple(map(Field, range(piece // 16)))
+            writer = compiler.shader("common/set_words", FIELDS=fields, IMMEDIATE_BYTES=piece)
+            self._writers.append(writer.dispatch(1, {"destination": Slice(target.buffer, at, piece)}))
+
+    def write(self, data: bytes) -> list[Command]:
+        piece = self._piece
+        if len(data) > len(self._writers) * piece:
+            return [Write(self._buffer, data)]
+        return [
+            Dispatch(*writer[:-1], data[at : at + piece].ljust(piece, b"\0"))
+            for at, writer in zip(range(0, len(data), piece), self._writers, strict=False)
+        ]

@@ -1,5 +1,6 @@
 """Compiled shaders, kept with their device, whose resources are bound by name."""
 
+import os
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +12,9 @@ from .adapters import is_cpu
 from .native import Dispatch
 
 T = TypeVar("T")
+SUBGROUP_FEATURES = {"subgroup", "subgroup-barrier"}
+SHORTCUTS = {*SUBGROUP_FEATURES, "immediates"}  # features that only make shaders faster
+OVER = {"src_factor": "one", "dst_factor": "one-minus-src-alpha", "operation": "add"}
 
 
 class Slice(NamedTuple):
@@ -21,7 +25,7 @@ class Slice(NamedTuple):
     size: int
 
 
-Resources = Mapping[str, wgpu.GPUBuffer | wgpu.GPUTextureView | Slice]
+Resources = Mapping[str, Any]  # buffers, slices and texture views
 
 
 def per_device(device: wgpu.GPUDevice, key: Hashable, make: Callable[[], T]) -> T:
@@ -32,33 +36,46 @@ def per_device(device: wgpu.GPUDevice, key: Hashable, make: Callable[[], T]) -> 
     return made[key]
 
 
-def has_subgroups(device: wgpu.GPUDevice) -> bool:
-    return "subgroup" in device.features
-
-
 def ceil_div(amount: int, unit: int) -> int:
     return -(-amount // unit)
 
 
 class Shader:
-    """A module and the layout of the resources that it declares."""
+    """A pipeline, and the layout of its resources: in compute, or with targets, from vertex to fragment."""
 
-    def __init__(self, device: wgpu.GPUDevice, name: str, constants: wgsl.Constants, stages: int) -> None:
+    def __init__(
+        self, device: wgpu.GPUDevice, name: str, code: str, bindings: list[wgsl.Binding], state: Any
+    ) -> None:
         self.device, self.name = device, name
-        # A CPU adapter gains nothing from unrolled code, and takes long to compile it.
-        traits = {"SUBGROUPS": has_subgroups(device), "UNROLL": not is_cpu(device)}
-        code = wgsl.source(name, {**traits, **constants})
-        self.module = native.trusted_module(device, name, code)
-        found = wgsl.bindings(code)
-        self._groups = [[b for b in found if b.group == group] for group in sorted({b.group for b in found})]
+        formats, blend, immediates = state
+        if os.environ.get("SPLATVIEW_BOUNDS_CHECKS") == "1":
+            module = device.create_shader_module(label=name, code=code)
+        else:
+            module = native.trusted_module(device, name, code)
+        stages = wgpu.ShaderStage.VERTEX | wgpu.ShaderStage.FRAGMENT if formats else wgpu.ShaderStage.COMPUTE
+        self._groups = [
+            [b for b in bindings if b.group == n] for n in range(1 + max(b.group for b in bindings))
+        ]
         self._layouts = [
             device.create_bind_group_layout(entries=[{**b.layout, "visibility": stages} for b in group])
             for group in self._groups
         ]
-        immediates = int(constants.get("IMMEDIATE_BYTES", 0))
-        self.layout = device.create_pipeline_layout(
-            bind_group_layouts=self._layouts, immediate_size=immediates
-        )
+        self.late_names = [binding.name for binding in bindings if binding.group]
+        layout = device.create_pipeline_layout(bind_group_layouts=self._layouts, immediate_size=immediates)
+        self.pipeline: Any
+        if formats:
+            targets = [
+                {"format": f, "blend": {"color": OVER, "alpha": OVER} if blend else None} for f in formats
+            ]
+            self.pipeline = device.create_render_pipeline(
+                label=name,
+                layout=layout,
+                vertex={"module": module, "entry_point": "vertex"},
+                fragment={"module": module, "entry_point": "fragment", "targets": targets},
+            )
+        else:
+            compute = {"module": module, "entry_point": "main"}
+            self.pipeline = device.create_compute_pipeline(label=name, layout=layout, compute=compute)
 
     def bind(self, resources: Resources, group: int = 0) -> wgpu.GPUBindGroup:
         """A bind group of those resources that the shader names."""
@@ -69,58 +86,52 @@ class Shader:
             entries.append({"binding": binding.layout["binding"], "resource": entry})
         return self.device.create_bind_group(layout=self._layouts[group], entries=entries)
 
-
-class Kernel(Shader):
-    """A compute shader whose entry point is main."""
-
-    def __init__(self, device: wgpu.GPUDevice, name: str, constants: wgsl.Constants) -> None:
-        super().__init__(device, name, constants, wgpu.ShaderStage.COMPUTE)
-        stage = {"module": self.module, "entry_point": "main"}
-        self.pipeline = device.create_compute_pipeline(label=name, layout=self.layout, compute=stage)
+    def bind_late(self, resources: Resources) -> list[wgpu.GPUBindGroup]:
+        """The groups after the first. Each is made once, and lasts as long as its resource."""
+        groups = []
+        for group, name in enumerate(self.late_names, 1):
+            made = resources[name].__dict__.setdefault("_splatview", {})
+            groups.append(made.get(self) or made.setdefault(self, self.bind(resources, group)))
+        return groups
 
     def over(self, groups: int, *bind_groups: wgpu.GPUBindGroup) -> Dispatch:
         """A dispatch of at least this many workgroups, in rows where one dimension is too short."""
         longest = self.device.limits["max-compute-workgroups-per-dimension"]
-        rows = max(1, ceil_div(groups, longest))
+        rows = ceil_div(groups, longest) or 1
         if rows > longest:
             raise DeviceError(
                 f"{self.name} needs {groups:,} workgroups; the device's limit is {longest**2:,}"
             )
-        return Dispatch(self.name, self.pipeline, bind_groups, max(1, ceil_div(groups, rows)), rows)
+        return Dispatch(self.name, self.pipeline, bind_groups, ceil_div(groups, rows) or 1, rows)
 
     def dispatch(self, groups: int, resources: Resources) -> Dispatch:
         return self.over(groups, self.bind(resources))
 
 
-def kernel(device: wgpu.GPUDevice, name: str, **constants: bool | int | float) -> Kernel:
-    return per_device(device, (name, *constants.items()), lambda: Kernel(device, name, constants))
+class Compiler:
+    """Makes a device's shaders: with the shortcuts that it offers or, if plain, with none."""
+
+    def __init__(self, device: wgpu.GPUDevice, plain: bool) -> None:
+        self.device, self.plain = device, plain
+        self.features = set() if plain else SHORTCUTS & device.features
+        info = device.adapter.info
+        if info["backend_type"] == "Metal" and not info["device"].startswith("Apple"):
+            self.features -= SUBGROUP_FEATURES  # AMD's are 64 wide, and naga keeps 32 votes of a ballot
+        # A CPU adapter gains nothing from unrolled code, and takes long to compile it.
+        self.traits = {"SUBGROUPS": "subgroup" in self.features, "UNROLL": not is_cpu(device)}
+
+    def shader(
+        self, name: str, targets: tuple[str, ...] = (), blend: bool = False, **constants: Hashable
+    ) -> Shader:
+        """targets are the formats that it draws into; with blend, premultiplied colours go over theirs."""
+        device, state = self.device, (targets, blend, constants.get("IMMEDIATE_BYTES", 0))
+
+        def load() -> Shader:
+            code, bindings = wgsl.source(name, self.traits | constants)
+            return per_device(device, (code, state), lambda: Shader(device, name, code, bindings, state))
+
+        return per_device(device, (self, name, state, *constants.items()), load)
 
 
-class Drawing(Shader):
-    """A render pipeline whose entry points are vertex and fragment."""
-
-    def __init__(
-        self,
-        device: wgpu.GPUDevice,
-        name: str,
-        formats: tuple[str, ...],
-        blend: bool,
-        constants: wgsl.Constants,
-    ) -> None:
-        super().__init__(device, name, constants, wgpu.ShaderStage.VERTEX | wgpu.ShaderStage.FRAGMENT)
-        over = {"src_factor": "one", "dst_factor": "one-minus-src-alpha", "operation": "add"}
-        targets = [{"format": f, "blend": {"color": over, "alpha": over} if blend else None} for f in formats]
-        self.pipeline = device.create_render_pipeline(
-            label=name,
-            layout=self.layout,
-            vertex={"module": self.module, "entry_point": "vertex"},
-            fragment={"module": self.module, "entry_point": "fragment", "targets": targets},
-        )
-
-
-def drawing(
-    device: wgpu.GPUDevice, name: str, formats: tuple[str, ...], blend: bool, **constants: bool | int | float
-) -> Drawing:
-    """With blend, the fragments' premultiplied colours go over what the targets hold."""
-    key = (name, formats, blend, *constants.items())
-    return per_device(device, key, lambda: Drawing(device, name, formats, blend, constants))
+def compiler(device: wgpu.GPUDevice, plain: bool = False) -> Compiler:
+    return per_device(device, (Compiler, plain), lambda: Compiler(device, plain))

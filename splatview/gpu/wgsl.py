@@ -1,8 +1,12 @@
-"""Loading WGSL: imports, switches and unrolling, and reading bindings and structs back from it.
+"""Loading WGSL, and reading bindings, structs and constants back from it.
 
-#import common/scan      the file's text, once
-#if NAME, #else, #endif  lines kept or dropped by a constant
+#import common/scan             the file's text, once
+#if NAME, #if not NAME          lines kept or dropped by a constant, up to #else or #endif
+#for NAME, #endfor              lines repeated for each row of a table, with $field and $nth replaced
+$NAME                           a constant that is text
 @unroll for (var i = 0u; i < NAME; i++) { ... }
+@bind var<storage> name: T;     a resource of group 0, numbered in order
+@bind_late var name: T;         one with a group of its own, which may change from frame to frame
 """
 
 import re
@@ -10,37 +14,54 @@ import struct
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
+from itertools import takewhile
+from string import Template
 from typing import Any, NamedTuple
 
 import numpy as np
 
-Constants = Mapping[str, bool | int | float]
+Constants = Mapping[str, Any]
 
 UNROLL = re.compile(r"@unroll for \(var (\w+) = 0u; \1 < (\w+); \1\+\+\) \{")
-BINDING = re.compile(r"@group\((\d)\) @binding\((\d+)\) var(?:<([^>]+)>)? (\w+): ([^;]+);")
-FIELD = re.compile(r"^\s*(\w+): (?:atomic<)?(?:([fu])32|vec(\d)([fu])|mat(\d)x4f)", re.MULTILINE)
+BINDING = re.compile(r"@bind(_late)? (var(?:<([^>]+)>)? (\w+): ([^;]+);)")
+FIELD = re.compile(r"(\w+): (?:([fu])32|atomic<u32>|vec([234])([fu])|mat([234])x4f),")
+BUFFERS = {"uniform": "uniform", "storage": "read-only-storage", "storage, read_write": "storage"}
 
 
 @cache
-def _text(name: str) -> str:
+def text(name: str) -> str:
     return files("splatview.shaders").joinpath(f"{name}.wgsl").read_text(encoding="utf-8")
 
 
-def _lines(name: str, constants: Constants, seen: set[str]) -> Iterator[str]:
-    seen.add(name)
+def _code(name: str) -> list[str]:
+    return [line.partition("//")[0].rstrip() for line in text(name).splitlines()]
+
+
+def _expanded(lines: Iterator[str], constants: Constants, seen: set[str]) -> Iterator[str]:
     kept: list[bool] = []
-    for line in _text(name).splitlines():
+    for line in lines:
         directive, _, argument = line.strip().partition(" ")
         if directive == "#if":
-            kept.append(all(kept) and bool(constants[argument]))
+            name = argument.removeprefix("not ")
+            kept.append(all(kept) and bool(constants[name]) == (name == argument))
         elif directive == "#else":
             kept[-1] = not kept[-1]
         elif directive == "#endif":
             kept.pop()
-        elif all(kept) and directive != "#import":
-            yield line.partition("//")[0]
-        elif all(kept) and argument not in seen:
-            yield from _lines(argument, constants, seen)
+        elif not all(kept):
+            continue
+        elif directive == "#for":
+            body = list(takewhile(lambda line: line.strip() != "#endfor", lines))
+            for nth, row in enumerate(constants[argument]):
+                yield from _expanded(iter(body), {**constants, **row._asdict(), "nth": nth}, seen)
+        elif directive == "#import":
+            if (name := Template(argument).substitute(constants)) not in seen:
+                seen.add(name)
+                yield from _expanded(iter(_code(name)), constants, seen)
+        elif line:
+            yield Template(line).substitute(constants) if "$" in line else line
+    if kept:
+        raise ValueError("an #if has no #endif")
 
 
 def _unrolled(code: str, constants: Constants) -> str:
@@ -51,22 +72,10 @@ def _unrolled(code: str, constants: Constants) -> str:
             depth += {"{": 1, "}": -1}.get(code[end], 0)
             end += 1
         variable, bound = loop.groups()
-        count = int(constants[bound] if bound in constants else bound.rstrip("u"))
+        count = int(constants[bound]) if bound in constants else _whole_number(code, bound)
         copies = "".join(f"{{ const {variable} = {i}u;{code[loop.end() : end]}\n" for i in range(count))
         code = code[: loop.start()] + copies + code[end:]
     return code
-
-
-def source(name: str, constants: Constants) -> str:
-    """The whole text of a shader, after its constants. Integers are u32."""
-    header = "".join(
-        f"const {key} = {str(value).lower()}{'u' * (type(value) is int)};\n"
-        for key, value in constants.items()
-    )
-    code = "\n".join(_lines(name, constants, set()))
-    return header + (
-        _unrolled(code, constants) if constants.get("UNROLL", True) else code.replace("@unroll ", "")
-    )
 
 
 class Binding(NamedTuple):
@@ -75,29 +84,65 @@ class Binding(NamedTuple):
     layout: dict[str, Any]  # a bind group layout entry, less its visibility
 
 
-def bindings(code: str) -> list[Binding]:
-    """Every resource that the code declares."""
-    found = []
-    for group, number, space, name, kind in BINDING.findall(code):
-        layout: dict[str, Any] = {"binding": int(number)}
-        if space:
-            kinds = {"uniform": "uniform", "storage": "read-only-storage", "storage, read_write": "storage"}
-            layout["buffer"] = {"type": kinds[space]}
-        elif storage := re.match(r"texture_storage_2d<(\w+)", kind):
-            layout["storage_texture"] = {"access": "write-only", "format": storage[1]}
-        else:
-            layout["texture"] = {"sample_type": "unfilterable-float"}
-        found.append(Binding(int(group), name, layout))
-    return found
+def _layout(space: str | None, kind: str) -> dict[str, Any]:
+    if space in BUFFERS:
+        return {"buffer": {"type": BUFFERS[space]}}
+    if storage := re.fullmatch(r"texture_storage_2d<(\w+), write>", kind):
+        return {"storage_texture": {"access": "write-only", "format": storage[1]}}
+    if kind == "texture_2d<f32>":
+        return {"texture": {"sample_type": "unfilterable-float"}}
+    if kind == "texture_2d<u32>":
+        return {"texture": {"sample_type": "uint"}}
+    raise ValueError(f"cannot bind a var<{space}> of {kind}")
+
+
+def source(name: str, constants: Constants) -> tuple[str, list[Binding]]:
+    """A shader as plain WGSL, after the numbers that it uses (integers are u32), and its resources."""
+    code = "\n".join(_expanded(iter(_code(name)), constants, {name}))
+    bindings: list[Binding] = []
+
+    def number(found: re.Match[str]) -> str:
+        late, declaration, space, variable, kind = found.groups()
+        group = 1 + max((binding.group for binding in bindings), default=0) if late else 0
+        index = sum(binding.group == group for binding in bindings)
+        bindings.append(Binding(group, variable, {"binding": index, **_layout(space, kind)}))
+        return f"@group({group}) @binding({index}) {declaration}"
+
+    numbered = BINDING.sub(number, code)
+    if re.search(r"@bind|var<(storage|uniform)|: (texture_|sampler)", BINDING.sub("", code)):
+        raise ValueError(f"{name} declares a resource in a way that is not understood")
+    words = set(re.findall(r"\w+", code))
+    header = "".join(
+        f"const {key} = {str(value).lower()}{'u' * (type(value) is int)};\n"
+        for key, value in sorted(constants.items())
+        if key in words and isinstance(value, int | float)
+    )
+    unroll = constants.get("UNROLL", True)
+    return header + (_unrolled(numbered, constants) if unroll else numbered.replace("@unroll ", "")), bindings
+
+
+def _whole_number(code: str, name: str) -> int:
+    found = re.fullmatch(r"(\d+)u", name) or re.search(rf"^const {name} = (\d+)u;", code, re.MULTILINE)
+    if not found:
+        raise ValueError(f"{name} is not a constant that is a plain u32")
+    return int(found[1])
+
+
+def constant(name: str, constant_name: str) -> int:
+    """A shader's own u32 constant, for Python."""
+    return _whole_number(text(name), constant_name)
 
 
 def struct_dtype(name: str, type_name: str) -> np.dtype[np.void]:
     """The NumPy twin of a struct of 32-bit scalars, vectors and matrices with four rows."""
-    body = _text(name).partition(f"struct {type_name} {{")[2].partition("}")[0]
+    lines = _code(name)
     fields, offset, widest = {}, 0, 4
-    for field, scalar, length, element, columns in FIELD.findall(body):
+    for line in filter(None, takewhile("}".__ne__, lines[lines.index(f"struct {type_name} {{") + 1 :])):
+        if not (found := FIELD.fullmatch(line.strip())):
+            raise ValueError(f"{type_name} in {name} has a field that is not understood: {line.strip()}")
+        field, scalar, length, element, columns = found.groups()
         shape = (int(columns), 4) if columns else (int(length),) if length else ()
-        dtype = np.dtype((f"<{scalar or element or 'f'}4", shape))
+        dtype = np.dtype((f"<{scalar or element or ('f' if columns else 'u')}4", shape))
         alignment = {(): 4, (2,): 8}.get(shape, 16)
         offset += -offset % alignment
         fields[field] = dtype, offset
@@ -106,6 +151,11 @@ def struct_dtype(name: str, type_name: str) -> np.dtype[np.void]:
     formats, offsets = zip(*fields.values(), strict=True)
     size = offset + -offset % widest
     return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
+
+
+def offset_of(dtype: np.dtype[np.void], field: str) -> int:
+    assert dtype.fields
+    return int(dtype.fields[field][1])
 
 
 class Packer:
@@ -118,7 +168,7 @@ class Packer:
             layout += f"{offset - end}x{field.itemsize // 4}{'f' if field.base.kind == 'f' else 'I'}"
             end = offset + field.itemsize
             self._is_vector[name] = bool(field.shape)
-        self._layout = struct.Struct(layout)
+        self._layout = struct.Struct(f"{layout}{dtype.itemsize - end}x")
         self.size = dtype.itemsize
 
     def pack(self, **fields: Any) -> bytes:

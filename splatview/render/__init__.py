@@ -1,8 +1,8 @@
-"""The renderer, and one module for each stage of a frame."""
+"""The renderer. frame_stages.py is the place to start reading."""
 
-from .instances import Instance
-from .pick import Hit
+from .outputs.hit import Hit
+from .outputs.stats import Stats
 from .renderer import Renderer
-from .stats import Stats
+from .scene.instances import Instance
 
 __all__ = ["Hit", "Instance", "Renderer", "Stats"]

@@ -3,28 +3,32 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..camera import Camera, Matrix, finite_array
+from ..common.attributes import NoTypos
 from ..errors import DeviceError, SplatviewError
 from ..frame import Frame
-from ..gpu import AdapterInfo, describe, open_device
+from ..gpu import AdapterInfo, describe, memory, open_device
+from ..gpu.adapters import check_owned, check_usable, checked_device
+from ..gpu.shaders import compiler
 from ..splats import Splats
-from .capture import Capturer
-from .develop import COLOUR_FORMATS
-from .host import Host, Surface, checked_colour
-from .instances import Instance, InstanceTable
-from .pick import Hit, pick
-from .pipeline import Pipeline
-from .shot import Colour, Shot
-from .stats import Stats, measure
+from .frame_inputs import Colour, Composite, FrameInputs, FrameSetup
+from .outputs.hit import Hit, pick
+from .outputs.readback import Readback, in_turn
+from .outputs.stats import Stats, measure
+from .outputs.table import COLOUR, DEPTH, FLOAT_COLOUR, HDR_COLOUR, Output
+from .outputs.target import Host, Surface, checked_colour
+from .scene.instances import Instance, InstanceTable
+from .workspace import Workspace
 
 # GPUs built for compute, with few raster units or none.
 DATA_CENTRE_GPU = re.compile(r"\b(A30|A[18]00|G?H[128]00|H20|G?B[123]00|Instinct|MI\d{3}X?)\b")
+COLOURS = {"uint8": COLOUR, "float32": FLOAT_COLOUR}
 
 
 def _one_of(name: str, value: object, choices: tuple[object, ...]) -> None:
@@ -36,13 +40,15 @@ class Parts(NamedTuple):
     """All that holds GPU memory."""
 
     table: InstanceTable
-    pipeline: Pipeline
-    capturer: Capturer
+    workspace: Workspace
     host: Host
 
 
-class Renderer:
+class Renderer(NoTypos):
     """Draws instances of splats, all in one depth order. Use it from one thread at a time."""
+
+    device: wgpu.GPUDevice
+    adapter: AdapterInfo
 
     def __init__(
         self,
@@ -55,15 +61,12 @@ class Renderer:
     ) -> None:
         if device is not None and adapter is not None:
             raise ValueError("give a device or an adapter, not both")
-        if device is not None and not isinstance(device, wgpu.GPUDevice):
-            raise TypeError(f"device must be a wgpu device; got {type(device).__name__}")
-        self.device = device or open_device(adapter)
-        self.adapter: AdapterInfo = describe(self.device)
+        self.device = checked_device(open_device(adapter) if device is None else device)
+        self.adapter = describe(self.device)
         self.method, self.depth_bits, self.max_sh_degree = method, depth_bits, 4
         self._last_camera: Camera | None = None
-        pipeline = Pipeline(self.device)
         self._parts: Parts | None = Parts(
-            InstanceTable(self.device), pipeline, Capturer(pipeline), Host(self.device)
+            InstanceTable(self.device), Workspace(self.device), Host(self.device)
         )
         if splats is not None:
             self.add(splats)
@@ -104,12 +107,13 @@ class Renderer:
     def _open(self) -> Parts:
         if self._parts is None:
             raise SplatviewError("This renderer is closed")
+        check_usable(self.device)
         return self._parts
 
     @property
     def instances(self) -> list[Instance]:
         """A new list of the instances, in the order they were added."""
-        return list(self._open.table.instances)
+        return self._open.table.instances
 
     @property
     def transforms(self) -> Matrix:
@@ -128,8 +132,41 @@ class Renderer:
     def remove(self, instance: Instance) -> None:
         self._open.table.remove(instance)
 
-    def _shot(self, camera: Camera, background: Colour | None = None, depth: bool = False) -> Shot:
-        table = self._open.table
+    def _frame(
+        self,
+        camera: Camera,
+        outputs: tuple[Output, ...],
+        background: Colour | None,
+        textures: dict[str, Any],
+        origin: tuple[int, int] = (0, 0),
+        composite: Composite | None = None,
+        method: str = "",
+    ) -> tuple[FrameSetup, FrameInputs]:
+        table, workspace, _ = self._open
+        self._last_camera = camera
+        if not method:  # sums that need float32 cannot be blended by every rasteriser
+            blendable = "float32-blendable" in self.device.features
+            method = self._method if blendable or all("32" not in o.layer for o in outputs) else "tiles"
+        layout, shaders = table.layout(), compiler(self.device)
+        setup = FrameSetup(
+            compiler=shaders,
+            method=method,
+            size=(camera.width, camera.height),
+            projection=camera.projection,
+            slots=workspace.room_for(shaders, layout.slots),
+            rows=1 << len(layout.first_chunks).bit_length(),
+            degree=layout.degree,
+            depth_bits=self._depth_bits,
+            outputs=outputs,
+            occluded="occluder" in textures,
+            direct="colour_image" in textures,
+            composite=composite,
+        )
+        return setup, FrameInputs(
+            camera, layout, table.seen_by(camera), self._max_sh_degree, background, textures, origin
+        )
+
+    def _checked(self, camera: Camera) -> Camera:
         if not isinstance(camera, Camera):
             raise TypeError(f"camera must be a Camera; got {type(camera).__name__}")
         longest = self.device.limits["max-texture-dimension-2d"]
@@ -137,13 +174,7 @@ class Renderer:
             raise DeviceError(
                 f"{camera.width}x{camera.height} exceeds the device's limit of {longest} pixels a side"
             )
-        self._last_camera = camera
-        # Depth summed in f16 is off by more than a percent.
-        method = "tiles" if depth and "float32-blendable" not in self.device.features else self._method
-        settings = method, self._depth_bits, self._max_sh_degree
-        return Shot(
-            camera, table.layout(), table.seen_through(camera.view), *settings, background, depth=bool(depth)
-        )
+        return camera
 
     def encode(
         self,
@@ -164,14 +195,21 @@ class Renderer:
         only read. viewport is (x, y, width, height). format names a view's own format. linear writes
         linear light, for HDR hosts. show_depth draws expected depth as a colour ramp.
         """
-        parts = self._open
-        parts.host.check_encoder(encoder)
-        shot = self._shot(camera, checked_colour(background), show_depth)
-        checked, shot.origin = parts.host.target(camera, target, viewport, format, linear)
-        if depth is not None:
-            shot.host_depth = parts.host.depth(depth, camera, checked)
-        parts.pipeline.follow_demand()
-        parts.pipeline.draw(encoder, shot, checked)
+        _, workspace, host = self._open
+        check_owned(self.device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
+        colour, shown = checked_colour(background), (DEPTH,) if show_depth else ()
+        surface = host.target(self._checked(camera), target, viewport, format)
+        textures = {} if depth is None else {"occluder": host.depth(depth, camera, surface)}
+        composite, srgb = None, surface.format.endswith("-srgb")
+        if surface.storage and colour and not (linear or shown):
+            textures["colour_image"], first = surface.view, COLOUR
+        else:
+            textures["target"] = surface.view
+            composite = Composite(surface.format, srgb or bool(linear), colour is None, shown)
+            first = COLOUR if colour and (srgb or ("8unorm" in surface.format and not linear)) else HDR_COLOUR
+        setup, inputs = self._frame(camera, (first, *shown), colour, textures, surface.origin, composite)
+        workspace.follow_demand(setup)
+        workspace.record(encoder, setup, inputs)
 
     def capture(
         self,
@@ -182,9 +220,12 @@ class Renderer:
         dtype: DTypeLike = np.uint8,
     ) -> Frame:
         """Draw one frame into arrays. background=None gives straight alpha; dtype may be np.float32."""
-        return self._open.capturer.one(
-            self._shot(camera, checked_colour(background), depth), _dtype_name(dtype)
-        )
+        readback = self._readback(camera, _outputs(dtype, depth), checked_colour(background))
+        readback.start_copy()
+        return readback.finish()
+
+    def _readback(self, camera: Camera, outputs: tuple[Output, ...], background: Colour | None) -> Readback:
+        return Readback(self._open.workspace, *self._frame(self._checked(camera), outputs, background, {}))
 
     def capture_many(
         self,
@@ -200,17 +241,16 @@ class Renderer:
         """
         if isinstance(cameras, Camera):
             raise TypeError("cameras must be an iterable of cameras; for one, use capture")
-        colour = checked_colour(background)
-        shots = (self._shot(camera, colour, depth) for camera in cameras)
-        return self._open.capturer.many(shots, _dtype_name(dtype))
+        outputs, colour, _ = _outputs(dtype, depth), checked_colour(background), self._open
+        return in_turn(self._readback(camera, outputs, colour) for camera in cameras)
 
     def pick(self, camera: Camera, x: float, y: float) -> Hit | None:
         """The splat that contributes most to the pixel in column x and row y, if any shows there."""
-        shot = self._shot(camera)
+        self._checked(camera)
         if not (0 <= x < camera.width and 0 <= y < camera.height):
             raise ValueError(f"({x}, {y}) lies outside the {camera.width}x{camera.height} image")
-        shot.origin = math.floor(x), math.floor(y)
-        return pick(self._open.pipeline.projector_for(shot), shot, self.instances)
+        frame = self._frame(camera, (COLOUR,), None, {}, (math.floor(x), math.floor(y)), method="pick")
+        return pick(self._open.workspace, *frame, self.instances)
 
     def stats(self, frames: int = 1) -> Stats:
         """Draw the latest camera's view again under timers, and wait. Times are the mean over frames.
@@ -222,8 +262,15 @@ class Renderer:
             raise ValueError(f"frames must be a whole number from 1 to 50; got {frames!r}")
         if self._last_camera is None:
             return Stats()
-        shot = self._shot(self._last_camera, (0, 0, 0))
-        return measure(parts.pipeline, shot, int(frames))
+        camera, usage = self._last_camera, wgpu.TextureUsage.RENDER_ATTACHMENT
+        target = memory.create_texture(
+            self.device, "image", (camera.width, camera.height), COLOUR.format, usage
+        )
+        composite = Composite(target.format, linear=False, over=False)
+        frame = self._frame(
+            camera, (COLOUR,), (0, 0, 0), {"target": target.create_view()}, composite=composite
+        )
+        return measure(parts.workspace, *frame, int(frames))
 
     def close(self) -> None:
         """Let go of the GPU memory. Frames that are already recorded can still be submitted."""
@@ -238,10 +285,10 @@ class Renderer:
         self.close()
 
 
-def _dtype_name(dtype: DTypeLike) -> str:
+def _outputs(dtype: DTypeLike, depth: bool) -> tuple[Output, ...]:
     try:
         name = np.dtype(dtype).name
     except TypeError:
         name = str(dtype)
-    _one_of("dtype", name, tuple(COLOUR_FORMATS))
-    return name
+    _one_of("dtype", name, tuple(COLOURS))
+    return (COLOURS[name], DEPTH) if depth else (COLOURS[name],)

@@ -9,30 +9,20 @@ import wgpu
 
 from ..errors import DeviceError
 from ..gpu import memory, native
+from ..gpu.adapters import check_owned, check_usable
 from ..gpu.native import Dispatch
 
 
-def checked_device(device: wgpu.GPUDevice) -> wgpu.GPUDevice:
-    if not isinstance(device, wgpu.GPUDevice):
-        raise TypeError(f"device must be a wgpu device; got {type(device).__name__}")
-    return device
-
-
-def _check_object(device: wgpu.GPUDevice, name: str, value: Any, kind: type, noun: str) -> None:
-    if not isinstance(value, kind):
-        raise TypeError(f"{name} must be a wgpu {noun}; got {type(value).__name__}")
-    if vars(value)["_device"] is not device:
-        raise ValueError(f"{name} belongs to another device")
-
-
-def check_buffers(
-    device: wgpu.GPUDevice, required: Mapping[str, wgpu.GPUBuffer], **optional: wgpu.GPUBuffer | None
-) -> None:
-    """Raise unless each named buffer is a distinct u32 storage buffer of this device."""
-    given = {name: buffer for name, buffer in optional.items() if buffer is not None}
+def check_buffers(device: wgpu.GPUDevice, buffers: Mapping[str, Any]) -> None:
+    """Raise unless each named buffer is a distinct u32 storage buffer that this device can use now."""
+    check_usable(device)
     seen: dict[int, str] = {}
-    for name, buffer in {**required, **given}.items():
-        _check_object(device, name, buffer, wgpu.GPUBuffer, "buffer")
+    for name, buffer in buffers.items():
+        if buffer is None and name in ("values", "count"):
+            continue
+        check_owned(device, name, buffer, wgpu.GPUBuffer, "buffer")
+        if buffer.map_state != "unmapped":
+            raise ValueError(f"{name} is mapped; unmap it first")
         if not buffer.usage & memory.Usage.STORAGE:
             raise ValueError(f"{name} needs the STORAGE usage")
         if buffer.size % 4 or not buffer.size:
@@ -52,13 +42,16 @@ class CountedWork:
         owner: object,
         device: wgpu.GPUDevice,
         capacity: int,
-        count: wgpu.GPUBuffer | None,
+        buffers: Mapping[str, wgpu.GPUBuffer | None],
         build: Callable[[wgpu.GPUBuffer], list[Dispatch]],
     ) -> None:
         self._owner, self._device = owner, device
         self.capacity = capacity
         usage = memory.STORAGE | memory.Usage.UNIFORM
-        self.count = count or memory.upload(device, "count", np.array([capacity], np.uint32), usage)
+        self.count = buffers["count"] or memory.upload(
+            device, "count", np.array([capacity], np.uint32), usage
+        )
+        self._buffers = {**buffers, "count": self.count}
         self.dispatches = build(self.count)
         # A count from the CPU has a buffer of its own, so that it leaves the GPU's count alone.
         self._given_count = memory.create_buffer(device, "count", 4)
@@ -74,11 +67,12 @@ class CountedWork:
         return work
 
     def record(self, encoder: wgpu.GPUCommandEncoder, count: int | None) -> None:
-        _check_object(self._device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
+        check_buffers(self._device, self._buffers)  # they may have been destroyed or mapped since
+        check_owned(self._device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
         if count is None:
             native.record(encoder, self.dispatches)
             return
         if not 0 <= operator.index(count) <= self.capacity:
             raise ValueError(f"count must lie between 0 and the capacity, {self.capacity}; got {count}")
-        native.write_in_order(encoder, self._given_count, np.uint32(count).tobytes())
-        native.record(encoder, self._given_dispatches)
+        write = native.Write(self._given_count, np.uint32(count).tobytes())
+        native.record(encoder, [write, *self._given_dispatches])

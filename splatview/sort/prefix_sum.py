@@ -1,20 +1,52 @@
 """Exclusive prefix sums of u32 arrays."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import wgpu
 
 from ..gpu import memory
+from ..gpu.adapters import checked_device
 from ..gpu.native import Dispatch
-from ..gpu.shaders import Resources, ceil_div, kernel
-from .counted import CountedWork, check_buffers, checked_device
+from ..gpu.shaders import Compiler, ceil_div, compiler
+from .counted import CountedWork, check_buffers
 
 THREADS = 256
 PER_THREAD = 8
 BLOCK = THREADS * PER_THREAD
 MOST_SPANS = 2048  # each workgroup adds up the spans before it
 ONE_GROUP_BLOCKS = 2  # up to here, one workgroup is quicker than a second dispatch
+
+
+def scan_dispatches(
+    compiler: Compiler, inputs: Sequence[Any], outputs: Sequence[Any], totals: Any, count: Any
+) -> list[Dispatch]:
+    capacity = inputs[0].size // 4
+    blocks = ceil_div(capacity, BLOCK)
+    span = blocks if blocks <= ONE_GROUP_BLOCKS else ceil_div(blocks, MOST_SPANS)
+    spans = ceil_div(blocks, span)
+    shape = np.array([capacity, span * BLOCK], np.uint32)
+    resources = {
+        "shape": memory.upload(compiler.device, "scan shape", shape, memory.Usage.UNIFORM),
+        "span_sums": memory.create_buffer(compiler.device, "span sums", 8 * spans),
+        **{
+            "first_in": inputs[0],
+            "first_out": outputs[0],
+            "second_in": inputs[-1],
+            "second_out": outputs[-1],
+        },
+        **{"totals": totals, "count": count},
+    }
+    scan = partial(
+        compiler.shader,
+        "sort/prefix_sum",
+        THREADS=THREADS,
+        PER_THREAD=PER_THREAD,
+        TWO_ARRAYS=len(inputs) == 2,
+    )
+    return [scan(REDUCE=step).dispatch(spans, resources) for step in (True, False)[spans == 1 :]]
 
 
 class BoundScan(CountedWork):
@@ -28,6 +60,7 @@ class PrefixSum:
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self.device = checked_device(device)
+        self._compiler = compiler(device)
 
     def bind(
         self,
@@ -42,36 +75,17 @@ class PrefixSum:
             raise ValueError(
                 f"give one or two inputs and as many outputs; got {len(inputs)} and {len(outputs)}"
             )
-        named = {f"inputs[{i}]": buffer for i, buffer in enumerate(inputs)}
+        named: dict[str, Any] = {f"inputs[{i}]": buffer for i, buffer in enumerate(inputs)}
         named |= {f"outputs[{i}]": buffer for i, buffer in enumerate(outputs)}
-        check_buffers(self.device, named, count=count)
+        check_buffers(self.device, named | {"count": count})
         size = inputs[0].size
         if inputs[-1].size != size or min(output.size for output in outputs) < size:
             sizes = ", ".join(f"{name}: {buffer.size}" for name, buffer in named.items())
             raise ValueError(f"inputs must be of one size, and outputs no smaller; in bytes, {sizes}")
 
-        blocks = ceil_div(size // 4, BLOCK)
-        span = blocks if blocks <= ONE_GROUP_BLOCKS else ceil_div(blocks, MOST_SPANS)
-        spans = ceil_div(blocks, span)
-        shape = np.array([size // 4, span * BLOCK], np.uint32)
         totals = memory.create_buffer(self.device, "totals", 4 * len(inputs))
-        resources: Resources = {
-            "shape": memory.upload(self.device, "scan shape", shape, memory.Usage.UNIFORM),
-            "span_sums": memory.create_buffer(self.device, "span sums", 8 * spans),
-            "totals": totals,
-            "first_in": inputs[0],
-            "first_out": outputs[0],
-            "second_in": inputs[-1],
-            "second_out": outputs[-1],
-        }
-        constants = {"THREADS": THREADS, "PER_THREAD": PER_THREAD, "TWO_ARRAYS": len(inputs) == 2}
-
-        def build(count: wgpu.GPUBuffer) -> list[Dispatch]:
-            steps = (True, False) if spans > 1 else (False,)
-            kernels = [kernel(self.device, "sort/prefix_sum", REDUCE=step, **constants) for step in steps]
-            return [step.dispatch(spans, {**resources, "count": count}) for step in kernels]
-
-        bound = BoundScan(self, self.device, size // 4, count, build)
+        build = partial(scan_dispatches, self._compiler, inputs, outputs, totals)
+        bound = BoundScan(self, self.device, size // 4, named | {"totals": totals, "count": count}, build)
         bound.totals = totals
         return bound
 

@@ -1,31 +1,22 @@
 """A stable least-significant-digit radix sort of 32-bit keys, with or without values."""
 
 import operator
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import wgpu
 from numpy.typing import DTypeLike
 
+from ..common.attributes import NoTypos
 from ..gpu import memory
-from ..gpu.adapters import is_cpu
+from ..gpu.adapters import checked_device
 from ..gpu.native import Dispatch
-from ..gpu.shaders import Resources, ceil_div, kernel
-from . import tuning
-from .counted import CountedWork, check_buffers, checked_device
+from ..gpu.shaders import compiler
+from .counted import CountedWork, check_buffers
+from .passes import SortMemory, SortPasses
 
 ALGORITHMS = ("auto", "reduce_scan", "onesweep")
 KEY_TYPES = ("uint32", "int32", "float32")
-HISTOGRAM_GROUPS = 1024  # each ends with atomics on the same few counters
-MOST_SUMMED_BLOCKS = 2**15  # Mesa 22 allows an invocation only 65,535 turns of its loops
-
-
-class Tally(NamedTuple):
-    """For a shader that writes unsigned keys and counts their digits as it goes, with sort/tally.wgsl."""
-
-    constants: dict[str, bool | int]  # TALLY is false where the sort counts for itself
-    headers: wgpu.GPUBuffer
-    dispatches: list[Dispatch]  # the sort that must follow each run of that shader
 
 
 class SortBuffers(CountedWork):
@@ -35,11 +26,16 @@ class SortBuffers(CountedWork):
     values: wgpu.GPUBuffer | None
     algorithm: str  # what "auto" chose for this capacity
     scratch_bytes: int
-    tally: Tally
 
 
-class RadixSorter:
+class RadixSorter(NoTypos):
     """Sorts by the low key_bits of each key. Higher bits are kept and do not affect the order."""
+
+    device: wgpu.GPUDevice
+    key_bits: int
+    algorithm: str
+    key_type: str
+    descending: bool
 
     def __init__(
         self,
@@ -60,6 +56,7 @@ class RadixSorter:
             raise ValueError(f"key_type must be one of {KEY_TYPES}; got {self.key_type}")
         if self.key_type == "float32" and key_bits != 32:
             raise ValueError(f"float32 keys need key_bits=32; got {key_bits}")
+        self._compiler = compiler(device)
 
     def create_buffers(self, capacity: int, *, values: bool = True) -> SortBuffers:
         """Buffers for up to capacity keys, and as many values unless values is False."""
@@ -74,7 +71,7 @@ class RadixSorter:
         self, keys: wgpu.GPUBuffer, values: wgpu.GPUBuffer | None = None, count: wgpu.GPUBuffer | None = None
     ) -> SortBuffers:
         """Bind the caller's storage buffers. The size of keys is the capacity; no padding is needed."""
-        check_buffers(self.device, {"keys": keys}, values=values, count=count)
+        check_buffers(self.device, {"keys": keys, "values": values, "count": count})
         if values is not None and values.size < keys.size:
             raise ValueError(f"values holds {values.size} bytes, fewer than the {keys.size} of keys")
         return self._bind(keys, values, count, keys.size // 4)
@@ -86,53 +83,25 @@ class RadixSorter:
     def _bind(
         self, keys: wgpu.GPUBuffer, values: wgpu.GPUBuffer | None, count: wgpu.GPUBuffer | None, capacity: int
     ) -> SortBuffers:
-        device = self.device
-        algorithm = tuning.fastest_algorithm(device, capacity) if self.algorithm == "auto" else self.algorithm
-        constants = tuning.sort_constants(device, self.key_bits, capacity) | {
-            "KEY_BITS": self.key_bits,
-            "SIGNED_KEYS": self.key_type == "int32",
-            "FLOAT_KEYS": self.key_type == "float32",
-            "DESCENDING": self.descending,
-            "VALUES": values is not None,
-            "ONESWEEP": algorithm == "onesweep",
-        }
-        passes, radix = constants["PASSES"], 1 << constants["DIGIT_BITS"]
-        blocks = ceil_div(capacity, constants["THREADS"] * constants["KEYS_PER_THREAD"])
-        home = {"keys": keys} if values is None else {"keys": keys, "values": values}
-        away = {name: memory.create_buffer(device, "sort scratch", 4 * capacity) for name in home}
-        table = memory.create_buffer(device, "digit counts", 4 * radix * blocks)
-        totals = memory.create_buffer(device, "digit totals", passes * (256 + 4 * radix))
-        digits = [
-            memory.upload(device, "digit", np.array([place, capacity], np.uint32), memory.Usage.UNIFORM)
-            for place in range(passes)
-        ]
-
-        def step(name: str, groups: int, place: int, count: wgpu.GPUBuffer) -> Dispatch:
-            source, target = (away, home) if place % 2 else (home, away)
-            resources: Resources = {
-                **{f"{name}_in": buffer for name, buffer in source.items()},
-                **{f"{name}_out": buffer for name, buffer in target.items()},
-                **{"digit": digits[place % passes], "count": count},
-                **{"table": table, "totals": totals, "headers": totals},
-            }
-            return kernel(device, f"sort/{name}", **constants).dispatch(groups, resources)
-
-        steps = [("histogram", min(blocks, HISTOGRAM_GROUPS), 0)] if algorithm == "onesweep" else []
-        scan = (
-            ("sum_blocks", 1) if is_cpu(device) and blocks <= MOST_SUMMED_BLOCKS else ("scan_blocks", radix)
+        sort = SortPasses(
+            self._compiler, self.key_bits, capacity, self.algorithm, self.key_type, self.descending
         )
-        for place in range(passes):
-            if algorithm == "reduce_scan":
-                steps += [("reduce", blocks, place), (*scan, place)]
-            steps.append(("scatter", blocks, place))
-        if passes % 2:
-            steps.append(("copy_back", blocks, passes))
+        scratch = partial(memory.create_buffer, self.device, "sort scratch")
+        spare_keys, spare_values = scratch(4 * capacity), values and scratch(4 * capacity)
+        held = SortMemory(
+            (keys, spare_keys), (values, spare_values), scratch(sort.table_bytes), scratch(sort.header_bytes)
+        )
 
-        buffers = SortBuffers(self, device, capacity, count, lambda count: [step(*s, count) for s in steps])
-        buffers.keys, buffers.values, buffers.algorithm = keys, values, algorithm
-        buffers.scratch_bytes = sum(buffer.size for buffer in [*away.values(), table, totals])
-        # With an odd number of passes, the histogram also has the look-back table to clear.
-        saved = algorithm == "onesweep" and passes % 2 == 0
-        shape = {"TALLY": saved, "PASSES": passes, "DIGIT_BITS": constants["DIGIT_BITS"]}
-        buffers.tally = Tally(shape, totals, buffers.dispatches[saved:])
+        def build(count: wgpu.GPUBuffer) -> list[Dispatch]:
+            return [
+                *sort.histogram(held, count),
+                *sort.from_pass(0, held, count),
+                *sort.copy_back(held, count),
+            ]
+
+        buffers = SortBuffers(
+            self, self.device, capacity, {"keys": keys, "values": values, "count": count}, build
+        )
+        buffers.keys, buffers.values, buffers.algorithm = keys, values, sort.algorithm
+        buffers.scratch_bytes = sum(buffer.size for buffer in (spare_keys, spare_values, *held[2:]) if buffer)
         return buffers

@@ -1,9 +1,7 @@
 """The shape of the sort's workgroups, and the choice of algorithm. docs/performance.md has the timings."""
 
-import wgpu
-
 from ..gpu.adapters import is_cpu
-from ..gpu.shaders import ceil_div, has_subgroups
+from ..gpu.shaders import Compiler, ceil_div
 
 THREADS = 256
 NVIDIA = 0x10DE
@@ -19,11 +17,12 @@ def _keys_per_thread(digit_bits: int, capacity: int) -> int:
     return 16 if capacity <= 2_500_000 else 20
 
 
-def sort_constants(device: wgpu.GPUDevice, key_bits: int, capacity: int) -> dict[str, bool | int]:
+def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str, bool | int]:
     """The constants of the sort's shaders that set its speed and leave its result alone."""
+    device, subgroups = compiler.device, "subgroup" in compiler.features
     passes = ceil_div(key_bits, 8 if device.limits["max-compute-workgroup-storage-size"] >= ROOMY else 7)
     digit_bits = ceil_div(key_bits, passes)
-    barriers = has_subgroups(device) and "subgroup-barrier" in device.features
+    barriers = subgroups and "subgroup-barrier" in compiler.features
     # NVIDIA's workgroup atomics, between subgroup barriers, beat a ballot for each bit.
     quick_atomics = barriers and device.adapter.info["vendor_id"] == NVIDIA
     return {
@@ -32,13 +31,14 @@ def sort_constants(device: wgpu.GPUDevice, key_bits: int, capacity: int) -> dict
         "THREADS": THREADS,
         "ROWS": THREADS // 32,
         "KEYS_PER_THREAD": _keys_per_thread(digit_bits, capacity),
-        "BALLOTS": has_subgroups(device) and not quick_atomics,
+        "BALLOTS": subgroups and not quick_atomics,
         "SUBGROUP_BARRIERS": barriers,
         "LOOK_AHEAD": 2,
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
 
 
-def fastest_algorithm(device: wgpu.GPUDevice, capacity: int) -> str:
+def fastest_algorithm(compiler: Compiler) -> str:
     """onesweep won at every size on a discrete GPU. Elsewhere, waiting on a workgroup may mean a stall."""
-    return "onesweep" if device.adapter.info["adapter_type"] == "DiscreteGPU" else "reduce_scan"
+    discrete = compiler.device.adapter.info["adapter_type"] == "DiscreteGPU"
+    return "onesweep" if discrete and not compiler.plain else "reduce_scan"

@@ -14,7 +14,7 @@ from embedding.hosting import BACKGROUND, CAMERA, SCENE, SIDE_CAMERA, assert_clo
 from PIL import Image
 
 import splatview as sv
-from splatview.render import capture
+from splatview.render.outputs import readback
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -47,8 +47,8 @@ def test_frames_come_in_order_and_stay_valid(renderer):
 def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeypatch, largest_buffer):
     camera = CAMERA.resized(1001, 700)
     wanted = sv.Renderer(SCENE, method="quads").capture(camera, depth=True)
-    monkeypatch.setattr(capture, "LARGEST_DIRECT_COPY", 0)
-    monkeypatch.setattr(capture, "LARGEST_BUFFER", largest_buffer)
+    monkeypatch.setattr(readback, "LARGEST_DIRECT_COPY", 0)
+    monkeypatch.setattr(readback, "LARGEST_BUFFER", largest_buffer)
     for frame in sv.Renderer(SCENE, method="quads").capture_many([camera] * 5, depth=True):
         assert np.array_equal(frame.rgba, wanted.rgba)
         assert np.array_equal(frame.depth, wanted.depth)

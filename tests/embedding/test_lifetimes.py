@@ -59,6 +59,17 @@ def test_a_thousand_rounds_of_add_update_resize_and_remove_leak_nothing(renderer
     assert {kind: count for kind, count in after.items() if count > before[kind]} == {}
 
 
+def test_the_commands_that_are_kept_are_bounded(one_renderer):
+    one_renderer.add(SCENE)
+    device, counts = one_renderer.device, []
+    for height in range(1, 5):
+        for width in range(1, 33):
+            target = texture(device, size=(width, height))
+            one_renderer.encode(device.create_command_encoder(), CAMERA.resized(width, height), target)
+        counts.append(live_objects(device))
+    assert counts[-1] == counts[0]
+
+
 def use_and_close(method):
     renderer = sv.Renderer(SCENE, method=method)
     target = texture(renderer.device)

@@ -115,13 +115,15 @@ def test_a_viewport_leaves_the_rest_of_the_target_alone(renderer, usage, backgro
 
 def test_a_storage_texture_is_written_from_compute_from_its_second_use(any_renderer, monkeypatch):
     any_renderer.add(SCENE)
-    draws, record_draw = [], native.record_draw
-    monkeypatch.setattr(native, "record_draw", lambda *args: (draws.append(1), record_draw(*args)))
+    names, record = [], native.record
+    monkeypatch.setattr(
+        native, "record", lambda *args: (names.extend(c.name for c in args[1]), record(*args))
+    )
     target = texture(any_renderer.device, usage=STORAGE)
     first = draw(any_renderer, target, background=BACKGROUND)
     clear(any_renderer.device, target, (0, 0, 0, 0))
     assert np.array_equal(draw(any_renderer, target, background=BACKGROUND), first)
-    assert len(draws) == 1
+    assert names.count("render/composite") == 1
     assert_close(first[..., :3], expected(background=BACKGROUND).colour)
 
 

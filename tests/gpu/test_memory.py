@@ -14,7 +14,7 @@ def test_writes_in_one_encoder_land_in_their_order():
 
     def record(encoder):
         for index in range(3):
-            native.write_in_order(encoder, slot, np.uint32(index + 5).tobytes())
+            native.record(encoder, [native.Write(slot, np.uint32(index + 5).tobytes())])
             encoder.copy_buffer_to_buffer(slot, 0, seen, 4 * index, 4)
 
     submit(device, record)

@@ -11,7 +11,7 @@ from support import ROOT
 
 import splatview as sv
 from splatview.gpu import wgsl
-from splatview.gpu.shaders import ceil_div
+from splatview.gpu.shaders import ceil_div, compiler
 from splatview.sort import RadixSorter, tuning
 
 FUNCTIONS = {"select": lambda no, yes, which: yes if which else no, "ceil_div": ceil_div}
@@ -71,15 +71,13 @@ def kernels(monkeypatch):
     sources = []
 
     class Unbuilt:
-        def __init__(self, device, name, **constants):
-            sources.append(
-                (name, wgsl.source(name, {"SUBGROUPS": "subgroup" in device.features, **constants}))
-            )
+        def __init__(self, device, name, code, *_):
+            sources.append((name, code))
 
         def dispatch(self, *_):
             return None
 
-    monkeypatch.setattr("splatview.sort.radix.kernel", Unbuilt)
+    monkeypatch.setattr("splatview.gpu.shaders.Shader", Unbuilt)
     return sources
 
 
@@ -96,7 +94,7 @@ def test_every_shape_of_the_sort_fits(kernels, monkeypatch, limit, features):
     keys, usual = buffer_of(device, bytearray(4)), tuning.sort_constants
     shapes = {}
     for bits, capacity in itertools.product(range(1, 33), [1, 10**6, 10**9]):
-        constants = usual(device, bits, capacity) | {"UNROLL": False}
+        constants = usual(compiler(device), bits, capacity) | {"UNROLL": False}
         for ballots in {constants["BALLOTS"], False}:
             shapes[repr(constants | {"BALLOTS": ballots})] = bits, constants | {"BALLOTS": ballots}
     for (bits, constants), algorithm in itertools.product(shapes.values(), ["reduce_scan", "onesweep"]):
@@ -114,8 +112,9 @@ def test_every_kernel_of_the_renderer_fits_in_16_kib(monkeypatch, features, algo
 
     def checked_source(name, constants):
         names.add(name)
-        assert_fit([(name, code := load(name, constants))], 2**14)
-        return code
+        code, bindings = load(name, constants)
+        assert_fit([(name, code)], 2**14)
+        return code, bindings
 
     monkeypatch.setattr(wgsl, "source", checked_source)
     monkeypatch.setattr(tuning, "fastest_algorithm", lambda *_: algorithm)
@@ -126,8 +125,6 @@ def test_every_kernel_of_the_renderer_fits_in_16_kib(monkeypatch, features, algo
     if features:
         renderer.pick(CAMERA, 0, 0)
         sharing = [
-            p
-            for p in (ROOT / "shaders/render").glob("*.wgsl")
-            if re.search("(?s)<workgroup>.*@compute", p.read_text())
+            p for p in (ROOT / "shaders/render").glob("*.wgsl") if re.search("<workgroup>", p.read_text())
         ]
         assert {f"render/{path.stem}" for path in sharing} <= names

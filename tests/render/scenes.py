@@ -116,6 +116,8 @@ SCENES = {
     "flat discs": lambda: (shaped((0.3, 0.3, 0)), CAMERA),
     "zero scales": lambda: (shaped(0, count=1000), CAMERA),
     "huge scales": lambda: (joined(cloud(), cloud(8, 1, scales=(1e3, 1e9), opacities=(0.1, 0.2))), CAMERA),
+    "one of scale 1e8": lambda: (single((0.2, 0.1, 3), (1e8, 1e8, 1e8)), CAMERA),
+    "one of scale 1e12": lambda: (single((0.2, 0.1, 3), (1e12, 1e11, 1e12)), CAMERA),
     "floaters": lambda: (floaters(), CAMERA),
     "one pixel": lambda: (cloud(40, opacities=(0.02, 0.1)), CAMERA.resized(1, 1)),
     "one row": lambda: (cloud(), CAMERA.resized(300, 1)),

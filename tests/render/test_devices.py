@@ -44,7 +44,9 @@ def check_large_scene(device, method):
 @both_methods
 def test_a_scene_larger_than_a_binding_is_split(method):
     parts = check_large_scene(small_bindings(), method)._open
-    assert len(parts.table.layout().pages) > 2 and parts.pipeline._projector.split_records
+    assert len(parts.table.layout().pages) > 2 and all(
+        setup.split_records for setup in parts.workspace._plans
+    )
 
 
 @both_methods

@@ -12,8 +12,7 @@ from render.scenes import BACKGROUND, flat_camera, joined, scattered
 
 import splatview as sv
 from splatview.gpu import memory
-from splatview.render import tiles
-from splatview.render.shot import STATUS
+from splatview.render.buffers import PAIRS
 
 USUAL, COARSE, WHOLE = 0, 2, 6  # as in footprint.wgsl
 FAINT = 0.0041, 0.0045
@@ -37,8 +36,7 @@ def overflowing(level):
 
 
 def last_level(renderer):
-    status = renderer._open.pipeline.tiles.projector.status
-    return memory.read(renderer.device, status, STATUS, 1)[0]["coarsening"]
+    return memory.read(renderer.device, renderer._open.workspace._pool["pairs"], PAIRS, 1)[0]["coarsening"]
 
 
 def tile_renderer(splats, device=None):
@@ -68,16 +66,22 @@ def test_capture_is_right_at_once_and_repeats_its_bytes(level):
 
 
 @both_levels
-def test_capture_is_right_when_there_is_no_memory_to_grow(level, monkeypatch):
-    def no_room(*_):
-        raise sv.DeviceError("no room")
+def test_capture_is_right_when_there_is_no_memory_to_grow_and_grows_once_there_is(level, monkeypatch):
+    def no_room(device, label, size, *rest):
+        if label in ("spare keys", "spare values"):
+            raise sv.DeviceError("no room")
+        return create_buffer(device, label, size, *rest)
 
     splats, camera, picture = overflowing(level)
     renderer = tile_renderer(splats)
     renderer.capture(replace(camera, far=1.1))
-    monkeypatch.setattr(tiles, "Bins", no_room)
+    create_buffer = memory.create_buffer
+    monkeypatch.setattr(memory, "create_buffer", no_room)
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
     assert last_level(renderer) == level
+    monkeypatch.undo()
+    assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
+    assert last_level(renderer) == USUAL
 
 
 def test_capture_is_right_when_no_binding_could_hold_the_lists():

@@ -9,7 +9,7 @@ from splatview.sort import tuning
 
 
 def frames(monkeypatch, algorithm, depth_bits):
-    monkeypatch.setattr(tuning, "fastest_algorithm", lambda device, capacity: algorithm)
+    monkeypatch.setattr(tuning, "fastest_algorithm", lambda _: algorithm)
     splats = load_demo()[::6]
     whole = sv.Camera.framing(splats, width=96, height=64)
     close = sv.Camera(whole.view, whole.K * [[4, 1, 1], [1, 4, 1], [1, 1, 1]], 96, 64)

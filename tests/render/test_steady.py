@@ -76,6 +76,20 @@ def test_a_steady_frame_creates_nothing_and_waits_for_nothing(method):
     assert steady["staging"] <= 2 * len(cameras)
 
 
+def test_a_host_that_alternates_views_and_targets_creates_nothing(method):
+    renderer, cameras = sv.Renderer(cloud(), method=method), [*circling(1), CAMERA, ELSEWHERE]
+    targets = [target_for(renderer, camera) for camera in cameras]
+
+    def draw_all():
+        for camera, target in zip(cameras, targets, strict=True):
+            submit(renderer.device, partial(renderer.encode, camera=camera, target=target))
+
+    draw_all()
+    with native_calls() as steady:
+        draw_all()
+    assert not lasting_objects(steady)
+
+
 def test_a_steady_capture_creates_nothing(method):
     renderer, cameras = sv.Renderer(cloud(), method=method), circling(4)
     renderer.capture(cameras[0], depth=True)

@@ -27,7 +27,7 @@ def key_patterns(count):
 
 
 def block_size(sorter, capacity=2**14):
-    constants = tuning.sort_constants(sorter.device, sorter.key_bits, capacity)
+    constants = tuning.sort_constants(sorter._compiler, sorter.key_bits, capacity)
     return constants["THREADS"] * constants["KEYS_PER_THREAD"]
 
 

@@ -20,12 +20,13 @@ from sort.checks import (
 import splatview as sv
 from splatview.gpu import open_device, wgsl
 from splatview.gpu.adapters import is_cpu
-from splatview.sort import RadixSorter, radix, tuning
+from splatview.gpu.shaders import compiler
+from splatview.sort import RadixSorter, passes, tuning
 
 
 def force(monkeypatch, **constants):
     usual = tuning.sort_constants
-    assert constants.keys() <= {"UNROLL", *usual(open_device(), 32, 1)}
+    assert constants.keys() <= {"UNROLL", *usual(compiler(open_device()), 32, 1)}
     monkeypatch.setattr(tuning, "sort_constants", lambda *arguments: usual(*arguments) | constants)
 
 
@@ -46,7 +47,7 @@ def test_each_way_of_ranking_sorts(monkeypatch, ballots, barriers, unroll, algor
 @pytest.mark.parametrize("cpu", [True, False])
 @pytest.mark.parametrize("device", [open_device, plain_device])
 def test_each_way_of_scanning_the_blocks_sorts(monkeypatch, device, cpu):
-    monkeypatch.setattr(radix, "is_cpu", lambda _: cpu)
+    monkeypatch.setattr(passes, "is_cpu", lambda _: cpu)
     sorter = RadixSorter(device(), 14, "reduce_scan")
     for count in 0, 1, 50_000:
         check_sort(sorter, random_words(50_001), count)
@@ -62,14 +63,14 @@ def test_onesweep_sorts_with_no_patience(monkeypatch):
 
 def test_onesweep_counts_for_itself_the_blocks_that_never_report(monkeypatch):
     """No driver stalls a workgroup on demand, so two blocks in three are made silent."""
-    text = wgsl._text
+    text = wgsl.text
     assert text("sort/look_back").count("fn publish(") == 1
     silent = """
         fn publish(block: u32, value: u32, state: u32, counted: u32) {
             if block % 3u == 2u { really_publish(block, value, state, counted); }
         }
         fn really_publish("""
-    monkeypatch.setattr(wgsl, "_text", lambda name: text(name).replace("fn publish(", silent))
+    monkeypatch.setattr(wgsl, "text", lambda name: text(name).replace("fn publish(", silent))
     # One pass, since the next would take the silence for an answer.
     check_sort(RadixSorter(new_device(), 7, "onesweep"), random_words(100_000))
 
@@ -93,7 +94,7 @@ def test_a_device_with_no_features_and_default_limits_sorts_and_scans():
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_more_workgroups_sort_than_one_dimension_allows(algorithm, monkeypatch):
-    monkeypatch.setattr(radix, "is_cpu", lambda _: False)
+    monkeypatch.setattr(passes, "is_cpu", lambda _: False)
     device = limited_device(max_compute_workgroups_per_dimension=19)
     sorter = RadixSorter(device, 8, algorithm)
     block = block_size(sorter)

@@ -1,0 +1,27 @@
+// A footprint is the box of cells that a splat may touch: low x, low y, high x, high y, a byte each.
+// The image is at most CELLS_ACROSS cells a side, and a bin is 4 x 4 cells.
+
+const CELLS_ACROSS = 256u;
+const BIN_AXIS_BITS = 6u;
+const BINS = 4096u;
+
+// Where the pairs of usual bins do not fit, cells grow by these powers of two. The last makes one bin.
+const COARSE = 2u;
+const WHOLE = 6u;
+
+fn pack_footprint(cells: vec4u) -> u32 {
+    return cells.x | (cells.y << 8u) | (cells.z << 16u) | (cells.w << 24u);
+}
+
+fn cells_of(footprint: u32, coarsening: u32) -> vec4u {
+    return ((vec4u(footprint) >> vec4u(0u, 8u, 16u, 24u)) & vec4u(255u)) >> vec4u(coarsening);
+}
+
+fn bins_under(footprint: u32, coarsening: u32) -> u32 {
+    let bins = cells_of(footprint, coarsening + 2u);
+    return (bins.z - bins.x + 1u) * (bins.w - bins.y + 1u);
+}
+
+fn bin_index(bin: vec2u) -> u32 {
+    return (bin.y << BIN_AXIS_BITS) | bin.x;
+}

@@ -1,0 +1,57 @@
+// Colour from real spherical harmonics up to TERMS terms, in the trainers' order and signs.
+// Coefficients are f16 red, green and blue in turn, eight to an element of page.
+
+fn harmonics_basis(d: vec3f) -> array<f32, 25> {
+    let xx = d.x * d.x;
+    let yy = d.y * d.y;
+    let zz = d.z * d.z;
+    let xy = d.x * d.y;
+    return array(
+        0.28209479,
+        -0.48860251 * d.y,
+        0.48860251 * d.z,
+        -0.48860251 * d.x,
+        1.09254843 * xy,
+        -1.09254843 * d.y * d.z,
+        0.31539157 * (3.0 * zz - 1.0),
+        -1.09254843 * d.x * d.z,
+        0.54627422 * (xx - yy),
+        -0.59004359 * d.y * (3.0 * xx - yy),
+        2.89061144 * xy * d.z,
+        -0.45704580 * d.y * (5.0 * zz - 1.0),
+        0.37317633 * d.z * (5.0 * zz - 3.0),
+        -0.45704580 * d.x * (5.0 * zz - 1.0),
+        1.44530572 * d.z * (xx - yy),
+        -0.59004359 * d.x * (xx - 3.0 * yy),
+        2.50334294 * xy * (xx - yy),
+        -1.77013077 * d.y * d.z * (3.0 * xx - yy),
+        0.94617470 * xy * (7.0 * zz - 1.0),
+        -0.66904654 * d.y * d.z * (7.0 * zz - 3.0),
+        0.10578555 * (zz * (35.0 * zz - 30.0) + 3.0),
+        -0.66904654 * d.x * d.z * (7.0 * zz - 3.0),
+        0.47308735 * (xx - yy) * (7.0 * zz - 1.0),
+        -1.77013077 * d.x * d.z * (xx - 3.0 * yy),
+        0.62583574 * (xx * (xx - 3.0 * yy) - yy * (3.0 * xx - yy)),
+    );
+}
+
+fn elements_for(degree: u32) -> u32 {
+    return (3u * (degree + 1u) * (degree + 1u) + 7u) / 8u;
+}
+
+fn harmonics_colour(first: u32, degree: u32, direction: vec3f) -> vec3f {
+    var elements: array<vec4u, ELEMENTS>;
+    @unroll for (var e = 0u; e < ELEMENTS; e++) {
+        elements[e] = page[first + min(e, elements_for(degree) - 1u)];
+    }
+    let basis = harmonics_basis(direction);
+    var colour = vec3f(0.5);
+    @unroll for (var term = 0u; term < TERMS; term++) {
+        let weight = select(0.0, basis[term], term < (degree + 1u) * (degree + 1u));
+        @unroll for (var channel = 0u; channel < 3u; channel++) {
+            const index = 3u * term + channel;
+            colour[channel] += weight * unpack2x16float(elements[index / 8u][index / 2u % 4u])[index % 2u];
+        }
+    }
+    return clamp(colour, vec3f(0.0), vec3f(65000.0));
+}

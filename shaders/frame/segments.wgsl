@@ -1,0 +1,32 @@
+// A tile of 32 x 32 pixels blends its bin's list. A long list is cut into segments that blend
+// independently, each into a sheet of its own, and are merged afterwards.
+
+#import frame/frame
+
+const TILE = 32u;
+const BLOCK = 8u;  // the side of the part of a tile that one workgroup blends
+const TILE_PIXELS = TILE * TILE;
+const UNCUT = 0xffffffffu;
+
+// As in the trainers, a pixel is finished once less light than this gets through.
+const SATURATED = 1e-4;
+
+struct Segment {
+    start: u32,  // in the sorted pairs
+    end: u32,
+    place: u32,  // 10 bits each of the tile's x and y, 4 of the cell shift, 8 of the number in the list
+    sheets: u32,  // UNCUT, or 16 bits of the tile's first sheet and 16 of its rank among the cut tiles
+}
+
+struct TilePlan {
+    segments: u32,
+    sheets: u32,
+}
+
+fn tile_counts() -> vec2u {
+    return (frame.size + TILE - 1u) / TILE;
+}
+
+fn tile_at(index: u32) -> vec2u {
+    return vec2u(index % tile_counts().x, index / tile_counts().x);
+}

@@ -1,0 +1,25 @@
+// In: the layers that the quads were blended into. Out: the finished images. A workgroup for each square.
+
+#import common/invocation
+#import frame/finish
+
+@bind var colour_layer: texture_2d<f32>;
+#for BLENDED
+@bind var ${name}_layer: texture_2d<f32>;
+#endfor
+
+const SIDE = 16u;
+const THREADS = SIDE * SIDE;
+
+fn run(at: Invocation) {
+    let columns = ceil_div(frame.size.x, SIDE);
+    let pixel = vec2u(at.group % columns, at.group / columns) * SIDE + vec2u(at.thread % SIDE, at.thread / SIDE);
+    let inside = min(pixel, frame.size - 1u);
+    let colour = textureLoad(colour_layer, inside, 0);
+    var sums: Sums;
+    sums.light = vec4f(colour.rgb, 1.0 - colour.a);
+#for BLENDED
+    sums.$name = vec4f(textureLoad(${name}_layer, inside, 0).rgb, colour.a);
+#endfor
+    finish_pixel(pixel, sums);
+}

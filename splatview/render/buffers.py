@@ -1,0 +1,124 @@
+"""The buffers and textures of a frame: how large each is, and which of them share memory."""
+
+from functools import cached_property
+from typing import Any
+
+import wgpu
+
+from ..gpu import memory, wgsl
+from ..gpu.adapters import is_cpu
+from ..gpu.parameters import PIECE
+from ..gpu.shaders import Slice, ceil_div
+from ..sort.passes import SortPasses
+from .frame_inputs import FRAME, RECORD_BYTES, FrameSetup
+from .scene.instances import ROW
+
+VISIBLE, PAIRS = (wgsl.struct_dtype("frame/counts", name) for name in ("Visible", "Pairs"))
+BANDS = wgsl.constant("frame/depth_key", "BANDS")
+BINS = wgsl.constant("frame/footprint", "BINS")
+RUN_LENGTH = 1 << wgsl.constant("frame/runs", "RUN_BITS")
+TILE = wgsl.constant("frame/segments", "TILE")
+PAIRS_PER_SLOT = 2  # at first; the lists grow when a frame wants more
+PAIRS_PER_TILE = 1024
+MOST_SPARE_SEGMENTS = 2048
+LARGEST_TEXEL = 48  # bytes of a sheet
+USAGE = memory.STORAGE | memory.Usage.UNIFORM | memory.Usage.INDIRECT
+
+
+class FrameBuffers:
+    """Makes a setup's resources as its stages ask for them, with buffers from a pool that setups share."""
+
+    def __init__(
+        self, setup: FrameSetup, pool: dict[str, wgpu.GPUBuffer], images: dict[str, Any], pairs_wanted: int
+    ) -> None:
+        self.setup, self._pool, self._device = setup, pool, setup.compiler.device
+        self._limit = memory.binding_limit(self._device)
+        self.images = images
+        self.tiles = ceil_div(setup.size[0], TILE) * ceil_div(setup.size[1], TILE)
+        pairs = max(pairs_wanted, PAIRS_PER_SLOT * setup.slots + PAIRS_PER_TILE * min(self.tiles, BINS))
+        self.pair_capacity = min(pairs, self._pair_ceiling(setup.slots)) if setup.method == "tiles" else 0
+        self.segments = self.tiles + self._spare_segments(setup.slots)
+        self.runs = ceil_div(setup.slots, RUN_LENGTH) + 1  # the last is empty, so its offsets are the totals
+        self.depth_sort = SortPasses(setup.compiler, setup.depth_bits, setup.slots)
+        self.bin_sort = SortPasses(setup.compiler, BINS.bit_length() - 1, self.pair_capacity)
+        self.sheet_stride = 2 * len(setup.outputs) - (setup.outputs[0].format != "rgba32float")
+        self.rows_at = max(FRAME.size, self._device.limits["min-storage-buffer-offset-alignment"])
+        self.rows_at += -self.rows_at % self._device.limits["min-storage-buffer-offset-alignment"]
+
+    def _spare_segments(self, slots: int) -> int:
+        return min(max(slots // 512, 256), MOST_SPARE_SEGMENTS, self._limit // (2 * TILE**2 * LARGEST_TEXEL))
+
+    def _pair_ceiling(self, slots: int) -> int:
+        """Beyond this the splats are so large that larger bins serve them as well."""
+        return min(max(2**25, 8 * slots), self._limit // 4)
+
+    def tile_budget(self, slots: int) -> tuple[int, int, int]:
+        """A frame's pair capacity, pair ceiling and spare segments.
+
+        The last two depend on the scene alone, not on the room that there is, and so then does the image.
+        """
+        ceiling = self._pair_ceiling(slots)
+        return min(self.pair_capacity, ceiling), ceiling, self._spare_segments(slots)
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        """In bytes."""
+        setup, spare = self.setup, self.segments - self.tiles
+        records = RECORD_BYTES * setup.slots // (1 + setup.split_records)
+        cut_texels = min(self.tiles, spare) * TILE**2
+        return {
+            "parameters": ceil_div(self.rows_at + ROW.itemsize * setup.rows, PIECE) * PIECE,
+            **{"records": records, "odd_records": records, "footprints": 4 * setup.slots},
+            **{"survey": 12 + 4 * BANDS, "bands": 16 * BANDS, "counters": 16},
+            **{"visible": VISIBLE.itemsize, "pairs": PAIRS.itemsize},
+            **dict.fromkeys(
+                ["depth_keys", "order", "spare_keys", "spare_values"],
+                4 * max(setup.slots, self.pair_capacity),
+            ),
+            **{"depth_table": self.depth_sort.table_bytes, "depth_headers": self.depth_sort.header_bytes},
+            **{"bin_table": self.bin_sort.table_bytes, "bin_headers": self.bin_sort.header_bytes},
+            **{"bin_starts": 4 * (BINS + 1), "segments": 16 * self.segments, "tile_plans": 8 * self.tiles},
+            **{
+                "sheets": 8 * self.sheet_stride * (spare * TILE**2 + cut_texels),
+                "saturation": 4 * cut_texels,
+            },
+        }
+
+    def get(self, name: str) -> Any:
+        # Four arrays serve both sorts and picking in turn. The depth sort starts so that it ends in order.
+        shared = {
+            "depths": "spare_keys" if self.depth_sort.passes % 2 else "depth_keys",
+            **{"sorted_footprints": "depth_keys", "pair_keys": "spare_keys", "pair_slots": "spare_values"},
+            **{"hit_depths": "depth_keys", "hit_alphas": "spare_keys", "hit_slots": "spare_values"},
+        }
+        if name.endswith(("_image", "_layer")):
+            return self.images.get(name) or self.images.setdefault(name, self._texture(*name.rsplit("_", 1)))
+        if name == "run_sums":
+            return self._run_sums
+        if name in ("frame", "instances"):
+            buffer, _, size = self.get("parameters")
+            return (
+                Slice(buffer, 0, self.rows_at)
+                if name == "frame"
+                else Slice(buffer, self.rows_at, size - self.rows_at)
+            )
+        name = shared.get(name, name)
+        size = max(self._sizes[name], 4)
+        if name not in self._pool or self._pool[name].size < size:
+            self._pool[name] = memory.create_buffer(self._device, name.replace("_", " "), size, USAGE)
+        return Slice(self._pool[name], 0, size)
+
+    @cached_property
+    def _run_sums(self) -> dict[str, wgpu.GPUBuffer]:
+        names = "usual_sums", "coarse_sums", "usual_offsets", "coarse_offsets"
+        return {name: memory.create_buffer(self._device, "pair counts", 4 * self.runs) for name in names}
+
+    def _texture(self, name: str, kind: str) -> wgpu.GPUTextureView:
+        output = next(output for output in self.setup.outputs if output.name == name)
+        format, usage = output.format, wgpu.TextureUsage.STORAGE_BINDING | wgpu.TextureUsage.COPY_SRC
+        if kind == "layer":
+            # Mesa rounds f16 towards zero at each blend, and a CPU is no slower in f32.
+            wide = name == "colour" and is_cpu(self._device) and "float32-blendable" in self._device.features
+            format, usage = "rgba32float" if wide else output.layer, wgpu.TextureUsage.RENDER_ATTACHMENT
+        usage |= wgpu.TextureUsage.TEXTURE_BINDING
+        return memory.create_texture(self._device, "image", self.setup.size, format, usage).create_view()

@@ -1,0 +1,1 @@
+"""What a frame gives: the table of outputs, the host's target, and read-back."""

@@ -1,0 +1,40 @@
+"""The splat that contributes most to a pixel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...camera import Matrix
+from ...gpu import memory
+from ..frame_inputs import FrameInputs, FrameSetup
+from ..scene.instances import Instance
+from ..workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    instance: Instance
+    index: int  # in the instance's arrays
+    position: Matrix  # in the world: on the pixel's ray, at the splat's depth
+
+
+def pick(
+    workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, instances: list[Instance]
+) -> Hit | None:
+    """The hit at the pixel inputs.origin."""
+    device = workspace.device
+    encoder = device.create_command_encoder()
+    buffers = workspace.record(encoder, setup, inputs)
+    device.queue.submit([encoder.finish()])
+    count = int(memory.read(device, buffers.get("counters").buffer, np.uint32, 1)[0])
+    if not count:
+        return None
+    slots, depths, alphas = (
+        memory.read(device, buffers.get(f"hit_{name}").buffer, dtype, count)
+        for name, dtype in (("slots", np.uint32), ("depths", np.float32), ("alphas", np.float32))
+    )
+    order = np.lexsort([slots, depths])
+    best = order[np.argmax(alphas[order] * np.cumprod(np.r_[1, 1 - alphas[order][:-1]]))]
+    instance, index = inputs.layout.locate(slots[best])
+    x, y = inputs.origin
+    return Hit(instances[instance], int(index), inputs.camera.unproject(x + 0.5, y + 0.5, depths[best]))

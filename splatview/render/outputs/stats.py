@@ -1,0 +1,40 @@
+"""Counts and GPU times of a frame."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from ...gpu import memory
+from ...gpu.timers import PassTimer
+from ..buffers import PAIRS, VISIBLE
+from ..frame_inputs import FrameInputs, FrameSetup
+from ..workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Times are GPU milliseconds, and absent on a device without the timestamp-query feature."""
+
+    visible: int = 0  # splats left after culling
+    pairs: int = 0  # entries in the bin lists of the tiles method
+    stage_ms: dict[str, float] = field(default_factory=dict)
+    shader_ms: dict[str, float] = field(default_factory=dict)  # the same time, by "stage: shader"
+
+
+def measure(workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, frames: int) -> Stats:
+    """Draw the frame this many times back to back, each pass under a timer."""
+    device = workspace.device
+    # One for each frame: with many pages, 50 frames have more passes than a timer has queries.
+    timers = [PassTimer(device) if "timestamp-query" in device.features else None for _ in range(frames)]
+    encoder = device.create_command_encoder()
+    for timer in timers:
+        buffers = workspace.record(encoder, setup, inputs, timer.stamps if timer else None)
+    device.queue.submit([encoder.finish()])
+    stage_ms: dict[str, float] = defaultdict(float)
+    shader_ms: dict[str, float] = defaultdict(float)
+    for timer in filter(None, timers):
+        for name, time in timer.milliseconds().items():
+            stage_ms[name.partition(":")[0]] += time / frames
+            shader_ms[name] += time / frames
+    visible = memory.read(device, buffers.get("visible").buffer, VISIBLE, 1)["count"]
+    pairs = memory.read(device, buffers.get("pairs").buffer, PAIRS, 1)["count"] * (setup.method == "tiles")
+    return Stats(int(visible[0]), int(pairs[0]), dict(stage_ms), dict(shader_ms))

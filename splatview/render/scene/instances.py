@@ -1,0 +1,228 @@
+"""The table of instances that a renderer draws."""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from typing import Any
+
+import numpy as np
+import wgpu
+from numpy.typing import ArrayLike, NDArray
+
+from ...camera import Camera, Matrix, affine_matrix, finite_array
+from ...common.attributes import NoTypos
+from ...errors import DeviceError, SplatviewError
+from ...gpu import memory, wgsl
+from ...gpu.adapters import check_usable
+from ...gpu.shaders import ceil_div
+from ...splats import Splats
+from .layout import Layout
+from .pages import CHUNK, Dataset
+
+ROW = wgsl.struct_dtype("frame/frame", "Instance")
+SLOT_BYTES = 16  # in the largest array that must fit one binding
+NO_CROP = np.finfo(np.float32).max
+LAST_ROW = [0.0, 0.0, 0.0, 1.0]
+LAST_ROW_BYTES = np.array(LAST_ROW).tobytes()
+MATRIX_BYTES = 128
+
+
+def most_slots(device: wgpu.GPUDevice) -> int:
+    return memory.binding_limit(device) // SLOT_BYTES
+
+
+def _transform_bytes(matrix: ArrayLike | None) -> bytes:
+    """A checked matrix, as float64 rows."""
+    # A simulator sets hundreds a frame, so the usual kind is checked as bytes, several times quicker.
+    if type(matrix) is np.ndarray and matrix.shape == (4, 4) and matrix.dtype.kind == "f":
+        data = matrix.astype(np.float64, copy=False).tobytes()
+        exponents = data[7::8]  # NaN and the infinities have every bit set there
+        if data.endswith(LAST_ROW_BYTES) and 0x7F not in exponents and 0xFF not in exponents:
+            return data
+    return (np.eye(4) if matrix is None else affine_matrix("transform", matrix)).tobytes()
+
+
+def _checked_box(box: ArrayLike) -> Matrix:
+    with contextlib.suppress(TypeError, ValueError):
+        corners = np.asarray(box).astype(np.float64)
+        if corners.shape == (2, 3) and (corners[0] <= corners[1]).all():
+            corners.flags.writeable = False
+            return corners
+    raise ValueError(f"crop must be (low, high), three numbers each, with low <= high; got {box!r}")
+
+
+class Instance(NoTypos):
+    """Splats placed in a renderer's world. Renderer.add makes one."""
+
+    def __init__(self, table: InstanceTable, dataset: Dataset, row: int) -> None:
+        self._table = weakref.ref(table)
+        self._dataset: Dataset | None = dataset
+        self._row = row
+        self._crop: tuple[Matrix, Matrix] | None = None
+
+    def _live(self) -> tuple[InstanceTable, Dataset]:
+        table = self._table()
+        if table is None or self._dataset is None:
+            raise SplatviewError("This instance was removed, or its renderer is closed")
+        return table, self._dataset
+
+    @property
+    def splats(self) -> Splats:
+        return self._live()[1].splats
+
+    @property
+    def transform(self) -> Matrix:
+        """The 4x4 object-to-world matrix. Assign a whole matrix to change it."""
+        return affine_matrix("transform", self._live()[0].matrices[self._row])
+
+    @transform.setter
+    def transform(self, matrix: ArrayLike | None) -> None:
+        at = self._row * MATRIX_BYTES
+        self._live()[0].matrix_bytes[at : at + MATRIX_BYTES] = _transform_bytes(matrix)
+
+    @property
+    def visible(self) -> bool:
+        return bool(self._live()[0].rows["visible"][self._row])
+
+    @visible.setter
+    def visible(self, visible: bool) -> None:
+        self._live()[0].rows["visible"][self._row] = bool(visible)
+
+    @property
+    def crop(self) -> tuple[Matrix, Matrix] | None:
+        """None, or the low and high corner, in the instance's own space, of the box of centres to draw."""
+        self._live()
+        return self._crop
+
+    @crop.setter
+    def crop(self, box: ArrayLike | None) -> None:
+        row = self._live()[0].rows[self._row]
+        corners = _checked_box([[-np.inf] * 3, [np.inf] * 3] if box is None else box)
+        row["crop_low"], row["crop_high"] = corners.clip(-NO_CROP, NO_CROP)
+        self._crop = None if box is None else (corners[0], corners[1])
+
+    def update(self, splats: Splats) -> None:
+        """Upload splats, of any count and degree, in place of this instance's alone."""
+        table, old = self._live()
+        table.assign(self, table.upload(splats, replacing=old))
+
+
+class InstanceTable:
+    """The instances in order, with their settings as the rows that the GPU reads.
+
+    The arrays have room to spare, and a removed instance leaves a gap until the whole table is next used,
+    so that adding or removing one takes constant time.
+    """
+
+    def __init__(self, device: wgpu.GPUDevice) -> None:
+        self._device = device
+        self._live: dict[Instance, None] = {}
+        self._end = self._chunks = 0  # rows in use, with the gaps; chunks of all instances
+        self._uploaded: weakref.WeakValueDictionary[int, Dataset] = weakref.WeakValueDictionary()
+        self._layout: Layout | None = None
+        self.rows: NDArray[np.void] = np.zeros(0, ROW)
+        self.matrices: Matrix = np.zeros((0, 4, 4))
+        self._origins: Matrix = np.zeros((0, 4, 1))
+        self._close_gaps()
+
+    def _close_gaps(self) -> None:
+        kept = [instance._row for instance in self._live]
+
+        def packed(array: NDArray[Any]) -> NDArray[Any]:
+            roomy = np.zeros((2 * len(kept) + 4, *array.shape[1:]), array.dtype)
+            roomy[: len(kept)] = array[kept]
+            return roomy
+
+        self.rows, self.matrices, self._origins = map(packed, (self.rows, self.matrices, self._origins))
+        self.matrix_bytes = self.matrices.reshape(-1).view(np.uint8).data
+        self._end = len(kept)
+        for row, instance in enumerate(self._live):
+            instance._row = row
+
+    @property
+    def instances(self) -> list[Instance]:
+        return list(self._live)
+
+    @property
+    def transforms(self) -> Matrix:
+        if self._end > len(self._live):
+            self._close_gaps()
+        return self.matrices[: self._end]
+
+    def _check_room(self, splats: Splats, replacing: Dataset | None = None) -> None:
+        check_usable(self._device)
+        if not isinstance(splats, Splats):
+            raise TypeError(f"expected Splats, as from splatview.load; got {type(splats).__name__}")
+        slots = (self._chunks + ceil_div(len(splats), CHUNK) - _chunks_in(replacing)) * CHUNK
+        if slots > (most := most_slots(self._device)):
+            raise DeviceError(
+                f"{len(splats):,} splats do not fit: the scene would need a buffer of "
+                f"{memory.mebibytes(slots * SLOT_BYTES)}, and the device's limit is "
+                f"{memory.mebibytes(most * SLOT_BYTES)}, enough for {most:,} splats in all"
+            )
+
+    def upload(self, splats: Splats, replacing: Dataset | None = None) -> Dataset:
+        self._check_room(splats, replacing)
+        dataset = self._uploaded[id(splats)] = Dataset(self._device, splats)
+        return dataset
+
+    def add(self, splats: Splats, transform: ArrayLike | None) -> Instance:
+        matrix = np.frombuffer(_transform_bytes(transform)).reshape(4, 4)
+        self._check_room(splats)
+        dataset = self._uploaded.get(id(splats)) or self.upload(splats)
+        if self._end == len(self.rows):
+            self._close_gaps()
+        instance = Instance(self, dataset, self._end)
+        self._end += 1
+        self._live[instance] = None
+        self.matrices[instance._row] = matrix
+        instance.visible, instance.crop, instance._dataset = True, None, None
+        self.assign(instance, dataset)
+        return instance
+
+    def assign(self, instance: Instance, dataset: Dataset | None) -> None:
+        self._chunks += _chunks_in(dataset) - _chunks_in(instance._dataset)
+        instance._dataset, self._layout = dataset, None
+        if dataset is not None:
+            row, splats = self.rows[instance._row], dataset.splats
+            row["blur"], row["degree"], row["antialiased"] = splats.blur, splats.sh_degree, splats.antialiased
+            self._origins[instance._row, :, 0] = *splats.origin, 1
+
+    def remove(self, instance: Instance) -> None:
+        if not isinstance(instance, Instance):
+            raise TypeError(f"expected an Instance, as Renderer.add returns; got {type(instance).__name__}")
+        if instance._live()[0] is not self:
+            raise ValueError("This instance belongs to another renderer")
+        self.assign(instance, None)
+        del self._live[instance]
+
+    def move_all(self, transforms: ArrayLike) -> None:
+        matrices = finite_array("transforms", transforms, self.transforms.shape)
+        if len(matrices):
+            worst = np.abs(matrices[:, 3] - LAST_ROW).argmax() // 4
+            affine_matrix(f"transforms[{worst}]", matrices[worst])
+        self.transforms[:] = matrices
+
+    def close(self) -> None:
+        for instance in self.instances:
+            self.remove(instance)
+
+    def layout(self) -> Layout:
+        if self._layout is None:
+            self._layout = Layout(self._device, [instance._live()[1] for instance in self._live])
+        return self._layout
+
+    def seen_by(self, camera: Camera) -> bytes:
+        """The rows for a camera. Its view joins each transform in float64, which far-off worlds need."""
+        to_camera = camera.view[:3] @ self.transforms
+        if self.layout().off_origin:
+            to_camera[..., 3:] = to_camera @ self._origins[: self._end]
+        (fx, _, cx), (_, fy, cy), _ = camera.K.tolist()
+        rows = self.rows[: self._end]
+        rows["to_camera"], rows["intrinsics"] = to_camera, (fx, fy, cx, cy)
+        return rows.tobytes()
+
+
+def _chunks_in(dataset: Dataset | None) -> int:
+    return 0 if dataset is None else ceil_div(len(dataset.splats), CHUNK)

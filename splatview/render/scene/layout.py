@@ -1,0 +1,51 @@
+"""Which splats a frame has, and the slot of each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from ...gpu import memory, wgsl
+from ...gpu.shaders import ceil_div
+from .packing import SHAPE_ELEMENTS
+from .pages import CHUNK, Dataset, consolidate
+
+COUNT_BITS = wgsl.constant("render/project", "COUNT_BITS")
+
+
+class Layout:
+    """Instances take slots in their order, in whole chunks, wherever their pages lie. It never changes."""
+
+    def __init__(self, device: wgpu.GPUDevice, datasets: Sequence[Dataset]) -> None:
+        consolidate(device, (part for dataset in datasets for part in dataset.parts))
+        self.first_chunks: list[int] = []
+        self.chunks = 0
+        self.degree = max((dataset.splats.sh_degree for dataset in datasets), default=0)
+        self.off_origin = any(any(dataset.splats.origin) for dataset in datasets)
+        tables: dict[wgpu.GPUBuffer, list[NDArray[np.int64]]] = {}
+        for instance, dataset in enumerate(datasets):
+            self.first_chunks.append(self.chunks)
+            for part in dataset.parts:
+                first = np.arange(0, part.count, CHUNK)
+                colours_at = part.offset + part.count * SHAPE_ELEMENTS
+                columns = (
+                    part.offset + first * SHAPE_ELEMENTS,
+                    colours_at + first * (part.elements_each - SHAPE_ELEMENTS),
+                    self.chunks + first // CHUNK,
+                    instance << COUNT_BITS | np.minimum(part.count - first, CHUNK),
+                )
+                tables.setdefault(part.page, []).append(np.stack(columns, axis=1))
+                self.chunks += ceil_div(part.count, CHUNK)
+        self.slots = self.chunks * CHUNK
+        # For each page, its number of chunks and the resources of project.wgsl.
+        self.pages: list[tuple[int, dict[str, wgpu.GPUBuffer]]] = []
+        for page, rows in tables.items():
+            table = np.concatenate(rows).astype(np.uint32)
+            self.pages.append((len(table), {"page": page, "chunks": memory.upload(device, "chunks", table)}))
+
+    def locate(self, slots: Any) -> tuple[Any, Any]:
+        """The instances that slots belong to, and the splats' indices in them."""
+        instances = np.searchsorted(self.first_chunks, slots // CHUNK, side="right") - 1
+        return instances, slots - np.take(self.first_chunks, instances) * CHUNK

@@ -1,0 +1,12 @@
+"""Listing the splats that show at one pixel."""
+
+from ...gpu import wgsl
+from ...gpu.shaders import ceil_div
+from .stage import Context, Step
+
+HITS = "hit_slots hit_depths hit_alphas"
+THREADS = wgsl.constant("render/pick", "THREADS")
+
+
+def find_hits(frame: Context) -> list[Step]:
+    return [frame.dispatch("pick", ceil_div(frame.setup.slots, THREADS))]

@@ -1,0 +1,130 @@
+"""A renderer's working memory, and the commands that it keeps for each setup of a frame."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import wgpu
+
+from ..errors import DeviceError
+from ..gpu import native, wgsl
+from ..gpu.memory import Staging
+from ..gpu.native import Timestamps
+from ..gpu.shaders import Compiler
+from .buffers import PAIRS, FrameBuffers
+from .frame_inputs import FrameInputs, FrameSetup
+from .frame_stages import frame_stages
+from .scene.instances import most_slots
+from .scene.pages import CHUNK
+from .stages.stage import Context, Step
+
+MOST_PLANS = 32
+MOST_REBUILT = 4
+MOST_PIXELS = 2**25  # in the images of all plans, unless there are only two
+FRAMES_BETWEEN_POLLS = 64
+
+
+class Plan(NamedTuple):
+    buffers: FrameBuffers
+    steps: list[tuple[str, Step]]  # each with its stage's name
+
+
+class Workspace:
+    """Frames run one after another on the GPU, so any number of them can use the same memory."""
+
+    def __init__(self, device: wgpu.GPUDevice) -> None:
+        self.device = device
+        self.staging = Staging(device)
+        self.staging.spare.append(self.staging.lend(4))  # for the polls of steady frames
+        self._start_afresh(None, 0)
+
+    def _start_afresh(self, compiler: Compiler | None, slots: int) -> None:
+        self._compiler, self._slots = compiler, slots
+        self._pool: dict[str, wgpu.GPUBuffer] = {}
+        self._plans: dict[FrameSetup, Plan] = {}  # the latest last
+        self._pairs_wanted = self._frames = 0
+        self._poll: native.Download | None = None
+
+    def room_for(self, compiler: Compiler, slots: int) -> int:
+        """The slots of a setup: enough, and not so many as to waste memory."""
+        slots = max(slots, CHUNK)
+        if compiler is not self._compiler or not slots <= self._slots <= 2 * slots + 2**16:
+            if 0 < self._slots < slots:  # it will grow again
+                slots = min(slots + slots // 8, most_slots(self.device)) // CHUNK * CHUNK
+            self._start_afresh(compiler, slots)  # which frees the old memory before taking more
+        return self._slots
+
+    def _built(self, setup: FrameSetup, images: dict[str, wgpu.GPUTextureView]) -> Plan:
+        buffers = FrameBuffers(setup, self._pool, images, self._pairs_wanted)
+        stages = frame_stages(setup)
+        return Plan(buffers, [(s.name, step) for s in stages for step in s.build(Context(s, buffers))])
+
+    def _plan(self, setup: FrameSetup) -> Plan:
+        plans = self._plans
+        plan = plans.pop(setup, None)
+        if plan is None:
+            while len(plans) >= MOST_PLANS or (
+                len(plans) > 1 and sum(math.prod(s.size) for s in plans) > MOST_PIXELS
+            ):
+                del plans[next(iter(plans))]
+            before = dict(self._pool)
+            plan = self._built(setup, {})
+            if (
+                not before.items() <= self._pool.items()
+            ):  # a buffer grew, and the others must let the old one go
+                latest = list(plans.items())[-MOST_REBUILT:]
+                plans.clear()
+                plans.update({other: self._built(other, old.buffers.images) for other, old in latest})
+        plans[setup] = plan
+        return plan
+
+    def record(
+        self,
+        encoder: wgpu.GPUCommandEncoder,
+        setup: FrameSetup,
+        inputs: FrameInputs,
+        timer: Callable[[str], Timestamps] | None = None,
+    ) -> FrameBuffers:
+        """Record a frame. With a timer, each command is a pass of its own, since only a pass can be timed."""
+        buffers, steps = self._plan(setup)
+        commands: list[native.Command] = []
+        for stage, step in steps:
+            made = step(inputs) if callable(step) else (step,)
+            if timer is None:
+                commands += made
+                continue
+            for command in made:
+                stamps = None if isinstance(command, native.Write) else timer(f"{stage}: {command.name}")
+                native.record(encoder, [command], stamps)
+        native.record(encoder, commands)
+        return buffers
+
+    def make_room(self, setup: FrameSetup, pairs: int) -> bool:
+        """Whether the bin lists could be made to hold this many pairs. If not, frames use larger bins."""
+        if pairs <= self._plan(setup).buffers.pair_capacity:
+            return True
+        kept = self._pool, self._plans, self._pairs_wanted
+        self._pool, self._plans, self._pairs_wanted = dict(self._pool), {}, pairs + pairs // 4
+        try:
+            self._plan(setup)
+        except DeviceError:
+            self._pool, self._plans, self._pairs_wanted = kept
+            return False
+        return True
+
+    def follow_demand(self, setup: FrameSetup) -> None:
+        """Grow the bin lists if earlier frames wanted more. It asks now and then, and never waits."""
+        if setup.method != "tiles" or "pairs" not in self._pool:
+            return
+        self._frames += 1
+        if self._poll is not None and self._poll.arrived:
+            poll, self._poll = self._poll, None
+            pairs = poll.wait()[0].cast("I")[0]
+            self.staging.take_back(poll)
+            self.make_room(setup, pairs)
+        if self._poll is None and (self._frames.bit_count() == 1 or self._frames % FRAMES_BETWEEN_POLLS == 0):
+            # A submit of its own: the caller's encoder may be submitted late, or never.
+            encoder, offset = self.device.create_command_encoder(), wgsl.offset_of(PAIRS, "most_wanted")
+            buffer = self.staging.lend(4)
+            encoder.copy_buffer_to_buffer(self._pool["pairs"], offset, buffer, 0, 4)
+            self._poll = native.Download(self.device, encoder, [buffer])
