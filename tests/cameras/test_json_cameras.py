@@ -84,6 +84,11 @@ def test_distortion_that_opencv_lacks_is_refused(tmp_path, fields):
         load(tmp_path, transforms_document(ring(1)) | fields, distortion=True)
 
 
+def test_distortion_out_of_range_is_refused(tmp_path):
+    with pytest.raises(sv.FormatError, match="out of range"):
+        load(tmp_path, transforms_document(ring(1)) | {"k1": 1e308}, distortion=True)
+
+
 def test_saved_cameras_come_back_whole(tmp_path):
     settings = [
         {"name": "", "near": np.float32(0.25), "far": 40, "reversed_z": True},

@@ -13,6 +13,7 @@ from support import SHARED, needs_shared
 
 import splatview as sv
 from splatview.testing import psnr
+from splatview.viewer.scene_files import read_source, stamp_of
 
 SAME = 55
 FAULTS = SHARED / "faults"
@@ -139,3 +140,12 @@ def test_a_trainers_own_first_picture(command, folder, monkeypatch, given, right
     with sv.Renderer(sv.load(right), depth_bits=32) as renderer:
         expected = renderer.capture(sv.load_cameras(cameras)[0].resized(64, 48), background=background)
     assert psnr(folder / "out.png", expected) > SAME
+
+
+def test_watching_a_run_takes_up_each_new_model_with_the_runs_kernel(folder):
+    run = gsplat_run(folder, model_type="2dgs")
+    before = stamp_of(run)
+    put(run / "ckpts/ckpt_29999_rank0.pt", scene()[:7])
+    source = read_source(run, sv.load)
+    assert source.stamp != before
+    assert (len(source.splats), source.splats.kernel) == (7, "disc")

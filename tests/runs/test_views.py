@@ -70,6 +70,8 @@ def test_inria_tells_blenders_splits_apart_though_they_share_names(tmp_path):
     run = sv.load_run(folder)
     assert_same_cameras(run.test_cameras, ring(5)[3:])
     assert [run.photo(camera).mean() for camera in run.cameras] == [255, 255, 0, 0, 0]
+    shutil.rmtree(tmp_path / "data")
+    assert sv.load_run(folder).test_cameras == run.test_cameras
 
 
 @pytest.mark.parametrize("signs", [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)])
@@ -255,3 +257,9 @@ def test_opensplat_and_sharp_bring_their_own_cameras():
     assert_same_cameras(
         sv.load_run(faults / "sharp.ply").cameras, sv.load_cameras(faults / "sharp.cameras.json")
     )
+
+
+def test_a_photograph_is_not_enlarged_beyond_reason(tmp_path):
+    run = sv.load_run(inria_run(tmp_path, resolution=300_000))
+    with pytest.raises(sv.FormatError, match=r"300000x\d+, over 268,435,456 pixels"):
+        run.photo(run.cameras[0])

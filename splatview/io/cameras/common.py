@@ -41,6 +41,8 @@ class CameraFile:
                     f"the lens of {cameras[index].name!r} is {lens}, and only OpenCV's distortion is drawn; "
                     "undistort the dataset first"
                 )
+            if not all(abs(term) < 1e15 for term in lens):
+                raise ValueError(f"the distortion of {cameras[index].name!r} is out of range: {lens}")
             cameras[index] = replace(cameras[index], distortion=lens)
         return cameras
 

@@ -2,8 +2,6 @@
 
 import ast
 import json
-import math
-import reprlib
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,19 +46,14 @@ class Config:
         if fits:
             return kind(value)
         if value is not None:
-            wrong = (
-                "a huge number"
-                if type(value) is int and math.log2(abs(value) + 1) > 64
-                else reprlib.repr(value)
-            )
-            warnings.warn(f"{self._path}: {place} is {wrong}; taking {default!r}", stacklevel=2)
+            warnings.warn(f"{self._path}: {place} has no usable value; taking {default!r}", stacklevel=2)
         return default
 
     def path(self, place: str, default: str = "") -> str:
         """A path as it was typed. YAML holds a pathlib path as the list of its parts."""
         parts = self._find(place)
-        if isinstance(parts, list) and all(isinstance(part, str) for part in parts[:100]):
-            return str(Path(*parts[:100])).replace("\\", "/")
+        if isinstance(parts, list) and len(parts) < 100 and all(isinstance(part, str) for part in parts):
+            return str(Path(*parts)).replace("\\", "/")
         return self.get(place, default).replace("\\", "/")
 
     def _find(self, place: str) -> Any:

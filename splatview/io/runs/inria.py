@@ -2,11 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Container, Sequence
 from typing import Any
 
-from ...camera import Camera
 from ...errors import FormatError
 from ..cameras import read_cameras
 from .photos import Colour, Photo
@@ -41,41 +39,37 @@ class Inria(Trainer):
         if not os.path.isfile(self.folder / "cameras.json"):
             return []
         cameras = read_cameras(self.folder / "cameras.json").cameras
-        photos = self._photos(cameras)
-        tests = self._tests([camera.name for camera in cameras]) if self.config.get("eval", False) else set()
+        photos, tests = self._photos_and_tests([camera.name for camera in cameras])
         sizes: dict[tuple[int, int], tuple[int, int]] = {}  # one photograph speaks for all of its size
         views = []
         for index, (camera, photo) in enumerate(zip(cameras, photos, strict=True)):
             if (stated := (camera.width, camera.height)) not in sizes:
                 sizes[stated] = self._trained_size(*((photo and photo.size()) or stated))
-            views.append(View(camera.resized(*sizes[stated]), photo, index in tests))
+            test = index in tests and self.config.get("eval", False)
+            views.append(View(camera.resized(*sizes[stated]), photo, test))
         return views
 
-    def _photos(self, cameras: list[Camera]) -> list[Photo | None]:
+    def _photos_and_tests(self, names: list[str]) -> tuple[Sequence[Photo | None], Container[int]]:
+        """Each camera's photograph, and the indices of those that --eval holds out."""
+        each_eighth = set(sorted(range(len(names)), key=names.__getitem__)[::TEST_EVERY])
         images = self.config.path("images", "images")
         try:
             dataset = self.dataset(self.config.path("source_path"), images, "transforms_train.json")
         except FormatError:
             if self.data:
                 raise
-            return [None] * len(cameras)  # the cameras are in the run, so nothing else is lost
+            # The cameras are in the run, so only photographs are lost. Each Blender split starts at r_0.
+            return [None] * len(names), range(names.index("r_0", 1)) if "r_0" in names[1:] else each_eighth
         if os.path.exists(dataset / "sparse") or not os.path.isfile(dataset / "transforms_train.json"):
-            return [Photo(dataset / images, camera.name, self.background()) for camera in cameras]
-        names = list(self._blender_names(dataset))
-        if len(names) != len(cameras):
-            raise FormatError(f"{dataset}: has {len(names)} views, but the run has {len(cameras)}")
-        return [Photo.in_dataset(dataset, name, self.background()) for name in names]
-
-    def _blender_names(self, dataset: Path) -> Iterator[str]:
-        """cameras.json has only their stems, which the two splits share."""
-        for split in ("test", "train") if self.config.get("eval", False) else ("train", "test"):
-            yield from (camera.name for camera in read_cameras(dataset / f"transforms_{split}.json").cameras)
-
-    @staticmethod
-    def _tests(names: list[str]) -> set[int]:
-        if names[0] in names[1:]:  # Blender's test split comes first, and each split starts at r_0
-            return set(range(names.index(names[0], 1)))
-        return set(sorted(range(len(names)), key=names.__getitem__)[::TEST_EVERY])
+            return [Photo(dataset / images, name, self.background()) for name in names], each_eighth
+        # cameras.json has only the stems of a Blender dataset's images, which its two splits share.
+        test, train = (
+            read_cameras(dataset / f"transforms_{split}.json").cameras for split in ("test", "train")
+        )
+        cameras = test + train if self.config.get("eval", False) else train + test
+        if len(cameras) != len(names):
+            raise FormatError(f"{dataset}: has {len(cameras)} views, but the run has {len(names)}")
+        return [Photo.in_dataset(dataset, c.name, self.background()) for c in cameras], range(len(test))
 
     def _trained_size(self, width: int, height: int) -> tuple[int, int]:
         resolution = self.config.get("resolution", -1, least=-1) if self.config else 1

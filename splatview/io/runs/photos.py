@@ -15,6 +15,7 @@ from ..companions import Folder
 
 Colour = tuple[float, float, float]
 
+MOST_PIXELS = 1 << 28  # 16,384 a side, the most that GPUs draw
 SUFFIXES = ".png", ".jpg", ".jpeg", ".PNG", ".JPG", ".JPEG", ".webp", ".tif"
 
 
@@ -56,6 +57,8 @@ class Photo(NamedTuple):
     def read(self, width: int, height: int) -> Image.Image:
         """In RGB, and resized bicubically, as the trainers do."""
         with self._opened() as image:
+            if width * height > MOST_PIXELS:
+                raise ValueError(f"its camera is {width}x{height}, over {MOST_PIXELS:,} pixels")
             if self.matte is not None and image.has_transparency_data:
                 behind = Image.new("RGBA", image.size, tuple(round(255 * part) for part in self.matte))
                 image = Image.alpha_composite(behind, image.convert("RGBA"))

@@ -38,7 +38,10 @@ class Run:
     """What `load_run` returns. `cameras` holds every view, and `test_cameras` those that were held out."""
 
     def __init__(self, trainer: Trainer, splats: Splats, views: list[View], distortion: bool = False) -> None:
-        self._trainer, self._views, self._distortion = trainer, views, distortion
+        self._trainer, self._distortion = trainer, distortion
+        self._named: dict[str, list[View]] = {}  # names may repeat
+        for view in views:
+            self._named.setdefault(view.camera.name, []).append(view)
         self.trainer = trainer.name
         self.splats = splats
         self.background = trainer.background()
@@ -66,9 +69,9 @@ class Run:
         return np.array(Image.fromarray(mask).resize((camera.width, camera.height)))
 
     def _view_of(self, camera: Camera) -> View:
-        if not (named := [view for view in self._views if view.camera.name == camera.name]):
+        if not (named := self._named.get(camera.name)):
             raise ValueError(f"the run has no camera named {camera.name!r}")
-        return min(named, key=lambda view: np.abs(view.camera.view - camera.view).max())  # names may repeat
+        return min(named, key=lambda view: np.abs(view.camera.view - camera.view).max())
 
     def _undistortion(self, view: View) -> Undistortion:
         as_taken = self._distortion and view.camera.lens
