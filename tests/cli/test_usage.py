@@ -50,7 +50,7 @@ def test_every_command_has_help(command, name):
         ("render scene.ply -o ~nosuchuser/a.png", "~nosuchuser is no user's home"),
         ("render scene.ply -o a/ --cameras ~nosuchuser/c.json", "~nosuchuser is no user's home"),
         ("render scene.ply -o a/ --camera-transform ~nosuchuser/m.npy", "~nosuchuser is no user's home"),
-        ("convert scene.ply a.spz", "only standard PLY"),
+        ("convert scene.ply a.obj", ".ply"),
         ("info scene.ply --check", "takes no file"),
     ],
 )
