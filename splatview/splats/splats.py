@@ -140,10 +140,8 @@ class Splats:
 
     def transformed(self, matrix: ArrayLike) -> Splats:
         """The splats as an instance with this 4x4 matrix shows them. It may stretch, shear or mirror."""
-        matrices = affine_matrix("matrix", matrix)[None]
-        return self._with(
-            copies(self._arrays(in_world=True), matrices, discs=self.kernel == "disc", stretch_sh=True)
-        )
+        matrices, discs = affine_matrix("matrix", matrix)[None], self.kernel == "disc"
+        return self._with(copies(self._arrays(in_world=True), matrices, discs=discs, stretch_sh=True))
 
     def _arrays(self, in_world: bool = False) -> Arrays:
         means = self.means + np.array(self.origin) if in_world else self.means

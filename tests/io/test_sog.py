@@ -94,6 +94,12 @@ def understated_zip():
     return bytes(data)
 
 
+def largest_webp():
+    """An image whose header says 16384 by 16384."""
+    data = FILES["means_0.webp"]
+    return data[:21] + b"\xff\xff\xff\x0f" + data[25:]
+
+
 MISSING = {name: data for name, data in FILES.items() if name != "quats_0.webp"}
 REFUSED = {
     "a missing image": (MISSING, "'quats_0.webp' is missing"),
@@ -109,6 +115,7 @@ REFUSED = {
     "wrong bands": (edited(FILES, lambda meta: meta["shN"].update(bands=3)), "shN.bands must be 2"),
     "a label too large": (FILES | {"shN_1.webp": image(np.full((40, 3), 9))}, "palette entry 2,313"),
     "a huge image": (FILES | {"sh0_0.webp": image(np.zeros((5_000_000, 3), "u1"))}, "far past"),
+    "the largest WebP": (FILES | {"sh0_0.webp": largest_webp()}, "sh0_0"),
     "a huge member": (zipped(FILES | {"sh0_0.webp": bytes(30 << 20)}), "far more"),
     "an understated member": (understated_zip(), "damaged"),
     "bzip2": (zipped(FILES, compression=zipfile.ZIP_BZIP2), "neither stored nor deflated"),

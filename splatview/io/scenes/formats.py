@@ -41,7 +41,7 @@ class Format:
     def losses(self, splats: Splats) -> Iterator[str]:
         """What writing these splats will lose, in words that follow "this format"."""
         if splats.sh_degree > self.degree:
-            yield f"holds SH up to degree {self.degree}, so those up to {splats.sh_degree} are dropped"
+            yield f"holds SH up to degree {self.degree}, not {splats.sh_degree}; the rest is dropped"
         if splats.kernel not in self.kernels:
             yield f"cannot hold the kernel; open the file with --kernel {splats.kernel}"
         if any(splats.origin) and "origin" not in self.keeps:

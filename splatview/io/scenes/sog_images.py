@@ -47,7 +47,7 @@ class SogImage:
     def _faults(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, SyntaxError, EOFError) as error:
+        except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
             raise FormatError(f"the image {self.name!r} is damaged or cut short: {error}") from error
 
 

@@ -59,9 +59,8 @@ def _files(splats: Splats, progress: Progress) -> dict[str, bytes]:
     images = _images(splats, meta, progress.part(0, 0.7)) if splats else {}
     files = {}
     with ThreadPoolExecutor() as pool:
-        for name, data in zip(
-            images, pool.map(lambda image: encode_image(*image), images.values()), strict=True
-        ):
+        encoded = pool.map(lambda image: encode_image(*image), images.values())
+        for name, data in zip(images, encoded, strict=True):
             files[name] = data
             progress.part(0.7, 1).report(len(files) / len(images))
     return files | {META: json.dumps(meta, separators=(",", ":")).encode()}
@@ -93,10 +92,8 @@ def _images(splats: Splats, meta: dict[str, Any], progress: Progress) -> dict[st
     if degree := min(splats.sh_degree, DEGREE):
         rest = splats.sh[:, 1 : SH_COUNTS[degree]].reshape(len(splats), -1)
         # How much a splat shows: splat-transform's measure, with a floor so that every splat counts.
-        weights = (
-            splats.opacities * np.sort(sizes_of(splats).astype(np.float64))[:, 1:].prod(axis=1) ** 0.25
-            + 1e-12
-        )
+        areas = np.sort(sizes_of(splats).astype(np.float64))[:, 1:].prod(axis=1)
+        weights = splats.opacities * areas**0.25 + 1e-12
         size = min(1 << len(splats).bit_length() - 1, MAX_PALETTE)
         centres, labels = palette(rest, weights, size, progress.part(0.2, 1))
         book, codes = codebook(centres)
