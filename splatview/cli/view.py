@@ -13,21 +13,30 @@ import splatview as sv
 
 from ..demo import load_demo
 from ..viewer.hosts import NoDisplayError, new_canvas
-from ..viewer.scene_files import Source, read_source
-from ..viewer.screenshots import new_picture
-from . import options
+from ..viewer.new_files import new_file
+from ..viewer.scene_files import Source, read_sequence, read_source
+from . import options, runs, values
 from .first_view import first_view
 from .messages import UsageError, note
 
 ANY_PORT = ""
 # These place the camera in the scenes that were named, and say nothing of one that is dropped later.
-FIRST_SCENE_ONLY = ("eye", "target", "cameras", "camera_transform")
+FIRST_SCENE_ONLY = ("eye", "target", "cameras", "camera_transform", "data")
+UNSET = object()  # the background, which then follows each run that is opened
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="*", type=Path, metavar="FILE", help="scene files or training folders, shown together")
+    add(
+        "files",
+        nargs="*",
+        type=values.path,
+        metavar="FILE",
+        help="scene files or training folders, shown together",
+    )
     add("--watch", action="store_true", help="reload a file when it changes; follow a training folder")
+    add("--sequence", action="store_true", help="play numbered files one after another")
+    add("--fps", type=values.frame_rate, default=30, metavar="N", help="a sequence's rate (default: 30)")
     add(
         "--serve",
         nargs="?",
@@ -36,14 +45,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="show the viewer in a browser, for use over SSH (default port: 8765, or any if that is taken)",
     )
     options.add_options(parser)
+    parser.set_defaults(background=UNSET)
 
 
 def run(args: Namespace) -> int:
     port = _port(args)
     if args.watch and not args.files:
         raise UsageError("--watch needs a file or a training folder")
+    if args.sequence and (args.watch or not args.files):
+        raise UsageError("--sequence needs numbered files or their folder, and does not go with --watch")
     load = partial(options.load_scene, args=args)
-    sources = [read_source(path, load, wait=args.watch) for path in args.files]
+    if args.sequence:
+        sources = [read_sequence(args.files, load)]
+    else:
+        sources = [read_source(path, load, wait=args.watch) for path in args.files]
     sources = sources or [Source("demo", splats=options.with_overrides(load_demo(), args))]
     scenes = [source.splats for source in sources if source.splats is not None]
     first = _home(args, args.files, scenes) if scenes else None
@@ -52,12 +67,12 @@ def run(args: Namespace) -> int:
         if args.size and max(args.size) > longest:  # wgpu would abort on such a window
             raise sv.DeviceError(f"--size exceeds the device's limit of {longest} pixels a side")
         try:
-            canvas = new_canvas(args.size) if args.serve is None else _served_canvas(port)
+            canvas = new_canvas(args.size) if args.serve is None else _served_canvas(port, args.size)
         except NoDisplayError:
             return _save_picture(args, renderer, scenes, first)
         try:
-            viewer = sv.Viewer(renderer, canvas, background=args.background or (0, 0, 0))
-            viewer.files.watch, viewer.files.load = args.watch, load
+            viewer = sv.Viewer(renderer, canvas, background=_background(args, args.files) or (0, 0, 0))
+            viewer.files.watch, viewer.files.load, viewer.files.player.fps = args.watch, load, float(args.fps)
             viewer.files.show(sources)
             viewer.files.on_open = partial(_on_open, viewer, args)
             viewer.set_home(**first or {})
@@ -84,10 +99,17 @@ def _port(args: Namespace) -> int | None:
     return None
 
 
-def _served_canvas(port: int | None) -> Any:
+def _served_canvas(port: int | None, size: tuple[int, int] | None) -> Any:
     from ..viewer.server import ServedCanvas
 
-    return ServedCanvas(port)
+    return ServedCanvas(port, size=size)
+
+
+def _background(args: Namespace, paths: list[Path]) -> Any:
+    if args.background is not UNSET:
+        return args.background
+    run = runs.run_of(args, paths)
+    return run.background() if run else (0, 0, 0)
 
 
 def _home(args: Namespace, paths: list[Path], scenes: list[sv.Splats]) -> dict[str, Any]:
@@ -99,6 +121,7 @@ def _home(args: Namespace, paths: list[Path], scenes: list[sv.Splats]) -> dict[s
 def _on_open(viewer: sv.Viewer, args: Namespace, paths: list[Path], scenes: list[sv.Splats]) -> None:
     if not set(paths) <= set(args.files):
         args = Namespace(**vars(args) | dict.fromkeys(FIRST_SCENE_ONLY))
+    viewer.background = _background(args, paths) or (0, 0, 0)
     try:
         viewer.set_home(**_home(args, paths, scenes))
     except UsageError as error:  # too late to refuse the command
@@ -114,8 +137,8 @@ def _save_picture(
         raise sv.SplatviewError(f"there is no display, and no whole scene to make a picture of yet. {advice}")
     for splats in scenes:
         renderer.add(splats)
-    frame = renderer.capture(home["camera"], background=args.background)
-    with new_picture() as path:
+    frame = renderer.capture(home["camera"], background=_background(args, args.files))
+    with new_file(".png") as path:
         frame.save(path)
     note(f"there is no display, so the first view was written to {path}. {advice}")
     return 0

@@ -1,7 +1,7 @@
 """The places where a viewer can live, and all that differs between them.
 
 rendercanvas has no public way to reach a canvas's loop or window, or to take its events from another's
-loop. Its private names are used here and in server.py only.
+loop. Its private names are used only here, and in the canvases for browsers.
 """
 
 from __future__ import annotations
@@ -55,9 +55,9 @@ def new_canvas(size: tuple[int, int] | None = None) -> Any:
         return RenderCanvas(size=size or WINDOW_SIZE, title="splatview")
     if "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
         require_extra("notebook", "the viewer in a notebook", "anywidget", "simplejpeg")
-        from rendercanvas.anywidget import AnywidgetRenderCanvas
+        from .notebook import NotebookCanvas
 
-        return AnywidgetRenderCanvas(size=size or NOTEBOOK_SIZE)
+        return NotebookCanvas(size or NOTEBOOK_SIZE)
     try:
         import glfw
 
@@ -86,6 +86,7 @@ class Host:
     """Any rendercanvas canvas."""
 
     closes_on_escape = False
+    greeting: str | None = None  # None: no hints, since the picture is part of someone else's program
 
     def __init__(self, canvas: Any) -> None:
         self.canvas = getattr(canvas, "_subwidget", canvas)  # Qt's and wx's top-level windows wrap theirs
@@ -123,6 +124,10 @@ class Host:
         if not self.canvas.get_closed() and due():
             self.canvas.force_draw()
 
+    def letter_of(self, key: str) -> str:
+        """What the keyboard's layout has on this key, for shortcuts such as Ctrl+Z."""
+        return key
+
     def hand_over(self, path: Path) -> None:
         """Give the user a file that was just saved, if they sit at another machine."""
 
@@ -131,6 +136,7 @@ class WindowHost(Host):
     """A glfw window."""
 
     closes_on_escape = True
+    greeting = "Drag to orbit, scroll to zoom, and press H for help."
 
     def _display_rate(self) -> float:
         import glfw
@@ -144,6 +150,16 @@ class WindowHost(Host):
 
         glfw.set_drop_callback(self.canvas._window, lambda _, paths: drop(paths))  # type: ignore[arg-type,misc]
         glfw.set_window_refresh_callback(self.canvas._window, lambda _: redraw())
+
+    def letter_of(self, key: str) -> str:
+        import glfw
+
+        letter = (
+            glfw.get_key_name(ord(key.upper()), 0)
+            if len(key) == 1 and key.isascii() and key.isalpha()
+            else None
+        )
+        return letter if letter and letter.isascii() else key
 
     def run(self) -> None:
         self.loop.call_soon(self._defer_interrupts)
@@ -159,6 +175,8 @@ class WindowHost(Host):
 class NotebookHost(Host):
     """A widget in a notebook, whose kernel has a loop of its own."""
 
+    greeting = ""  # browser.js gives each page its own
+
     def run(self) -> None:
         from IPython.display import display
 
@@ -167,6 +185,8 @@ class NotebookHost(Host):
 
 class ServedHost(Host):
     """A page in a browser. The server's loop does the drawing, at the pace of the network."""
+
+    greeting = ""
 
     def run(self) -> None:
         self.canvas.serve()

@@ -1,5 +1,6 @@
 """What the viewer tells its user, and the faults that it outlives."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -21,11 +22,12 @@ def message_of(error: BaseException) -> str:
 
 class Messages:
     def __init__(self, refresh: Callable[[], None]) -> None:
-        self.text, self._ends, self._refresh = "", 0.0, refresh
+        self.text, self._refresh = "", refresh
+        self._seconds, self._ends = 0.0, math.inf
 
     def say(self, text: str, *, seconds: float = 4) -> None:
         """Show a message over the picture for a while."""
-        self.text, self._ends = printable(text), time.monotonic() + seconds
+        self.text, self._seconds, self._ends = printable(text), seconds, math.inf
         self._refresh()
 
     def report(self, text: str) -> None:
@@ -40,6 +42,11 @@ class Messages:
             yield
         except FAULTS as error:
             self.report(message_of(error))
+
+    def draw(self) -> str:
+        """The text for a frame. Its time runs from the first, since a page may be opened much later."""
+        self._ends = min(self._ends, time.monotonic() + self._seconds)
+        return self.text
 
     def tend(self) -> None:
         if self.text and time.monotonic() >= self._ends:

@@ -12,6 +12,7 @@ from ..camera.framing import SAMPLE_SIZE, focus_point, sample_of, stated_up, up_
 from ..camera.rotations import direction
 from ..render import Renderer
 from ..splats import Splats
+from .edits import visible_parts
 from .rig import UP_AXES, Rig, up_for
 
 MOST_INSTANCES = 500  # in a sample
@@ -88,14 +89,20 @@ class Navigation:
         self.rig = rig.with_up(up)
         return name
 
-    def frame_visible(self, width: int, height: int) -> None:
-        """Fill a picture of this size with what is on show, from the present side."""
-        scene, rig = self._sample(), self.rig
-        fov = rig.camera.fov if rig.camera.projection == "perspective" else 50
-        ahead = direction("view", rig.camera.view[2, :3])
-        if len(scene):
-            view = framed(scene, up=rig.up, ahead=ahead, width=width, height=height, fov=fov)
+    def frame_visible(self, camera: Camera) -> None:
+        """Fill this camera's picture with what is on show, from its side."""
+        if len(scene := self._sample()):
+            fov = camera.fov if camera.projection == "perspective" else 50
+            ahead = direction("view", camera.view[2, :3])
+            view = framed(
+                scene, up=self.rig.up, ahead=ahead, width=camera.width, height=camera.height, fov=fov
+            )
             self.rig = Rig(*view, bulk_sphere(scene)[1])
+
+    @property
+    def up_is_a_guess(self) -> bool:
+        """Whether up is only the default, as far as can be told."""
+        return not self.views and np.array_equal(self.rig.up, Splats.up)
 
     def _rig_for(
         self, camera: Camera | None, target: ArrayLike | None = None, up: ArrayLike | None = None
@@ -112,19 +119,15 @@ class Navigation:
 
     def _sample(self) -> Splats:
         """A few of the splats on show, in world space."""
-        instances = [instance for instance in self._renderer.instances if instance.visible]
-        instances = instances[:: len(instances) // MOST_INSTANCES + 1]
-        step = max(1, sum(len(instance.splats) for instance in instances) // SAMPLE_SIZE)
-        parts = []
-        for instance in instances:
-            part, matrix = instance.splats[::step], np.asarray(instance.transform)
-            if instance.crop is not None:
-                low, high = instance.crop
-                part = part[((part.means >= low) & (part.means <= high)).all(axis=1)]
-            stretch = np.linalg.norm(matrix[:3, :3], 2)
+        parts = visible_parts(self._renderer)
+        parts = parts[:: len(parts) // MOST_INSTANCES + 1]
+        step, scenes = max(1, sum(len(part.splats) for part in parts) // SAMPLE_SIZE), []
+        for part in parts:
+            splats, matrix = part.cropped(step), part.transform
             means, origin = (
-                (part.means @ matrix[:3, :3].T).astype(np.float32),
-                tuple(matrix[:3] @ [*part.origin, 1]),
+                (splats.means @ matrix[:3, :3].T).astype(np.float32),
+                tuple(matrix[:3] @ [*splats.origin, 1]),
             )
-            parts.append(replace(part, means=means, scales=part.scales * stretch, origin=origin))
-        return sample_of(parts or [NOTHING])
+            scales = splats.scales * np.linalg.norm(matrix[:3, :3], 2)
+            scenes.append(replace(splats, means=means, scales=scales, origin=origin))
+        return sample_of(scenes or [NOTHING])

@@ -1,10 +1,10 @@
-"""One frame on the canvas: the scene, then the panel and the text.
+"""One frame on the canvas: the scene, then the marks, the panel and the text.
 
 The scene's picture is kept, so that a message or a pointer over the panel does not cost a whole frame.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from ..camera import Camera
 from ..errors import DeviceError
 from ..render import Renderer, Stats
 from .hosts import can_present
+from .marks import Mark, on_screen
 from .text import Rows, typeset
 
 Encode = Callable[[wgpu.GPUCommandEncoder, wgpu.GPUTexture], None]
@@ -24,6 +25,14 @@ STATS_SHARE = 0.1  # of the time, at most, goes to the extra frames that measure
 TEXT_MARGIN = 10  # logical pixels
 OVER = {"src_factor": "src-alpha", "dst_factor": "one-minus-src-alpha", "operation": "add"}
 KEEP = {"src_factor": "zero", "dst_factor": "one", "operation": "add"}
+LINE_LAYOUT = {
+    "array_stride": 40,
+    "step_mode": "instance",
+    "attributes": [
+        {"shader_location": place, "offset": 16 * place, "format": f"float32x{count}"}
+        for place, count in enumerate((4, 4, 2))
+    ],
+}
 
 
 class Picture(NamedTuple):
@@ -44,16 +53,8 @@ class Painter:
         # Splat colours are already encoded for the screen, and so are those of the text.
         self.format = self._context.get_preferred_format(self._device.adapter).removesuffix("-srgb")
         self._context.configure(device=self._device, format=self.format)
-        source = resources.files("splatview.shaders").joinpath("viewer/stamp.wgsl").read_text("utf-8")
-        shader = self._device.create_shader_module(code=source)
-        self._pipeline = self._device.create_render_pipeline(
-            layout="auto",
-            vertex={"module": shader},
-            fragment={
-                "module": shader,
-                "targets": [{"format": self.format, "blend": {"color": OVER, "alpha": KEEP}}],
-            },
-        )
+        self._pipeline = self._new_pipeline("stamp")
+        self._line_pipeline: wgpu.GPURenderPipeline | None = None
         self.frame_ms: float | None = None
         self._scene: Picture | None = None
         self._text: Picture | None = None
@@ -77,11 +78,18 @@ class Painter:
         self._view = None  # until the picture is good again
         if self._scene is None or self._scene.texture.size[:2] != size:
             # Whatever the window's format: the renderer writes such a texture without a render pass.
-            self._scene = self._new_picture(size, "RENDER_ATTACHMENT|STORAGE_BINDING")
+            self._scene = self._new_picture(size, "RENDER_ATTACHMENT|STORAGE_BINDING|COPY_SRC")
         encoder = self._device.create_command_encoder()
         self._encode(encoder, self._scene.texture)
         self._submit_timed(encoder)
         self._view, self._stats_stale = view, True
+
+    def scene_pixels(self) -> bytes:
+        """The scene's picture as rows of RGBA."""
+        assert self._scene
+        texture = self._scene.texture
+        layout = {"bytes_per_row": 4 * texture.width}
+        return bytes(self._device.queue.read_texture({"texture": texture}, layout, texture.size))
 
     def measure_soon(self) -> None:
         self._next_timing = self._next_stats = 0.0
@@ -98,7 +106,13 @@ class Painter:
             self._next_stats = start + max(TIMING_INTERVAL, (time.monotonic() - start) / STATS_SHARE)
         return self._stats
 
-    def present(self, rows: Rows, panel: Callable[[wgpu.GPURenderPassEncoder], None] | None) -> None:
+    def present(
+        self,
+        camera: Camera,
+        marks: Sequence[Mark],
+        rows: Rows,
+        panel: Callable[[wgpu.GPURenderPassEncoder], None] | None,
+    ) -> None:
         encoder, target = self._device.create_command_encoder(), self._context.get_current_texture()
         attachment = wgpu.RenderPassColorAttachment(
             view=target.create_view(), load_op="clear", store_op="store", clear_value=(0, 0, 0, 1)
@@ -106,6 +120,8 @@ class Painter:
         render_pass = encoder.begin_render_pass(color_attachments=[attachment])
         if self._scene:
             self._stamp(render_pass, self._scene)
+        if marks:
+            self._draw_marks(render_pass, camera, marks)
         if panel:
             panel(render_pass)
             render_pass.set_scissor_rect(0, 0, target.width, target.height)
@@ -126,6 +142,15 @@ class Painter:
         first, self.frame_ms = self.frame_ms is None, 1000 * (time.perf_counter() - start)
         # Drivers compile during the first frame, so its time should not stand for long.
         self._next_timing = 0.0 if first else time.monotonic() + TIMING_INTERVAL
+
+    def _draw_marks(
+        self, render_pass: wgpu.GPURenderPassEncoder, camera: Camera, marks: Sequence[Mark]
+    ) -> None:
+        if len(lines := on_screen(marks, camera, self._canvas.get_pixel_ratio())):
+            self._line_pipeline = self._line_pipeline or self._new_pipeline("lines", LINE_LAYOUT)
+            render_pass.set_pipeline(self._line_pipeline)
+            render_pass.set_vertex_buffer(0, self._device.create_buffer_with_data(data=lines, usage="VERTEX"))
+            render_pass.draw(4, len(lines))
 
     def _write(self, render_pass: wgpu.GPURenderPassEncoder, rows: Rows, width: int, height: int) -> None:
         """Put a box of text in the bottom left corner."""
@@ -150,6 +175,19 @@ class Painter:
             {"texture": picture.texture}, image.tobytes(), layout, (*image.size, 1)
         )
         return picture
+
+    def _new_pipeline(self, name: str, *buffers: Any) -> wgpu.GPURenderPipeline:
+        source = resources.files("splatview.shaders").joinpath(f"viewer/{name}.wgsl").read_text("utf-8")
+        shader = self._device.create_shader_module(code=source)
+        return self._device.create_render_pipeline(
+            layout="auto",
+            vertex={"module": shader, "buffers": buffers},
+            primitive={"topology": "triangle-strip"},
+            fragment={
+                "module": shader,
+                "targets": [{"format": self.format, "blend": {"color": OVER, "alpha": KEEP}}],
+            },
+        )
 
     def _new_picture(self, size: tuple[int, int], usage: str) -> Picture:
         texture = self._device.create_texture(

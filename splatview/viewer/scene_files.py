@@ -3,75 +3,97 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from .. import io
+from ..common.attributes import NoTypos
+from ..errors import FormatError
 from ..render import Instance, Renderer
 from ..splats import Splats
+from .jobs import Change, Jobs
 from .messages import FAULTS, Messages, message_of
+from .sequence import Player, in_order, numbered_scenes
+from .watching import Watch, stamp_of
 
 PathLike = str | os.PathLike[str]
-Stamp = tuple[tuple[str, int, int], ...]  # the name, size and time of each file of a scene
+Load = Callable[[Path], Splats]
 OnOpen = Callable[[list[Path], list[Splats]], None]
-Change = Callable[[], None]  # worked out on the reading thread, to be made on the viewer's
 
 WATCH_INTERVAL = 0.5  # seconds between looks at the files
-SETTLE = 0.2  # seconds for which a changed file must stay the same before it is read
-
-
-def stamp_of(path: Path) -> Stamp:
-    """What changes whenever the scene at this path does. It is empty while there is none."""
-    try:
-        file = io.resolve(path)
-        parts = [file, *sorted(file.parent.glob("*.webp"))] if file.suffix == ".json" else [file]
-        return tuple((str(part), (stat := part.stat()).st_size, stat.st_mtime_ns) for part in parts)
-    except FAULTS:
-        return ()
 
 
 @dataclass
-class Source:
+class Source(NoTypos):
     """A scene and where it came from."""
 
     name: str
     path: Path | None = None
-    stamp: Stamp | None = None  # of the last attempt to read it
+    watch: Watch | None = None
     splats: Splats | None = None  # until it is uploaded
     instance: Instance | None = None
+    frames: Sequence[Path] = ()  # of a sequence
 
 
-def read_source(path: PathLike, load: Callable[[Path], Splats], *, wait: bool = False) -> Source:
-    """Load a file. With wait, one that exists but cannot be read yet is left for the watcher."""
+def read_source(path: PathLike, load: Load, *, wait: bool = False) -> Source:
+    """Load a file, or the first of a folder of numbered files.
+
+    With wait, one that exists but cannot be read yet is left for the watcher.
+    """
     file = Path(os.path.expanduser(path))
-    source = Source(Path(os.path.abspath(file)).name, file, stamp_of(file))
+    if file.is_dir() and not stamp_of(file) and numbered_scenes(file):
+        return read_sequence([file], load)
+    source = Source(Path(os.path.abspath(file)).name, file, watch := Watch(file))
     try:
         source.splats = load(file)
     except FAULTS:
         if not (wait and file.exists()):
             raise
-        source.stamp = None
+        watch.read = None
     return source
 
 
-class SceneFiles:
+def read_sequence(paths: Sequence[PathLike], load: Load) -> Source:
+    """Load the first of some numbered files, or of those in one folder."""
+    given = in_order(Path(os.path.expanduser(path)) for path in paths)
+    frames = numbered_scenes(given[0]) if len(given) == 1 and given[0].is_dir() else given
+    if len(frames) < 2:
+        raise FormatError(
+            "a sequence needs two or more numbered scene files, such as frame_1.ply and frame_2.ply"
+        )
+    for frame in frames:
+        frame.stat()  # a mistyped name is better told now
+    name = Path(os.path.abspath(frames[0])).parent.name
+    return Source(name, given[0], splats=load(frames[0]), frames=frames)
+
+
+class SceneFiles(NoTypos):
     """Opening replaces what was opened before. Instances that the host added itself are left alone."""
+
+    watch: bool
+    load: Load
+    on_open: OnOpen
+    sources: list[Source]
+    player: Player
 
     def __init__(self, renderer: Renderer, messages: Messages, redraw: Change, on_open: OnOpen) -> None:
         self.watch = False
-        self.load: Callable[[Path], Splats] = io.load
+        self.load = io.load
         self.on_open = on_open
-        self.sources: list[Source] = []
+        self.sources = []
         self._renderer, self._messages, self._redraw = renderer, messages, redraw
-        self._reader = ThreadPoolExecutor(1, "splatview-reader")
-        self._jobs: list[Future[list[Change]]] = []
+        self.player = Player(self._read_frame, self._show_frame)
+        self._reader = Jobs(messages)
         self._next_look = 0.0
 
     def open(self, *paths: PathLike) -> None:
         """Show these files. A bad one raises, and the scene stays as it was."""
         self.show([read_source(path, self.load, wait=self.watch) for path in paths])
+
+    def open_sequence(self, *paths: PathLike) -> None:
+        """Show the first of these numbered files, or of those in a folder, and give player the rest."""
+        self.show([read_sequence(paths, self.load)])
 
     def drop(self, paths: Sequence[PathLike]) -> None:
         """Show these files once they are read, in the background. A bad one gives a message."""
@@ -81,7 +103,7 @@ class SceneFiles:
             return [partial(self.show, sources), partial(self._messages.say, "")]
 
         self._messages.say(f"Loading {', '.join(Path(path).name for path in paths)}", seconds=3600)
-        self._jobs.append(self._reader.submit(read))
+        self._reader.start(read)
 
     def show(self, sources: list[Source]) -> None:
         """Put scenes that are already read in place of the present ones, all or none."""
@@ -94,36 +116,48 @@ class SceneFiles:
             raise
         self._remove(self.sources)
         self.sources = sources
+        self.player.reset(max((len(source.frames) for source in sources), default=0), scenes)
         self.on_open([source.path for source in sources if source.path], scenes)
         self._redraw()
 
+    @property
+    def waiting(self) -> str:
+        """Words for the paths that hold no scene yet."""
+        awaited = [str(source.path) for source in self.sources if source.instance is None]
+        return f"Waiting for a scene in {', '.join(awaited)}" if awaited else ""
+
     def tend(self) -> None:
         """Take in what the reading thread has finished, and set it to look for changes."""
-        while self._jobs and self._jobs[0].done():
-            with self._messages.reporting_errors():
-                for change in self._jobs.pop(0).result():
-                    change()
-        if self.watch and not self._jobs and time.monotonic() >= self._next_look:
+        self._reader.tend()
+        if self.watch and not self._reader.pending and time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + WATCH_INTERVAL
-            self._jobs.append(self._reader.submit(self._look, self.sources))
+            self._reader.start(partial(self._look, self.sources))
 
     def close(self) -> None:
-        self._reader.shutdown(wait=False, cancel_futures=True)
+        self._reader.cancel()
+        self.player.reset(0, [])
+
+    def _read_frame(self, index: int) -> list[Splats]:
+        """A shorter sequence rests on its last frame."""
+        return [self.load(s.frames[min(index, len(s.frames) - 1)]) for s in self.sources if s.frames]
+
+    def _show_frame(self, scenes: list[Splats]) -> None:
+        for source, splats in zip((s for s in self.sources if s.frames), scenes, strict=True):
+            source.splats = splats
+            self._upload(source)
+        self._redraw()
 
     def _look(self, sources: list[Source]) -> list[Change]:
         changes: list[Change] = []
         for source in sources:
-            if source.path is None or (stamp := stamp_of(source.path)) == source.stamp:
-                continue
-            time.sleep(SETTLE)
-            if stamp_of(source.path) != stamp:
+            if not (source.path and source.watch) or (stamp := source.watch.news()) is None:
                 continue
             try:
                 change = partial(self._renew, source, self.load(source.path), stamp[0][0] if stamp else "")
             except FAULTS as error:
                 change = partial(self._messages.report, f"Waiting for a whole file. {message_of(error)}")
             if stamp_of(source.path) == stamp:  # or else the writer was still at it
-                source.stamp = stamp
+                source.watch.read = stamp
                 changes.append(change)
         return changes
 

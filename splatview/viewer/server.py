@@ -8,17 +8,19 @@ import getpass
 import secrets
 import signal
 import socket
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from rendercanvas import http
 
+from ..common.attributes import NoTypos
 from ..errors import SplatviewError
-from .hosts import require_extra
+from .browser import clamped, read_text, resize_event
+from .hosts import WINDOW_SIZE, require_extra
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 8765
+LARGEST_DOWNLOAD = 100 << 20  # bytes; it travels as one message
 TURNS_A_POLL = 12  # of the event loop: enough to carry an event in, or a frame out
 
 
@@ -33,10 +35,16 @@ def _listen(port: int | None) -> socket.socket:
         raise SplatviewError(f"cannot serve on port {port}: {reason}") from error
 
 
-class ServedCanvas(http.HttpRenderCanvas):
-    """One to a process. The port is 8765 unless that is taken; 0 asks for any free one."""
+class ServedCanvas(NoTypos, http.HttpRenderCanvas):
+    """One to a process. The port is 8765 unless that is taken; 0 asks for any free one.
 
-    def __init__(self, port: int | None = None) -> None:
+    size stands until a tab tells its own.
+    """
+
+    port: int
+    url: str
+
+    def __init__(self, port: int | None = None, *, size: tuple[int, int] | None = None) -> None:
         require_extra("serve", "serving to a browser", "uvicorn", "websockets", "simplejpeg")
         import uvicorn
 
@@ -44,15 +52,20 @@ class ServedCanvas(http.HttpRenderCanvas):
             raise SplatviewError("a process can serve only one canvas at a time")
         listener = _listen(port)
         self._token = secrets.token_urlsafe(24)
-        self.port: int = listener.getsockname()[1]
+        self.port = listener.getsockname()[1]
         # The token is in the path, because the page finds its scripts and its socket relative to that.
         self.url = f"http://{LOOPBACK}:{self.port}/{self._token}/"
         self._sizes: dict[int, dict[str, Any]] = {}
+        self._tabs: list[int] = []  # the one with the controls first
         self._title = ""
         super().__init__(size=None, title=None)
         self._encoding_params.update(quality=90, subsampling="444")
-        page = resources.files(__package__).joinpath("page.html").read_text("utf-8")
-        self._app = http.Asgi({**http.resources, "index.html": ("text/html; charset=utf-8", page)})
+        super()._on_event(resize_event(*size or WINDOW_SIZE), self._active_client)
+        own = {
+            "index.html": ("text/html; charset=utf-8", read_text("page.html")),
+            "browser.js": ("text/javascript", read_text("browser.js")),
+        }
+        self._app = http.Asgi(http.resources | own)
         self._server = uvicorn.Server(
             uvicorn.Config(
                 self._guard,
@@ -109,7 +122,8 @@ class ServedCanvas(http.HttpRenderCanvas):
 
     def offer(self, path: Path) -> None:
         """Have the browser download a file."""
-        self._io.call_soon(self.download, path.name, path.read_bytes())
+        if path.stat().st_size <= LARGEST_DOWNLOAD:
+            self._io.call_soon(self.download, path.name, path.read_bytes())
 
     async def _turn(self) -> None:
         for _ in range(TURNS_A_POLL):
@@ -132,18 +146,27 @@ class ServedCanvas(http.HttpRenderCanvas):
             )
 
     def _on_event(self, event: dict[str, Any], id: int) -> None:
-        if event.get("type") == "resize":
-            self._sizes[id] = event
-        if event.get("type") != "_clients_change":
-            super()._on_event(event, id)
+        kind = event.get("type")
+        if kind == "_clients_change":
+            # The newest tab takes the controls. A hidden or cut-off older one would hold up every frame.
+            new = [tab for tab in event["ids"] if tab not in self._tabs]
+            self._hand_controls([*new, *(tab for tab in self._tabs if tab in event["ids"])])
             return
-        # The newest tab takes the controls. A hidden or cut-off older one would hold up every frame.
-        super()._on_event({**event, "ids": event["ids"][::-1]}, id)
-        self._sizes = {client: size for client, size in self._sizes.items() if client in event["ids"]}
+        if kind == "resize":
+            event = self._sizes[id] = clamped(event)
+        elif kind in ("pointer_down", "key_down", "wheel", "focus_in") and id != self._active_client:
+            self._hand_controls(sorted(self._tabs, key=lambda tab: tab != id))
+        super()._on_event(event, id)
+
+    def _hand_controls(self, tabs: list[int]) -> None:
+        self._tabs, self._sizes = tabs, {tab: size for tab, size in self._sizes.items() if tab in tabs}
+        super()._on_event({"type": "_clients_change", "ids": tabs}, 0)
         if size := self._sizes.get(self._active_client):
             super()._on_event(size, self._active_client)
         self._rc_set_title(self._title)
-        self.submit_event({"event_type": "pointer_leave"})  # lets go of keys held in a tab that is gone
+        self.submit_event(
+            {"event_type": "pointer_leave", "disconnected": True}
+        )  # lets go of the old tab's keys
         self.request_draw()
 
     def _rc_set_title(self, title: str) -> None:

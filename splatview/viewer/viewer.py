@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 
 from ..render import Renderer
 from ..splats import Splats
-from .controls import HELP, Controls
+from .commands import HELP, Commands
+from .controls import Controls
 from .messages import FAULTS, message_of, printable
 from .scene_files import Source
+from .text import Rows
 from .workspace import Workspace
 
 
@@ -20,6 +22,9 @@ class Viewer(Workspace):
     It draws only when asked: call `request_draw` after changing the renderer or a setting here.
     """
 
+    title: str
+    frames_drawn: int
+
     def __init__(self, renderer: Renderer, canvas: Any = None, *, background: ArrayLike = (0, 0, 0)) -> None:
         if not isinstance(renderer, Renderer):
             raise TypeError(f"Viewer takes a Renderer, not {type(renderer).__name__}; for Splats, use show()")
@@ -28,7 +33,8 @@ class Viewer(Workspace):
         self.frames_drawn = self._count = 0
         self._next_poll_frame = 0.0
         self._panel: Any = None  # made when first shown, since it needs an extra
-        self._controls = Controls(self)
+        self._commands = Commands(self)
+        self._controls = Controls(self, self._commands)
         self.host.connect(redraw=self.refresh, drop=self.files.drop)
         self.host.repeat(self._tend)
         self.canvas.add_event_handler(lambda _: self.refresh(), "resize")
@@ -51,30 +57,53 @@ class Viewer(Workspace):
 
     def _draw(self) -> None:
         moving = self._controls.advance()
+        self.camera_path.advance()
+        with self.reporting_errors():
+            self.files.player.advance()
         # A frame that nobody here asked for is the host's, which may have changed anything.
         changed, self._scene_changed = self._scene_changed or not self._stale, False
         self._stale, self._next_poll_frame = False, time.monotonic() + 1 / self.host.rate
         try:
             if changed:
                 self._count = sum(len(item.splats) for item in self.renderer.instances if item.visible)
-            self.painter.paint_scene(self.camera, (tuple(self.background), self.show_depth), changed=changed)
+            self._paint_scene(changed=changed)
         except FAULTS as error:
             if self.message != message_of(error):  # each report asks for another frame
                 self.report(message_of(error))
-        rows = [*(HELP if self.show_help else ()), *([("", self.message)] if self.message else ())]
+        if self._count and not self._greeted:
+            self._greet()
         if self.show_panel and self._panel is None:
-            self._panel = import_module(".panel", __package__).Panel(self)
-        self.painter.present(rows, self._panel.draw if self.show_panel else None)
+            self._panel = import_module(".panel", __package__).Panel(self, self._commands)
+        marks = [*self.camera_path.marks(), *self.tools.marks()]
+        self.painter.present(self.camera, marks, self._rows(), self._panel.draw if self.show_panel else None)
         self.frames_drawn += 1
         self._update_title()
-        if moving:
+        if moving or self.camera_path.previewing or self.files.player.moving:
             self.refresh()
+
+    def _greet(self) -> None:
+        self._greeted = True
+        if self.host.greeting is not None:
+            turn = "If the scene is not upright, U turns it." * self.navigation.up_is_a_guess
+            self.hints.say(f"{self.host.greeting} {turn}", seconds=10)
+            self.host.greeting = ""  # once is enough
+
+    def _rows(self) -> Rows:
+        lines = (
+            self.hints.draw(),
+            printable(self.files.waiting),
+            self.files.player.status,
+            self.tools.status,
+            self._messages.draw(),
+        )
+        return [*(HELP if self.show_help else ()), *(("", line) for line in lines if line)]
 
     def _update_title(self) -> None:
         names, frame_ms = [source.name for source in self.files.sources], self.painter.frame_ms
         parts = (
             ", ".join(names) if len(names) < 4 else f"{len(names)} files",
             f"{self._count:,} splats",
+            self.files.waiting,
             "" if frame_ms is None else f"{frame_ms:.1f} ms",
             "splatview (H for help)",
         )
@@ -84,10 +113,9 @@ class Viewer(Workspace):
             self.canvas.set_title(title)
 
     def _tend(self) -> None:
-        self.files.tend()
-        if self._panel:
-            self._panel.tend()
-        self.messages.tend()
+        for part in self.files, self._saving, self._messages, self.hints, self._panel:
+            if part:
+                part.tend()
 
     def _on_close(self, event: object) -> None:
         self.files.close()

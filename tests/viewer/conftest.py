@@ -1,6 +1,6 @@
 import pytest
 from viewer.desktop import virtual_desktop
-from viewer.driving import User, blobs
+from viewer.driving import DISPLAY_SETTINGS, User, blobs
 
 import splatview as sv
 
@@ -55,6 +55,14 @@ def first_picture(renderer):
         return frame.rgb
 
     return picture
+
+
+@pytest.fixture
+def no_display(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    for name in DISPLAY_SETTINGS:
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -14,6 +14,13 @@ import splatview as sv
 from splatview.testing import psnr
 
 PATIENCE = 90  # seconds; only a failing test waits that long
+DISPLAY_SETTINGS = (
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XDG_SESSION_TYPE",
+    "RENDERCANVAS_FORCE_OFFSCREEN",
+    "RENDERCANVAS_BACKEND",
+)
 
 
 def blobs(count=60, seed=0, scale=1.0, centre=(0, 0, 0)):
@@ -30,7 +37,7 @@ def until(condition):
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.08)
+        time.sleep(0.03)
     return value
 
 
@@ -98,21 +105,14 @@ class Program:
 
 
 @contextmanager
-def running(folder, *words, display=None, **settings):
+def running(folder, *words, display=None, cwd=None, **settings):
     """Run Python in the folder, on the given X display or on none."""
-    unset = (
-        "DISPLAY",
-        "WAYLAND_DISPLAY",
-        "XDG_SESSION_TYPE",
-        "RENDERCANVAS_FORCE_OFFSCREEN",
-        "RENDERCANVAS_BACKEND",
-    )
-    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    environment = {name: value for name, value in os.environ.items() if name not in DISPLAY_SETTINGS}
     environment |= settings | {"XDG_RUNTIME_DIR": str(folder)} | ({"DISPLAY": display} if display else {})
     with open(folder / "stdout", "w") as stdout, open(folder / "stderr", "w") as stderr:
         process = subprocess.Popen(
             [sys.executable, *map(str, words)],
-            cwd=folder,
+            cwd=cwd or folder,
             env=environment,
             stdout=stdout,
             stderr=stderr,

@@ -11,7 +11,7 @@ from viewer.driving import alike, blobs
 
 import splatview as sv
 from splatview.cli import main
-from splatview.viewer.controls import HELP
+from splatview.viewer.commands import HELP
 from splatview.viewer.text import typeset
 
 
@@ -108,6 +108,14 @@ def test_in_fly_mode_a_drag_turns_the_camera_on_the_spot(user):
     user.press("f")
     user.drag((80, 60), (110, 60))
     assert user.viewer.camera.position != pytest.approx(before.position)
+
+
+@pytest.mark.parametrize(("pause", "focuses"), [(0.45, True), (0.7, False)])
+def test_two_clicks_make_a_double_click_where_the_canvas_reports_none(user, pause, focuses):
+    before = user.viewer.camera
+    for moment in 10, 10 + pause:
+        user.drag((95, 50), (95, 50), time_stamp=moment)
+    assert (user.viewer.camera != before) == focuses
 
 
 def test_reset_goes_home_unless_it_is_part_of_a_shortcut(user):

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from jupyter_client.manager import run_kernel
+from IPython.core.formatters import DisplayFormatter
 from support import ROOT
-from viewer.driving import PATIENCE, alike, blobs, running
+from viewer.driving import alike, blobs, running
 
 import splatview as sv
 
@@ -63,29 +63,26 @@ def test_wrong_arguments_are_named(renderer):
         sv.show("scene.ply")
 
 
-def test_show_without_a_display_points_to_serving(tmp_path):
-    blobs().save(tmp_path / "scene.ply")
-    with running(tmp_path, "-c", "import splatview as sv; sv.show(sv.load('scene.ply'))") as script:
-        assert script.process.wait(PATIENCE) == 1
-        assert re.search("no display.*--serve", script.stderr)
+def test_show_without_a_display_points_to_serving(no_display):
+    with pytest.raises(sv.SplatviewError, match=r"no display.*--serve"):
+        sv.show(blobs())
 
 
-def test_in_a_notebook_show_displays_a_widget_and_a_frame_is_an_image(tmp_path, monkeypatch):
-    for name in "RENDERCANVAS_FORCE_OFFSCREEN", "RENDERCANVAS_BACKEND":
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    blobs().save(tmp_path / "scene.ply")
-    cell = """import splatview as sv
-viewer = sv.show(sv.load('scene.ply'))
-viewer.renderer.capture(viewer.camera.resized(32, 32))"""
-    messages = []
-    with run_kernel(cwd=tmp_path, startup_timeout=PATIENCE) as kernel:
-        reply = kernel.execute_interactive(cell, output_hook=messages.append, timeout=PATIENCE)
-    assert reply["content"]["status"] == "ok", reply["content"]
-    shown = [m["content"]["data"] for m in messages if m["msg_type"] in ("display_data", "execute_result")]
-    assert "RenderCanvas" in shown[-2]["text/plain"]
-    assert "application/vnd.jupyter.widget-view+json" in shown[-2]
-    assert "image/png" in shown[-1]
+def test_a_misspelt_attribute_is_refused_and_a_programs_own_is_kept(user):
+    viewer = user.viewer
+    slips = {"backgroud": viewer, "show_dept": viewer, "wacth": viewer.files, "playng": viewer.files.player}
+    for name, owner in (slips | {"second": viewer.camera_path, "selcted": viewer.edits}).items():
+        with pytest.raises(AttributeError, match="did you mean"):
+            setattr(owner, name, 1)
+    viewer.my_step = 3
+    assert viewer.my_step == 3
+    with pytest.raises(ValueError, match="show must be one of"):
+        viewer.show = "color"
+
+
+def test_a_frame_is_an_image_in_a_notebook(user):
+    data, _ = DisplayFormatter().format(user.viewer.renderer.capture(user.viewer.camera))
+    assert "image/png" in data
 
 
 def test_the_qt_example_shows_the_scene_and_takes_input(tmp_path):

@@ -7,13 +7,13 @@ import pytest
 from viewer.driving import alike, blobs
 
 import splatview as sv
-from splatview.viewer import scene_files
+from splatview.viewer import scene_files, watching
 
 
 @pytest.fixture
 def user(new_user, monkeypatch):
     monkeypatch.setattr(scene_files, "WATCH_INTERVAL", 0.02)
-    monkeypatch.setattr(scene_files, "SETTLE", 0.02)
+    monkeypatch.setattr(watching, "SETTLE", 0.02)
     return new_user()
 
 
@@ -127,3 +127,58 @@ def test_watching_follows_a_training_folder_from_before_its_first_save(user, fir
         assert f"iteration_{iteration}" in user.viewer.message
         user.viewer.say("")
         assert alike(user.picture(), expected) == (count == 10)
+
+
+def test_a_splat_file_that_grows_in_bursts_is_not_shown_between_them(user, monkeypatch):
+    monkeypatch.setattr(watching, "HEADLESS_SETTLE", 3600)
+    user.viewer.files.watch = True
+    user.viewer.files.open(saved("scene.splat", 10), saved("other.ply", 1))
+    saved("scene.splat", 20)
+    saved("other.ply", 2)
+    user.wait_for(lambda: counts(user)[1] == 2)
+    assert counts(user) == [10, 2]
+    monkeypatch.setattr(watching, "HEADLESS_SETTLE", 0)
+    with open("scene.splat", "ab"):  # its writer has stalled
+        saved("other.ply", 3)
+        user.wait_for(lambda: counts(user)[1] == 3)
+        assert counts(user) == [10, 3]
+    user.wait_for(lambda: counts(user) == [20, 3])
+
+
+@pytest.fixture
+def frames(user):
+    """A folder of twelve, each with as many splats as its number."""
+    saved("take/splatview-001.ply", 99)
+    return [saved(f"take/frame_{number}.ply", number) for number in range(1, 13)]
+
+
+def test_a_folder_of_numbered_files_steps_seeks_and_plays_in_order(user, frames):
+    files, player, loaded = user.viewer.files, user.viewer.files.player, []
+    files.load = lambda path: loaded.append(path.name) or sv.load(path)
+    files.open("take")
+    camera = user.viewer.camera
+    user.wait_for(lambda: "frame_9.ply" in loaded)
+    assert counts(user) == [1] and "frame_10.ply" not in loaded
+    for key, count in (".", 2), (",", 1), (",", 12):
+        user.press(key)
+        user.wait_for(lambda count=count: counts(user) == [count])
+    player.index, player.fps, seen = 8, 1000, [9]
+    user.viewer.request_draw()
+    user.wait_for(lambda: counts(user) == [9])
+    player.playing = True
+    user.viewer.refresh()
+    user.wait_for(lambda: seen.extend(counts(user)) or 2 in seen)
+    user.press(" ")
+    assert list(dict.fromkeys(seen)) == [9, 10, 11, 12, 1, 2]
+    assert not player.playing and user.viewer.camera == camera
+
+
+def test_a_bad_frame_is_named_and_passed_over(user, frames):
+    frames[1].write_text("not a scene")
+    user.viewer.files.open_sequence(*frames[2::-1])
+    user.press(" ")
+    user.wait_for(lambda: counts(user) == [3])
+    assert "frame_2.ply" in user.viewer.message
+    user.viewer.files.open(frames[4])
+    user.press(" ")
+    assert counts(user) == [5] and "no sequence" in user.viewer.message

@@ -18,13 +18,16 @@ viewer = sv.Viewer(sv.Renderer(sv.load("scene.ply")))
 viewer.canvas.set_logical_size(200, 150)
 viewer.canvas.add_event_handler(lambda _: print(viewer.frames_drawn, flush=True), "char")
 """
+SHOW = """
+viewer = sv.show(sv.load("scene.ply"), background=(0, 0, 1))
+print(viewer.camera.width, viewer.hints.text)
+"""
 
 
 def wait_for_picture(program, desktop, expected, hide_panel=False):
     program.wait_for(lambda: "splats" in desktop.title)
     desktop.focus()
-    if hide_panel:
-        desktop.do("key m")
+    desktop.do("key m" if hide_panel else "key Shift_L")  # any key ends the hint
     program.wait_for(lambda: alike(desktop.picture(), expected))
 
 
@@ -42,6 +45,13 @@ def test_the_window_orbits_resizes_and_closes_cleanly(tmp_path, desktop, first_p
             assert desktop.picture().any()
             desktop.do("key r")
             wait_for_picture(app, desktop, home)
+        desktop.do(f"mousemove --window {desktop.window.id} 190 100 click --repeat 2 --delay 300 1")
+        app.wait_for(lambda: not alike(desktop.picture(), home, least=25))  # too slow for rendercanvas
+        desktop.do("key r key x")
+        app.wait_for(lambda: "| 0 splats" in desktop.title)
+        desktop.do("key Escape key ctrl+z")  # with an edit made, one Esc does not close it
+        app.wait_for(lambda: "| 60 splats" in desktop.title)
+        desktop.do("key ctrl+shift+z key ctrl+z")
         desktop.do(f"windowsize {desktop.window.id} 500 260")
         wait_for_picture(app, desktop, first_picture(blobs(), 500, 260))
         desktop.close_window()
@@ -83,8 +93,8 @@ def test_a_watched_run_then_dropped_files_on_a_dense_display(tmp_path, desktop, 
         app.wait_for(lambda: "bad.ply" in app.stderr)
         assert printed_eye() == [0, 4, 2] and "70 splats" in desktop.title
         desktop.drop(tmp_path / "a café.ply")
-        wait_for_picture(app, desktop, first_picture(blobs(25, seed=3, scale=9), 320, 240))
         app.wait_for(lambda: "a café.ply | 25 splats" in desktop.title)
+        wait_for_picture(app, desktop, first_picture(blobs(25, seed=3, scale=9), 320, 240))
         desktop.do("key Escape")
         app.ends_cleanly()
 
@@ -105,32 +115,25 @@ def test_the_window_draws_nothing_at_rest_and_ends_on_ctrl_c(tmp_path, desktop, 
         app.ends_cleanly()
 
 
-def test_poll_keeps_a_window_alive_until_it_is_closed(tmp_path, desktop, first_picture):
+def test_poll_keeps_a_window_alive_and_show_returns_when_its_own_is_closed(tmp_path, desktop, first_picture):
     blobs().save(tmp_path / "scene.ply")
     home = first_picture(blobs(), 200, 150)
-    with running(
-        tmp_path, "-c", SCRIPT + "while viewer.poll(): time.sleep(0.01)", display=desktop.name
-    ) as app:
+    script = SCRIPT + "while viewer.poll(): time.sleep(0.01)\n" + SHOW
+    with running(tmp_path, "-c", script, display=desktop.name) as app:
         wait_for_picture(app, desktop, home)
         desktop.do(f"windowunmap --sync {desktop.window.id} windowmap --sync {desktop.window.id}")
         wait_for_picture(app, desktop, home)
         desktop.drag((50, 50), (120, 70))
         app.wait_for(lambda: not alike(desktop.picture(), home, least=25))
         desktop.close_window()
-        app.ends_cleanly()
-
-
-def test_show_opens_a_window_and_returns_when_it_closes(tmp_path, desktop):
-    blobs().save(tmp_path / "scene.ply")
-    script = "import splatview as sv; print(sv.show(sv.load('scene.ply'), background=(0, 0, 1)).camera.width)"
-    with running(tmp_path, "-c", script, display=desktop.name) as app:
+        # The second window's bottom left corner has the hint, with the key that turns the scene.
         app.wait_for(
-            lambda: "60 splats" in desktop.title and np.array_equal(desktop.picture()[0, 0], [0, 0, 255])
+            lambda: "splats" in desktop.title and np.array_equal(desktop.picture()[0, 0], [0, 0, 255])
         )
-        assert not app.stdout
+        assert desktop.picture()[-15, 15, 2] < 100 and "1280" not in app.stdout
         desktop.close_window()
         app.ends_cleanly()
-        assert app.stdout == "1280\n"
+        assert re.search(r"1280 Drag to orbit.* U turns it", app.stdout)
 
 
 def test_an_adapter_that_cannot_reach_the_window_is_an_error_and_not_an_abort(tmp_path, desktop):
