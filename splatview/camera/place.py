@@ -43,12 +43,12 @@ class Place:
         splats = splats[:: len(splats) // 10_000 + 1]
         distances = np.linalg.norm(splats - np.median(splats, axis=0), axis=1)
         splats = splats[distances <= 2.5 * np.percentile(distances, 90)]
-        if len(splats) < 300 or (spread := _principal(splats)[0])[1] <= 1e-4 * spread[2]:
+        if len(splats) < 300:
             return cls(splats, splats, [])
         aside = np.linalg.norm((splats - np.median(splats, axis=0)) @ _principal(splats)[1][:2].T, axis=1)
         points = splats = splats[aside <= 3 * np.percentile(aside, 92)]  # floaters beside a long street
         for _ in range(2):  # a dense subject hides the true spread at first
-            points = _thinned(splats, _principal(points)[0][1] / 5)
+            points = _thinned(splats, _principal(points)[0][1] / 5 + 1e-30)
         return cls(splats, points, _bounding_planes(points))
 
     @cached_property
@@ -210,6 +210,8 @@ def _thinned(points: Array, cell: float) -> Array:
 def _bounding_planes(points: Array) -> list[Plane]:
     """Greedily, as in sequential RANSAC: the candidate with the most points left is refined and taken out."""
     spread, axes = _principal(points)
+    if spread[1] <= 1e-4 * spread[2]:  # a line or a point
+        return []
     thickness = THICKNESS * spread[1]
     squeezed = points @ axes.T / np.maximum(spread, spread[1])  # or a long street's patches would span it
     patches = points[np.argpartition(_distances(squeezed[:SEEDS], squeezed), PATCH, axis=1)[:, :PATCH]]

@@ -154,6 +154,19 @@ def test_the_reported_room_and_neck():
     assert holds(commands_view(neck).camera, neck.means[neck.means[:, 1] < -5])
 
 
+@pytest.mark.filterwarnings("error")
+def test_heaps_of_points_lines_and_sheets_all_have_a_view(r):
+    for _ in range(40):
+        shapes = r.choice([0, 0, 1, 30], (r.integers(1, 4), 3))
+        means = [
+            r.uniform(-1, 1, (int(10 ** r.uniform(0, 3)), 3)) * shape + r.integers(0, 2, 3)
+            for shape in shapes
+        ]
+        splats = p.as_splats(p.painted(np.vstack(means), p.RED, 0.01))
+        camera = sv.Camera.framing(splats, up="auto")
+        assert (camera.project(splats.means)[:, 2] > 0).any()
+
+
 def test_up_is_the_flag_then_the_files_then_the_shapes(r):
     garden = p.as_splats(np.vstack([p.statue(r), p.lawn(r, 10, 4000)]))
     assert tuple(commands_view(garden).up) == (0, 0, 1)
