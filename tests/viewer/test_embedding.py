@@ -1,15 +1,18 @@
 """The viewer in someone else's program."""
 
 import re
+import runpy
 import subprocess
 import sys
 
 import pytest
 from IPython.core.formatters import DisplayFormatter
+from rendercanvas.offscreen import OffscreenRenderCanvas
 from support import ROOT
 from viewer.driving import alike, blobs, running
 
 import splatview as sv
+from splatview.viewer import workspace
 
 
 def test_importing_splatview_loads_no_toolkit_and_no_extra():
@@ -83,6 +86,13 @@ def test_a_misspelt_attribute_is_refused_and_a_programs_own_is_kept(user):
 def test_a_frame_is_an_image_in_a_notebook(user):
     data, _ = DisplayFormatter().format(user.viewer.renderer.capture(user.viewer.camera))
     assert "image/png" in data
+
+
+def test_the_training_example_draws_as_it_goes(monkeypatch, capsys):
+    monkeypatch.setattr(workspace, "new_canvas", lambda: OffscreenRenderCanvas(size=(64, 48)))
+    monkeypatch.setattr(sys, "argv", ["example", "--steps", "10"])
+    runpy.run_path(ROOT / "examples/viewer_in_training_loop.py", run_name="__main__")
+    assert capsys.readouterr().out == "Trained for 10 steps, with 3 frames drawn\n"
 
 
 def test_the_qt_example_shows_the_scene_and_takes_input(tmp_path):

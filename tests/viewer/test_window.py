@@ -5,7 +5,6 @@ import re
 import signal
 
 import numpy as np
-from support import ROOT
 from viewer.driving import PATIENCE, alike, blobs, command, running
 
 import splatview as sv
@@ -141,10 +140,3 @@ def test_an_adapter_that_cannot_reach_the_window_is_an_error_and_not_an_abort(tm
     with command(tmp_path, "scene.ply", "--adapter", "opengl", display=desktop.name) as app:
         assert app.process.wait(PATIENCE) == 1
         assert re.search("cannot draw to this window.*--serve", app.stderr.splitlines()[-1])
-
-
-def test_the_training_example_draws_as_it_goes(tmp_path):
-    example = ROOT / "examples/viewer_in_training_loop.py"
-    with running(tmp_path, example, "--steps", "10", RENDERCANVAS_FORCE_OFFSCREEN="1") as app:
-        app.ends_cleanly()
-        assert app.stdout == "Trained for 10 steps, with 3 frames drawn\n"
