@@ -36,7 +36,7 @@ class Place:
 
     splats: Array  # (N, 3) centres
     points: Array  # the same, thinned where they crowd, so that a bare wall counts by its area
-    planes: list[Plane]  # the largest first
+    planes: list[Plane]
 
     @classmethod
     def of(cls, splats: Array) -> Place:
@@ -73,9 +73,15 @@ class Place:
         tall = height > 1.9
         if not len(self.contents):
             return tall and len(self.gaps) >= 4 and length > 1.15 * height
+        return tall or self._floor() is not None
+
+    @property
+    def dwarfs_contents(self) -> bool:
+        """Whether a room's walls stand so far from all that they hold that they may be a sky box."""
+        if not len(self.contents):
+            return False
         spread = np.median(np.linalg.norm(self.contents - np.median(self.contents, axis=0), axis=1))
-        # Walls that stand far from all that they hold are a sky.
-        return bool(height < 10 * spread) and (tall or self._floor() is not None)
+        return bool(min(self.gaps.values()) > 10 * spread)
 
     @cached_property
     def ground(self) -> Plane | None:

@@ -137,7 +137,9 @@ def _sky(points: Array) -> Mask:
             for low in (near, near / 2)
         )
         if (in_band > 0.8 * around).mean() > SKY_COVER and (distances < radius / 4).mean() > 0.08:
-            return (np.linalg.norm(points - core, axis=1) > near) & (not Place.of(points).is_room)
+            if (place := Place.of(points)).is_room and not place.dwarfs_contents:
+                break
+            return np.linalg.norm(points - core, axis=1) > near
     return np.zeros(len(points), bool)
 
 

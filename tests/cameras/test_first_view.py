@@ -100,6 +100,14 @@ def test_an_l_shaped_room_starts_in_a_wing_and_a_bare_room_inside(r):
     assert tuple(up) == (0, 0, 1)
 
 
+@pytest.mark.parametrize("count", [200, 1200, 20_000])
+def test_a_room_with_one_small_thing_starts_inside(r, count):
+    size = 12, 4, 2.7
+    rows = np.vstack([p.room(r, size, 0), p.shell(r, count, 0.2, centre=(4, 2, 0.5))])
+    eye = commands_view(p.as_splats(rows, TURN)).camera.position @ TURN
+    assert (eye > 0.1).all() and (eye < size).all()
+
+
 def test_a_turntable_in_a_room_stays_inside(r):
     eyes = np.array([c.position for c in orbit(*commands_view(p.as_splats(p.room(r)), turntable=True), 24)])
     assert (eyes > 0.2).all() and (eyes < [6.8, 4.8, 2.5]).all()
