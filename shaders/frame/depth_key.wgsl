@@ -24,9 +24,9 @@ fn key_in(band: Band, depth: u32) -> u32 {
     return min(band.first_key + u32(f32(depth - band.first_depth) * band.keys_per_step), band.last_key);
 }
 
-// What project learns about the visible depths. fit_keys zeroes it again.
+// What project learns about a view's depths. fit_keys zeroes it again.
 struct Survey {
-    visible: atomic<u32>,
+    visible: atomic<u32>,  // of all views, in the first survey
     inverted_nearest: atomic<u32>,
     farthest: atomic<u32>,
     weights: array<atomic<u32>, BANDS>,

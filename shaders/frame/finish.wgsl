@@ -1,13 +1,7 @@
 // From a pixel's blended sums to its texel in each output's image.
 
+#import frame/sums
 #import outputs/colour
-
-struct Sums {
-    light: vec4f,
-#for BLENDED
-    $name: vec4f,  // the weighted sum of its values, and the sum of the weights
-#endfor
-}
 
 @bind_late var colour_image: texture_storage_2d<$COLOUR_FORMAT, write>;
 #for BLENDED
@@ -15,12 +9,13 @@ struct Sums {
 @bind var ${name}_image: texture_storage_2d<$format, write>;
 #endfor
 
-fn finish_pixel(pixel: vec2u, sums: Sums) {
+fn finish_pixel(view: u32, pixel: vec2u, sums: Sums) {
     if any(pixel >= frame.size) {
         return;
     }
-    textureStore(colour_image, pixel + frame.origin * u32(DIRECT), finish_colour(sums.light, pixel));
+    let texel = stacked(view, pixel);
+    textureStore(colour_image, texel + frame.origin * u32(DIRECT), finish_colour(sums.light, texel));
 #for BLENDED
-    textureStore(${name}_image, pixel, finish_$name(sums.$name));
+    textureStore(${name}_image, texel, finish_$name(sums.$name));
 #endfor
 }

@@ -1,9 +1,10 @@
 // A footprint is the box of cells that a splat may touch: low x, low y, high x, high y, a byte each.
 // The image is at most CELLS_ACROSS cells a side, and a bin is 4 x 4 cells.
 
+#import frame/frame
+
 const CELLS_ACROSS = 256u;
-const BIN_AXIS_BITS = 6u;
-const BINS = 4096u;
+const BINS = 4096u;  // of all views
 
 // Where the pairs of usual bins do not fit, cells grow by these powers of two. The last makes one bin.
 const COARSE = 2u;
@@ -22,6 +23,7 @@ fn bins_under(footprint: u32, coarsening: u32) -> u32 {
     return (bins.z - bins.x + 1u) * (bins.w - bins.y + 1u);
 }
 
-fn bin_index(bin: vec2u) -> u32 {
-    return (bin.y << BIN_AXIS_BITS) | bin.x;
+fn bin_index(view: u32, bin: vec2u) -> u32 {
+    let bins = ((frame.size - 1u) >> vec2u(frame.cell_shift + 2u)) + 1u;
+    return (view * bins.y + bin.y) * bins.x + bin.x;
 }

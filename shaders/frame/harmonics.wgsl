@@ -53,5 +53,5 @@ fn harmonics_colour(first: u32, degree: u32, direction: vec3f) -> vec3f {
             colour[channel] += weight * unpack2x16float(elements[index / 8u][index / 2u % 4u])[index % 2u];
         }
     }
-    return clamp(colour, vec3f(0.0), vec3f(65000.0));
+    return max(colour, vec3f(0.0));
 }

@@ -10,6 +10,12 @@ struct Record {
     depth: f32,
     colour: vec3f,
     peak: f32,  // log2(255 opacity)
+    // The rest is kept only in WIDE_RECORDS.
+    normal: vec3f,
+    kernel: u32,
+    box: vec4f,  // the first and last pixel at which it may show
+    tilt: vec2f,
+    extra: vec2f,
 }
 
 // A kernel's power at a pixel is log2(255 alpha), before alpha's cap. Below zero, the splat does not show.

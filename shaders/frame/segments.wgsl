@@ -27,6 +27,23 @@ fn tile_counts() -> vec2u {
     return (frame.size + TILE - 1u) / TILE;
 }
 
+fn tile_count() -> u32 {
+    return tile_counts().x * tile_counts().y;
+}
+
 fn tile_at(index: u32) -> vec2u {
     return vec2u(index % tile_counts().x, index / tile_counts().x);
+}
+
+// The first texel of a cut tile's first sheet, and of its words of saturation.
+fn first_texel(view: u32, sheets: u32) -> u32 {
+    return (view * (frame.spare_segments + min(tile_count(), frame.spare_segments)) + (sheets & 0xffffu)) * TILE_PIXELS;
+}
+
+fn first_word(view: u32, sheets: u32) -> u32 {
+    return (view * min(tile_count(), frame.spare_segments) + (sheets >> 16u)) * TILE_PIXELS;
+}
+
+fn in_tile(pixel: vec2u) -> u32 {
+    return pixel.y % TILE * TILE + pixel.x % TILE;
 }

@@ -1,7 +1,7 @@
 // A sheet holds the sums that one segment of a cut tile has blended, for each of the tile's pixels.
 
 #import frame/segments
-#import frame/finish
+#import frame/sums
 
 @bind var<storage, read_write> sheets: array<vec2u>;
 

@@ -19,7 +19,7 @@ fn ellipse_of(gaussian: Gaussian, centre: vec2f, x_row: vec3f, y_row: vec3f) -> 
     let opacity = gaussian.opacity * select(1.0, sqrt(sharp / blurred), gaussian.antialiased);
     let sound = are_tame(vec4f(variance, centre)) && min(blurred, variance.y) > 1.0 / LARGEST;
 
-    var record: Record;
+    var record = Record();
     record.centre = centre;
     record.depth = gaussian.centre.z;
     record.across = sqrt(HALF_LOG2_E) * inverseSqrt(blurred);
@@ -48,8 +48,8 @@ fn power_at(peak: f32, uv: vec2f) -> f32 {
     return fma(-uv.x, uv.x, fma(-uv.y, uv.y, peak));
 }
 
-fn ellipse_power(splat: Record, pixel: vec2f) -> f32 {
-    return power_at(splat.peak, uv_at(splat, pixel));
+fn ellipse_power(splat: Record, sample: Sample) -> f32 {
+    return power_at(splat.peak, uv_at(splat, sample.pixel));
 }
 
 // Whether the ellipse shows in a box of the image. Its peak within the box lies on the row or on the
@@ -70,10 +70,10 @@ fn ellipse_meets(splat: Record, pixels: vec4f) -> bool {
 // Far-off corners would cost precision in the clipper, so a very wide one becomes the image's width.
 fn ellipse_corner(splat: Record, side: vec2f, size: vec2f) -> vec2f {
     let radius = sqrt(splat.peak);
-    let rows = clamp(splat.centre.y + vec2f(side.y, -side.y) * radius / splat.down, vec2f(-1.0), size.yy + 1.0);
+    let rows = clamp(splat.centre.y + vec2f(side.y, -side.y) * radius / splat.down, vec2f(0.0), size.yy);
     let middles = splat.centre.x - splat.shear * (rows - splat.centre.y) / splat.across;
     if max(abs(middles.x), abs(middles.y)) + radius / splat.across > 8.0 * (size.x + size.y) {
-        return vec2f(max(side.x, 0.0) * size.x, round(rows.x + side.y));
+        return vec2f(max(side.x, 0.0) * size.x, clamp(round(rows.x + side.y), 0.0, size.y));
     }
     return vec2f(middles.x + side.x * radius / splat.across, rows.x);
 }

@@ -1,18 +1,24 @@
 // Colour and alpha. Light is premultiplied colour, and the fraction of the background that gets through.
 
 #import frame/frame
+#import frame/sums
 
-fn finish_colour(light: vec4f, pixel: vec2u) -> vec4f {
+#if PICTURE
+@bind_late var picture: texture_2d<f32>;  // for each view, or one for all
+#endif
+
+fn finish_colour(light: vec4f, texel: vec2u) -> vec4f {
+#if PICTURE
+    let background = textureLoad(picture, texel % textureDimensions(picture), 0).rgb;
+#else
+    let background = frame.background.rgb;
+#endif
     let coverage = 1.0 - light.a;
-    var colour = select(light.rgb + light.a * frame.background.rgb, light.rgb * per(coverage), frame.straight != 0u);
+    var colour = select(light.rgb + light.a * background, light.rgb * per(coverage), frame.straight != 0u);
     if BYTES {
         colour = rounded_to_bytes(colour);
     }
     return vec4f(select(saturate(colour), colour, HDR), max(saturate(coverage), frame.background.a));
-}
-
-fn per(amount: f32) -> f32 {
-    return select(0.0, 1.0 / amount, amount > 0.0);
 }
 
 // Adapters differ in how they round to 8 bits, most of all through an sRGB curve.

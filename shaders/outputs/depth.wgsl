@@ -1,6 +1,7 @@
 // Expected depth: the centres' camera-space z, averaged by the blend weights.
 
 #import frame/record
+#import frame/sums
 
 fn depth_of(splat: Record) -> f32 {
     return splat.depth;

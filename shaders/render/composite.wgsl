@@ -5,7 +5,7 @@
 @bind var colour_image: texture_2d<f32>;
 #for SHOWN
 #import outputs/$name
-@bind var ${name}_image: texture_2d<f32>;
+@bind var ${name}_image: texture_2d<$scalar>;
 #endfor
 
 #if USED_TILES

@@ -66,7 +66,7 @@ fn run_holding(pair: u32, binning: Binning) -> u32 {
     return nth;
 }
 
-fn key_for(cells: vec4u, nth: u32) -> u32 {
+fn key_for(view: u32, cells: vec4u, nth: u32) -> u32 {
     let bins = cells / 4u;
     let columns = bins.z - bins.x + 1u;
     let row = u32((f32(nth) + 0.5) / f32(columns));
@@ -75,7 +75,7 @@ fn key_for(cells: vec4u, nth: u32) -> u32 {
     let high = min(cells.zw - 4u * bin, vec2u(3u));
     let across = (2u << high.x) - (1u << low.x);
     let down = ((16u << (4u * high.y)) - (1u << (4u * low.y))) & 0x1111u;
-    return ((across * down) << 16u) | bin_index(bin);
+    return ((across * down) << 16u) | bin_index(view, bin);
 }
 
 fn run(at: Invocation) {
@@ -122,7 +122,7 @@ fn run(at: Invocation) {
             owner += select(0u, step, starts[owner + step] <= pair);
         }
         let splat = splats[owner];
-        let key = key_for(cells_of(splat.x, binning.coarsening), pair - starts[owner]);
+        let key = key_for(view_of(splat.y), cells_of(splat.x, binning.coarsening), pair - starts[owner]);
         pair_keys[pair] = key;
         pair_slots[pair] = splat.y;
 #if ONESWEEP

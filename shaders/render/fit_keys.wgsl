@@ -1,4 +1,4 @@
-// Share the sort keys out among the bands of depth that are in view. One workgroup.
+// Share the sort keys out among the bands of depth that are in view. A workgroup for each view.
 // The error from equal keys is least when a band's share goes as the root of its weight times its
 // width, so empty space before a floater costs almost nothing. A part is spread evenly all the same,
 // for the splats that the survey did not sample.
@@ -7,8 +7,8 @@
 #import frame/counts
 #import frame/depth_key
 
-@bind var<storage, read_write> survey: Survey;
-@bind var<storage, read_write> bands: array<Band, BANDS>;
+@bind var<storage, read_write> surveys: array<Survey>;
+@bind var<storage, read_write> bands: array<Band>;
 @bind var<storage, read_write> visible: Visible;
 @bind var<storage, read_write> counters: vec2u;
 
@@ -31,9 +31,9 @@ fn width_of(ends: vec2u) -> f32 {
 }
 
 // The band's fraction of the range, and its claim by weight. Claims are integers, to sum exactly.
-fn claims_of(band: u32, range: vec2u) -> vec2u {
+fn claims_of(view: u32, band: u32, range: vec2u) -> vec2u {
     let fraction = min(width_of(ends_of(band, range)) / width_of(range), 1.0);
-    let weight = f32(atomicLoad(&survey.weights[band]));
+    let weight = f32(atomicLoad(&surveys[view].weights[band]));
     return vec2u(ceil(vec2f(fraction * CLAIM_UNIT * 256.0, sqrt(fraction * weight) * CLAIM_UNIT)));
 }
 
@@ -44,9 +44,10 @@ fn key_at(claimed: vec2u, total: vec2u) -> u32 {
 }
 
 fn run(at: Invocation) {
-    let count = atomicLoad(&survey.visible);
-    var range = vec2u(~atomicLoad(&survey.inverted_nearest), atomicLoad(&survey.farthest));
-    range = select(range, vec2u(ordered_depth(1.0)), count == 0u);
+    let view = at.group;
+    let count = atomicLoad(&surveys[view].visible);
+    var range = vec2u(~atomicLoad(&surveys[view].inverted_nearest), atomicLoad(&surveys[view].farthest));
+    range = select(range, vec2u(ordered_depth(1.0)), range.y == 0u);
     let end = (range.y >> BAND_SHIFT) + 1u;
     let each = ceil_div(end - (range.x >> BAND_SHIFT), THREADS);
     let first = (range.x >> BAND_SHIFT) + at.thread * each;
@@ -54,24 +55,26 @@ fn run(at: Invocation) {
 
     var claimed = vec2u(0u);
     for (var band = first; band < stop; band++) {
-        claimed += claims_of(band, range);
+        claimed += claims_of(view, band, range);
     }
     let sums = workgroup_scan(at, claimed);
     claimed = sums.before;
     for (var band = first; band < stop; band++) {
         let ends = ends_of(band, range);
         let first_key = key_at(claimed, sums.total);
-        claimed += claims_of(band, range);
+        claimed += claims_of(view, band, range);
         let keys = max(key_at(claimed, sums.total), first_key + 1u) - first_key;
-        bands[band] = Band(ends.x, first_key, first_key + keys - 1u, f32(keys) / f32(ends.y - ends.x + 1u));
-        atomicStore(&survey.weights[band], 0u);
+        bands[view * BANDS + band] = Band(ends.x, first_key, first_key + keys - 1u, f32(keys) / f32(ends.y - ends.x + 1u));
+        atomicStore(&surveys[view].weights[band], 0u);
     }
 
     storageBarrier();
     if at.thread == 0u {
-        atomicStore(&survey.visible, 0u);
-        atomicStore(&survey.inverted_nearest, 0u);
-        atomicStore(&survey.farthest, 0u);
+        atomicStore(&surveys[view].visible, 0u);
+        atomicStore(&surveys[view].inverted_nearest, 0u);
+        atomicStore(&surveys[view].farthest, 0u);
+    }
+    if at.thread == 0u && view == 0u {
         counters = vec2u(0u);
         visible.count = count;
         visible.nearest = range.x;

@@ -1,6 +1,7 @@
 // Finish the pixels that blend did not: lay a cut tile's sheets over each other, and fill empty tiles.
 
 #import common/invocation
+#import frame/finish
 #import frame/sheets
 #import frame/saturation
 
@@ -12,15 +13,13 @@ const LOADS = 4u;  // sheets fetched at once, to overlap their latency
 
 fn run(at: Invocation) {
     let tile = at.group / GROUPS_PER_TILE;
-    if tile >= tile_counts().x * tile_counts().y {
+    if tile >= tile_count() * view_count() || tile_plans[tile].segments == 1u {
         return;
     }
     let plan = tile_plans[tile];
-    if plan.segments == 1u {
-        return;
-    }
-    let in_tile = at.group % GROUPS_PER_TILE * THREADS + at.thread;
-    let first = (plan.sheets & 0xffffu) * TILE_PIXELS + in_tile;
+    let view = select(0u, tile / tile_count(), BATCH);
+    let within = at.group % GROUPS_PER_TILE * THREADS + at.thread;
+    let first = first_texel(view, plan.sheets) + within;
     var sums = Sums();
     sums.light.a = 1.0;
     for (var number = 0u; number < plan.segments && sums.light.a > 0.0; number += LOADS) {
@@ -39,8 +38,8 @@ fn run(at: Invocation) {
             }
         }
     }
-    finish_pixel(tile_at(tile) * TILE + vec2u(in_tile % TILE, in_tile / TILE), sums);
+    finish_pixel(view, tile_at(tile - view * tile_count()) * TILE + vec2u(within % TILE, within / TILE), sums);
     if plan.segments > 1u {
-        atomicStore(&saturation[(plan.sheets >> 16u) * TILE_PIXELS + in_tile], 0u);
+        atomicStore(&saturation[first_word(view, plan.sheets) + within], 0u);
     }
 }

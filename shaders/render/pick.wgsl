@@ -3,7 +3,7 @@
 #import common/invocation
 #import frame/counts
 #import frame/records
-#import kernels/ellipse
+#import frame/kernel
 
 @bind var<storage> visible: Visible;
 @bind var<storage> order: array<u32>;
@@ -20,7 +20,7 @@ fn run(at: Invocation) {
     }
     let slot = order[at.group * THREADS + at.thread];
     let splat = load_record(slot);
-    let alpha = alpha_from(ellipse_power(splat, vec2f(frame.origin) + 0.5));
+    let alpha = alpha_from(power_of(splat, sample_of(0u, frame.origin)));
     if alpha > 0.0 {
         let index = atomicAdd(&counters[0], 1u);
         hit_slots[index] = slot;

@@ -1,4 +1,4 @@
-// Cut the tiles' lists into segments, and list those in the order they should start. One workgroup.
+// Cut the tiles' lists into segments, and list those in the order they should start. A workgroup for each view.
 // First segments come before second ones, so that later ones can often be skipped. Uncut tiles come
 // last, the longest first, so that the GPU runs dry on short work.
 
@@ -23,8 +23,8 @@ var<workgroup> class_counters: array<atomic<u32>, THREADS>;
 var<workgroup> level_starts: array<u32, THREADS>;
 var<workgroup> sheets_taken: atomic<u32>;
 
-fn list_of(tile: vec2u) -> vec2u {
-    let bin = bin_index((tile * TILE) >> vec2u(frame.cell_shift + pairs.coarsening + 2u));
+fn list_of(view: u32, tile: vec2u) -> vec2u {
+    let bin = bin_index(view, (tile * TILE) >> vec2u(frame.cell_shift + pairs.coarsening + 2u));
     return vec2u(bin_starts[bin], bin_starts[bin + 1u]);
 }
 
@@ -39,14 +39,15 @@ fn class_of(list: vec2u, longest: u32) -> u32 {
 }
 
 fn run(at: Invocation) {
-    let tiles = tile_counts().x * tile_counts().y;
+    let view = at.group;
+    let tiles = tile_count();
     atomicStore(&class_counters[at.thread], 0u);
     atomicStore(&sheets_taken, 0u);
 
     // Segments are as short as the spare ones allow. The total comes in two parts, lest it wrap.
     var listed = vec2u(0u);
     for (var index = at.thread; index < tiles; index += THREADS) {
-        let list = list_of(tile_at(index));
+        let list = list_of(view, tile_at(index));
         listed += vec2u((list.y - list.x) >> 12u, (list.y - list.x) & 4095u);
     }
     let total = vec2f(workgroup_scan(at, listed).total);
@@ -54,7 +55,7 @@ fn run(at: Invocation) {
     let longest = max(SHORTEST_CUT, u32(min(fair, 1e9)) + 1u);
 
     for (var index = at.thread; index < tiles; index += THREADS) {
-        let list = list_of(tile_at(index));
+        let list = list_of(view, tile_at(index));
         if list.y > list.x {
             atomicAdd(&class_counters[class_of(list, longest)], 1u);
         }
@@ -76,7 +77,7 @@ fn run(at: Invocation) {
 
     for (var index = at.thread; index < tiles; index += THREADS) {
         let tile = tile_at(index);
-        let list = list_of(tile);
+        let list = list_of(view, tile);
         let count = segment_count(list, longest);
         var sheets = UNCUT;
         if count > 0u {
@@ -91,12 +92,13 @@ fn run(at: Invocation) {
             for (var n = 0u; n < count; n++) {
                 let start = list.x + n * length;
                 let end = min(start + length, list.y);
-                segments[level_starts[UNCUT_CLASSES - 1u + n] + rank] = Segment(start, end, place | (n << 24u), sheets);
+                let nth = level_starts[UNCUT_CLASSES - 1u + n] + rank;
+                segments[nth * view_count() + view] = Segment(start, end, place | (n << 24u), sheets);
             }
         }
-        tile_plans[index] = TilePlan(count, sheets);
+        tile_plans[view * tiles + index] = TilePlan(count, sheets);
     }
     for (var unused = levels.total.x + uncut_tiles + at.thread; unused < tiles + frame.spare_segments; unused += THREADS) {
-        segments[unused].end = 0u;
+        segments[unused * view_count() + view].end = 0u;
     }
 }

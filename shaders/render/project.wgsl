@@ -1,4 +1,4 @@
-// Cull, project and colour the splats of one page, a workgroup for each chunk.
+// Cull, project and colour the splats of one page, a workgroup for each chunk in each view.
 // Out, for each slot: an ordered depth or CULLED and, if visible, a record and a footprint.
 // Out, overall: a survey of the depths.
 
@@ -7,23 +7,23 @@
 #import frame/footprint
 #import frame/harmonics
 #import frame/records
-#import kernels/ellipse
+#import frame/kernel
 
 struct Chunk {
     shapes_at: u32,  // in page
     colours_at: u32,
-    index: u32,  // among all the frame's chunks
+    index: u32,  // among a view's chunks
     instance_and_count: u32,
 }
 
-@bind var<storage> instances: array<Instance>;
 @bind var<storage, read_write> depths: array<u32>;
 @bind var<storage, read_write> footprints: array<u32>;
-@bind var<storage, read_write> survey: Survey;
+@bind var<storage, read_write> surveys: array<Survey>;
 @bind_late var<storage> chunks: array<Chunk>;
 @bind_late var<storage> page: array<vec4u>;
 
 const THREADS = CHUNK;
+const BRIGHTEST = 65000.0;  // that fits half precision
 const COUNT_BITS = 9u;
 const SHAPE_ELEMENTS = 2u;
 const FULLY_SURVEYED_SLOTS = 16384u;
@@ -32,22 +32,20 @@ var<workgroup> visible_count: atomic<u32>;
 var<workgroup> inverted_nearest: atomic<u32>;
 var<workgroup> farthest: atomic<u32>;
 
-// From the camera to the splat in the object's axes: the adjugate undoes the matrix, up to scale.
-fn object_direction(rows: mat3x3f, point: vec3f) -> vec3f {
-    let adjugate = mat3x3f(cross(rows[1], rows[2]), cross(rows[2], rows[0]), cross(rows[0], rows[1]));
-    var direction = adjugate * point * select(1.0, -1.0, dot(rows[0], adjugate[0]) < 0.0);
-    direction /= max(max(abs(direction.x), abs(direction.y)), max(abs(direction.z), 1.0 / LARGEST));
-    return direction * inverseSqrt(max(dot(direction, direction), 1.0 / LARGEST));
+// From the camera to the splat, in the object's axes.
+fn object_direction(gaussian: Gaussian) -> vec3f {
+    let inverse = adjugate(gaussian.rows);
+    return unit(inverse * gaussian.centre * select(1.0, -1.0, dot(gaussian.rows[0], inverse[0]) < 0.0));
 }
 
 // Splats that show more get more keys. Sampling by a hash of the mean keeps the atomics few.
-fn survey_depth(depth: u32, weight: f32, mean_bits: vec3u) {
+fn survey_depth(view: u32, depth: u32, weight: f32, mean_bits: vec3u) {
     var hash = mean_bits.x * 0x9e3779b1u + mean_bits.y * 0x85ebca6bu + mean_bits.z * 0xc2b2ae35u;
     hash = (hash ^ (hash >> 15u)) * 0x27d4eb2fu;
-    let unit = select(64.0, 1.0, frame.slots <= FULLY_SURVEYED_SLOTS);
+    let unit = select(64.0, 1.0, frame.view_slots <= FULLY_SURVEYED_SLOTS);
     let counts = u32(min(weight, 256.0) / unit + f32(hash >> 8u) / 16777216.0);
     if counts != 0u {
-        atomicAdd(&survey.weights[depth >> BAND_SHIFT], counts);
+        atomicAdd(&surveys[view].weights[depth >> BAND_SHIFT], counts);
     }
 }
 
@@ -68,8 +66,8 @@ fn store_record(slot: u32, record: Record) {
 #endif
 }
 
-fn project(chunk: Chunk, thread: u32, slot: u32) -> u32 {
-    let instance = instances[chunk.instance_and_count >> COUNT_BITS];
+fn project(view: u32, chunk: Chunk, thread: u32, slot: u32) -> u32 {
+    let instance = instances[view * frame.view_rows + (chunk.instance_and_count >> COUNT_BITS)];
     if thread >= chunk.instance_and_count % (1u << COUNT_BITS) || instance.visible == 0u {
         return CULLED;
     }
@@ -82,12 +80,12 @@ fn project(chunk: Chunk, thread: u32, slot: u32) -> u32 {
         mat3x3f(instance.to_camera[0].xyz, instance.to_camera[1].xyz, instance.to_camera[2].xyz),
         normalize(vec4f(unpack2x16snorm(shape.x), unpack2x16snorm(shape.y))),
         packed.xyz * packed.xyz * bitcast<f32>(place.w),
-        packed.w,
+        min(packed.w * instance.tint.a, 1.0),
         instance.intrinsics,
         instance.blur,
         instance.antialiased != 0u,
     );
-    let projected = project_ellipse(gaussian);
+    let projected = project_gaussian(instance.kernel, gaussian);
     var record = projected.record;
 
     // The pixels whose centres lie in the extent.
@@ -99,20 +97,25 @@ fn project(chunk: Chunk, thread: u32, slot: u32) -> u32 {
         return CULLED;
     }
 
-    record.colour = harmonics_colour(
+    let colour = harmonics_colour(
         chunk.colours_at + thread * elements_for(instance.degree),
         min(instance.degree, frame.max_degree),
-        object_direction(gaussian.rows, gaussian.centre),
+        object_direction(gaussian),
     );
+    record.colour = min(colour * instance.tint.rgb, vec3f(BRIGHTEST));
+    record.normal = normal_of(gaussian);
+    record.kernel = instance.kernel;
+    record.box = vec4f(low, high);
     store_record(slot, record);
     footprints[slot] = pack_footprint(vec4u(vec4f(low, high)) >> vec4u(frame.cell_shift));
     let depth = ordered_depth(record.depth);
-    survey_depth(depth, gaussian.opacity * sqrt((high.x - low.x + 1.0) * (high.y - low.y + 1.0)), place.xyz);
+    survey_depth(view, depth, gaussian.opacity * sqrt((high.x - low.x + 1.0) * (high.y - low.y + 1.0)), place.xyz);
     return depth;
 }
 
 fn run(at: Invocation) {
-    if at.group >= arrayLength(&chunks) {
+    let view = at.group % view_count();
+    if at.group / view_count() >= arrayLength(&chunks) {
         return;
     }
     if at.thread == 0u {
@@ -121,9 +124,9 @@ fn run(at: Invocation) {
         atomicStore(&farthest, 0u);
     }
     workgroupBarrier();
-    let chunk = chunks[at.group];
-    let slot = chunk.index * CHUNK + at.thread;
-    let depth = project(chunk, at.thread, slot);
+    let chunk = chunks[at.group / view_count()];
+    let slot = view * frame.view_slots + chunk.index * CHUNK + at.thread;
+    let depth = project(view, chunk, at.thread, slot);
     depths[slot] = depth;
 
     var found = select(vec3u(1u, ~depth, depth), vec3u(0u), depth == CULLED);
@@ -137,8 +140,8 @@ fn run(at: Invocation) {
     }
     workgroupBarrier();
     if at.thread == 0u && atomicLoad(&visible_count) != 0u {
-        atomicAdd(&survey.visible, atomicLoad(&visible_count));
-        atomicMax(&survey.inverted_nearest, atomicLoad(&inverted_nearest));
-        atomicMax(&survey.farthest, atomicLoad(&farthest));
+        atomicAdd(&surveys[0].visible, atomicLoad(&visible_count));
+        atomicMax(&surveys[view].inverted_nearest, atomicLoad(&inverted_nearest));
+        atomicMax(&surveys[view].farthest, atomicLoad(&farthest));
     }
 }

@@ -3,11 +3,10 @@
 
 #import frame/counts
 #import frame/records
-#import kernels/ellipse
+#import frame/kernel
 #if OCCLUDED
 #import frame/occluder
 #endif
-#import outputs/colour
 #for BLENDED
 #import outputs/$name
 #endfor
@@ -21,7 +20,11 @@ struct Corner {
 #for BLENDED
     @location(1 + $nth) @interpolate(flat, either) $name: $kind,
 #endfor
+#if ONLY_ELLIPSES
     @location(8) uv: vec2f,
+#else
+    @location(8) @interpolate(flat, either) slot: u32,
+#endif
 #if OCCLUDED
     @location(9) @interpolate(flat, either) centre_depth: f32,
 #endif
@@ -35,11 +38,18 @@ fn vertex(@builtin(vertex_index) index: u32, @builtin(instance_index) batch: u32
         corner.position = vec4f(2.0, 2.0, 0.0, 1.0);
         return corner;
     }
-    let splat = load_record(order[visible.count - 1u - nth]);
+    let slot = order[visible.count - 1u - nth];
+    let splat = load_record(slot);
     let side = vec2f(vec2u(index, index >> 1u) & vec2u(1u)) * 2.0 - 1.0;
+#if ONLY_ELLIPSES
     let pixel = ellipse_corner(splat, side, vec2f(frame.size));
-    corner.position = vec4f((pixel / vec2f(frame.size) - 0.5) * vec2f(2.0, -2.0), 0.0, 1.0);
     corner.uv = uv_at(splat, pixel);
+#else
+    let pixel = select(splat.box.xy, splat.box.zw + 1.0, side > vec2f(0.0));
+    corner.slot = slot;
+#endif
+    let in_image = (pixel + vec2f(stacked(view_of(slot), vec2u(0u)))) / vec2f(frame.size * vec2u(1u, view_count()));
+    corner.position = vec4f((in_image - 0.5) * vec2f(2.0, -2.0), 0.0, 1.0);
     corner.colour_and_peak = vec4f(splat.colour, splat.peak);
 #for BLENDED
     corner.$name = ${name}_of(splat);
@@ -59,7 +69,12 @@ struct Layers {
 
 @fragment
 fn fragment(corner: Corner) -> Layers {
+#if ONLY_ELLIPSES
     let alpha = alpha_from(power_at(corner.colour_and_peak.w, corner.uv));
+#else
+    let sample = sample_of(view_of(corner.slot), vec2u(corner.position.xy) % frame.size);
+    let alpha = alpha_from(power_of(load_record(corner.slot), sample));
+#endif
     if alpha == 0.0 {
         discard;
     }

@@ -13,13 +13,15 @@ const THREADS = SIDE * SIDE;
 
 fn run(at: Invocation) {
     let columns = ceil_div(frame.size.x, SIDE);
-    let pixel = vec2u(at.group % columns, at.group / columns) * SIDE + vec2u(at.thread % SIDE, at.thread / SIDE);
-    let inside = min(pixel, frame.size - 1u);
+    let texel = vec2u(at.group % columns, at.group / columns) * SIDE + vec2u(at.thread % SIDE, at.thread / SIDE);
+    let inside = min(texel, textureDimensions(colour_layer) - 1u);
     let colour = textureLoad(colour_layer, inside, 0);
     var sums: Sums;
     sums.light = vec4f(colour.rgb, 1.0 - colour.a);
 #for BLENDED
     sums.$name = vec4f(textureLoad(${name}_layer, inside, 0).rgb, colour.a);
 #endfor
-    finish_pixel(pixel, sums);
+    if texel.y == inside.y {
+        finish_pixel(texel.y / frame.size.y, vec2u(texel.x, texel.y % frame.size.y), sums);
+    }
 }

@@ -26,7 +26,7 @@ fn run(at: Invocation) {
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
             if first + k * THREADS < end && is_kept(keys[k]) {
 #if MAKES_KEYS
-                keys[k] = make_key(keys[k]);
+                keys[k] = make_key(keys[k], first + k * THREADS);
                 keys_in[first + k * THREADS] = keys[k];
 #endif
 #if ONESWEEP

@@ -1,4 +1,4 @@
-"""OpenCV's lens distortion, on the image plane of focal length 1. It is the twin of render/lens.wgsl."""
+"""OpenCV's lens distortion, on the image plane of focal length 1. It is the twin of frame/lens.wgsl."""
 
 import math
 from functools import lru_cache

@@ -13,7 +13,14 @@ from ..errors import DeviceError
 from .native import is_destroyed
 
 KINDS = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "Unknown": "unknown", "CPU": "cpu"}
-FAST_FEATURES = {"subgroup", "subgroup-barrier", "immediates", "timestamp-query", "float32-blendable"}
+FAST_FEATURES = {
+    "subgroup",
+    "subgroup-barrier",
+    "immediates",
+    "shader-f16",
+    "timestamp-query",
+    "float32-blendable",
+}
 
 
 @dataclass(frozen=True)

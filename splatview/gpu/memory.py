@@ -84,6 +84,17 @@ def create_texture(
         return device.create_texture(label=label, size=(*size, 1), format=format, usage=usage)
 
 
+def upload_texture(device: wgpu.GPUDevice, texels: NDArray[Any], format: str) -> wgpu.GPUTextureView:
+    """texels is (height, width, channels). The caller submits soon, which frees the staged copy."""
+    usage = wgpu.TextureUsage.TEXTURE_BINDING | wgpu.TextureUsage.COPY_DST
+    texture = create_texture(device, "picture", (texels.shape[1], texels.shape[0]), format, usage)
+    with allocating("picture", texels.nbytes):
+        device.queue.write_texture(
+            {"texture": texture}, texels, {"bytes_per_row": texels[0].nbytes}, texture.size
+        )
+    return texture.create_view()
+
+
 def read(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, dtype: Any, count: int) -> NDArray[Any]:
     """Wait for the first elements of a buffer."""
     if not count:

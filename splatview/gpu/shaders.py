@@ -13,7 +13,7 @@ from .native import Dispatch
 
 T = TypeVar("T")
 SUBGROUP_FEATURES = {"subgroup", "subgroup-barrier"}
-SHORTCUTS = {*SUBGROUP_FEATURES, "immediates"}  # features that only make shaders faster
+SHORTCUTS = {*SUBGROUP_FEATURES, "immediates", "shader-f16"}  # features that only make shaders faster
 OVER = {"src_factor": "one", "dst_factor": "one-minus-src-alpha", "operation": "add"}
 
 
@@ -117,6 +117,8 @@ class Compiler:
         info = device.adapter.info
         if info["backend_type"] == "Metal" and not info["device"].startswith("Apple"):
             self.features -= SUBGROUP_FEATURES  # AMD's are 64 wide, and naga keeps 32 votes of a ballot
+        if is_cpu(device):
+            self.features.discard("shader-f16")  # it would only convert back and forth
         # A CPU adapter gains nothing from unrolled code, and takes long to compile it.
         self.traits = {"SUBGROUPS": "subgroup" in self.features, "UNROLL": not is_cpu(device)}
 

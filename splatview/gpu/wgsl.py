@@ -2,7 +2,7 @@
 
 #import common/scan             the file's text, once
 #if NAME, #if not NAME          lines kept or dropped by a constant, up to #else or #endif
-#for NAME, #endfor              lines repeated for each row of a table, with $field and $nth replaced
+#for NAME, #endfor              lines repeated for each row of a table, with $field, $nth and $last replaced
 $NAME                           a constant that is text
 @unroll for (var i = 0u; i < NAME; i++) { ... }
 @bind var<storage> name: T;     a resource of group 0, numbered in order
@@ -25,6 +25,7 @@ Constants = Mapping[str, Any]
 UNROLL = re.compile(r"@unroll for \(var (\w+) = 0u; \1 < (\w+); \1\+\+\) \{")
 BINDING = re.compile(r"@bind(_late)? (var(?:<([^>]+)>)? (\w+): ([^;]+);)")
 FIELD = re.compile(r"(\w+): (?:([fu])32|atomic<u32>|vec([234])([fu])|mat([234])x4f),")
+SAMPLED = {"texture_2d<f32>": "unfilterable-float", "texture_2d<i32>": "sint"}
 BUFFERS = {"uniform": "uniform", "storage": "read-only-storage", "storage, read_write": "storage"}
 
 
@@ -53,7 +54,8 @@ def _expanded(lines: Iterator[str], constants: Constants, seen: set[str]) -> Ite
         elif directive == "#for":
             body = list(takewhile(lambda line: line.strip() != "#endfor", lines))
             for nth, row in enumerate(constants[argument]):
-                yield from _expanded(iter(body), {**constants, **row._asdict(), "nth": nth}, seen)
+                place = {"nth": nth, "last": str(nth == len(constants[argument]) - 1).lower()}
+                yield from _expanded(iter(body), {**constants, **row._asdict(), **place}, seen)
         elif directive == "#import":
             if (name := Template(argument).substitute(constants)) not in seen:
                 seen.add(name)
@@ -89,15 +91,13 @@ def _layout(space: str | None, kind: str) -> dict[str, Any]:
         return {"buffer": {"type": BUFFERS[space]}}
     if storage := re.fullmatch(r"texture_storage_2d<(\w+), write>", kind):
         return {"storage_texture": {"access": "write-only", "format": storage[1]}}
-    if kind == "texture_2d<f32>":
-        return {"texture": {"sample_type": "unfilterable-float"}}
-    if kind == "texture_2d<u32>":
-        return {"texture": {"sample_type": "uint"}}
+    if kind in SAMPLED:
+        return {"texture": {"sample_type": SAMPLED[kind]}}
     raise ValueError(f"cannot bind a var<{space}> of {kind}")
 
 
 def source(name: str, constants: Constants) -> tuple[str, list[Binding]]:
-    """A shader as plain WGSL, after the numbers that it uses (integers are u32), and its resources."""
+    """A shader as plain WGSL, with the numbers that it uses (integers are u32), and its resources."""
     code = "\n".join(_expanded(iter(_code(name)), constants, {name}))
     bindings: list[Binding] = []
 
@@ -112,13 +112,14 @@ def source(name: str, constants: Constants) -> tuple[str, list[Binding]]:
     if re.search(r"@bind|var<(storage|uniform)|: (texture_|sampler)", BINDING.sub("", code)):
         raise ValueError(f"{name} declares a resource in a way that is not understood")
     words = set(re.findall(r"\w+", code))
-    header = "".join(
+    numbers = "".join(
         f"const {key} = {str(value).lower()}{'u' * (type(value) is int)};\n"
         for key, value in sorted(constants.items())
         if key in words and isinstance(value, int | float)
     )
     unroll = constants.get("UNROLL", True)
-    return header + (_unrolled(numbered, constants) if unroll else numbered.replace("@unroll ", "")), bindings
+    body = _unrolled(numbered, constants) if unroll else numbered.replace("@unroll ", "")
+    return f"{body}\n{numbers}", bindings
 
 
 def _whole_number(code: str, name: str) -> int:

@@ -1,8 +1,8 @@
 """The renderer. frame_stages.py is the place to start reading."""
 
-from .outputs.hit import Hit
-from .outputs.stats import Stats
+from .picking import Hit
 from .renderer import Renderer
 from .scene.instances import Instance
+from .stats import Stats
 
 __all__ = ["Hit", "Instance", "Renderer", "Stats"]

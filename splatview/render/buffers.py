@@ -10,7 +10,7 @@ from ..gpu.adapters import is_cpu
 from ..gpu.parameters import PIECE
 from ..gpu.shaders import Slice, ceil_div
 from ..sort.passes import SortPasses
-from .frame_inputs import FRAME, RECORD_BYTES, FrameSetup
+from .frame_inputs import FRAME_FIELDS, FrameSetup
 from .scene.instances import ROW
 
 VISIBLE, PAIRS = (wgsl.struct_dtype("frame/counts", name) for name in ("Visible", "Pairs"))
@@ -21,6 +21,8 @@ TILE = wgsl.constant("frame/segments", "TILE")
 PAIRS_PER_SLOT = 2  # at first; the lists grow when a frame wants more
 PAIRS_PER_TILE = 1024
 MOST_SPARE_SEGMENTS = 2048
+BATCH_SLOTS = 2**23
+LARGEST_BATCH_BUFFER = 2**29
 LARGEST_TEXEL = 48  # bytes of a sheet
 USAGE = memory.STORAGE | memory.Usage.UNIFORM | memory.Usage.INDIRECT
 
@@ -34,42 +36,51 @@ class FrameBuffers:
         self.setup, self._pool, self._device = setup, pool, setup.compiler.device
         self._limit = memory.binding_limit(self._device)
         self.images = images
-        self.tiles = ceil_div(setup.size[0], TILE) * ceil_div(setup.size[1], TILE)
-        pairs = max(pairs_wanted, PAIRS_PER_SLOT * setup.slots + PAIRS_PER_TILE * min(self.tiles, BINS))
-        self.pair_capacity = min(pairs, self._pair_ceiling(setup.slots)) if setup.method == "tiles" else 0
-        self.segments = self.tiles + self._spare_segments(setup.slots)
+        self.tiles = ceil_div(setup.size[0], TILE) * ceil_div(setup.size[1], TILE)  # of one view
+        pairs = PAIRS_PER_SLOT * setup.slots + PAIRS_PER_TILE * min(self.tiles * setup.views, BINS)
+        self.pair_capacity = min(max(pairs, pairs_wanted), self._pair_ceiling(setup.slots)) * (
+            setup.method == "tiles"
+        )
+        self.segments = setup.views * (self.tiles + self._spare_segments(setup.view_slots))
         self.runs = ceil_div(setup.slots, RUN_LENGTH) + 1  # the last is empty, so its offsets are the totals
         self.depth_sort = SortPasses(setup.compiler, setup.depth_bits, setup.slots)
         self.bin_sort = SortPasses(setup.compiler, BINS.bit_length() - 1, self.pair_capacity)
-        self.sheet_stride = 2 * len(setup.outputs) - (setup.outputs[0].format != "rgba32float")
-        self.rows_at = max(FRAME.size, self._device.limits["min-storage-buffer-offset-alignment"])
-        self.rows_at += -self.rows_at % self._device.limits["min-storage-buffer-offset-alignment"]
+        # The rows start over the lens's fields if those are unused, so that the usual frame is one write.
+        used = FRAME_FIELDS.itemsize if setup.distorted else wgsl.offset_of(FRAME_FIELDS, "lens_fold")
+        self.rows_at = used + -used % self._device.limits["min-storage-buffer-offset-alignment"]
+
+    def most_views(self) -> int:
+        """How many views of this setup, which has one, are best drawn in one frame."""
+        longest, height = self._device.limits["max-texture-dimension-2d"], self.setup.size[1]
+        room = min(self._limit, LARGEST_BATCH_BUFFER) // max(self._sizes.values())
+        return max(1, min(BATCH_SLOTS // self.setup.slots, BINS // self.tiles, longest // height, room))
 
     def _spare_segments(self, slots: int) -> int:
-        return min(max(slots // 512, 256), MOST_SPARE_SEGMENTS, self._limit // (2 * TILE**2 * LARGEST_TEXEL))
+        wanted = slots // 1024 + min(self.tiles, 512)
+        return min(wanted, MOST_SPARE_SEGMENTS, self._limit // (2 * TILE**2 * LARGEST_TEXEL))
 
     def _pair_ceiling(self, slots: int) -> int:
         """Beyond this the splats are so large that larger bins serve them as well."""
         return min(max(2**25, 8 * slots), self._limit // 4)
 
-    def tile_budget(self, slots: int) -> tuple[int, int, int]:
+    def tile_budget(self, view_slots: int) -> tuple[int, int, int]:
         """A frame's pair capacity, pair ceiling and spare segments.
 
         The last two depend on the scene alone, not on the room that there is, and so then does the image.
         """
-        ceiling = self._pair_ceiling(slots)
-        return min(self.pair_capacity, ceiling), ceiling, self._spare_segments(slots)
+        ceiling = self._pair_ceiling(self.setup.views * view_slots)
+        return min(self.pair_capacity, ceiling), ceiling, self._spare_segments(view_slots)
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
         """In bytes."""
-        setup, spare = self.setup, self.segments - self.tiles
-        records = RECORD_BYTES * setup.slots // (1 + setup.split_records)
-        cut_texels = min(self.tiles, spare) * TILE**2
+        setup, views, spare = self.setup, self.setup.views, self._spare_segments(self.setup.view_slots)
+        records = 16 * setup.record_vectors * setup.slots // (1 + setup.split_records)
+        cut_texels = views * min(self.tiles, spare) * TILE**2
         return {
-            "parameters": ceil_div(self.rows_at + ROW.itemsize * setup.rows, PIECE) * PIECE,
+            "parameters": ceil_div(self.rows_at + ROW.itemsize * views * setup.view_rows, PIECE) * PIECE,
             **{"records": records, "odd_records": records, "footprints": 4 * setup.slots},
-            **{"survey": 12 + 4 * BANDS, "bands": 16 * BANDS, "counters": 16},
+            **{"surveys": views * (12 + 4 * BANDS), "bands": views * 16 * BANDS, "counters": 16},
             **{"visible": VISIBLE.itemsize, "pairs": PAIRS.itemsize},
             **dict.fromkeys(
                 ["depth_keys", "order", "spare_keys", "spare_values"],
@@ -77,9 +88,13 @@ class FrameBuffers:
             ),
             **{"depth_table": self.depth_sort.table_bytes, "depth_headers": self.depth_sort.header_bytes},
             **{"bin_table": self.bin_sort.table_bytes, "bin_headers": self.bin_sort.header_bytes},
-            **{"bin_starts": 4 * (BINS + 1), "segments": 16 * self.segments, "tile_plans": 8 * self.tiles},
             **{
-                "sheets": 8 * self.sheet_stride * (spare * TILE**2 + cut_texels),
+                "bin_starts": 4 * (BINS + 1),
+                "segments": 16 * self.segments,
+                "tile_plans": 8 * views * self.tiles,
+            },
+            **{
+                "sheets": 8 * setup.sheet_stride * (views * spare * TILE**2 + cut_texels),
                 "saturation": 4 * cut_texels,
             },
         }
@@ -98,7 +113,7 @@ class FrameBuffers:
         if name in ("frame", "instances"):
             buffer, _, size = self.get("parameters")
             return (
-                Slice(buffer, 0, self.rows_at)
+                Slice(buffer, 0, FRAME_FIELDS.itemsize)
                 if name == "frame"
                 else Slice(buffer, self.rows_at, size - self.rows_at)
             )
@@ -121,4 +136,6 @@ class FrameBuffers:
             wide = name == "colour" and is_cpu(self._device) and "float32-blendable" in self._device.features
             format, usage = "rgba32float" if wide else output.layer, wgpu.TextureUsage.RENDER_ATTACHMENT
         usage |= wgpu.TextureUsage.TEXTURE_BINDING
-        return memory.create_texture(self._device, "image", self.setup.size, format, usage).create_view()
+        return memory.create_texture(
+            self._device, "image", self.setup.image_size, format, usage
+        ).create_view()

@@ -45,8 +45,12 @@ class Workspace:
         self._pairs_wanted = self._frames = 0
         self._poll: native.Download | None = None
 
+    def close(self) -> None:
+        self.staging.spare.clear()
+        self._start_afresh(None, 0)
+
     def room_for(self, compiler: Compiler, slots: int) -> int:
-        """The slots of a setup: enough, and not so many as to waste memory."""
+        """The slots of a view: enough, and not so many as to waste memory."""
         slots = max(slots, CHUNK)
         if compiler is not self._compiler or not slots <= self._slots <= 2 * slots + 2**16:
             if 0 < self._slots < slots:  # it will grow again
@@ -64,7 +68,7 @@ class Workspace:
         plan = plans.pop(setup, None)
         if plan is None:
             while len(plans) >= MOST_PLANS or (
-                len(plans) > 1 and sum(math.prod(s.size) for s in plans) > MOST_PIXELS
+                len(plans) > 1 and sum(math.prod(s.image_size) for s in plans) > MOST_PIXELS
             ):
                 del plans[next(iter(plans))]
             before = dict(self._pool)

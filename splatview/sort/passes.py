@@ -48,17 +48,25 @@ class SortPasses:
         self.table_bytes = 4 * self._radix * self._blocks
         self.header_bytes = self.passes * (256 + 4 * self._radix)
 
-    def histogram(self, buffers: SortMemory, count: Any, key_maker: str = "", **more: Any) -> list[Dispatch]:
-        """What must come before the passes. A shader that writes the keys can do it with sort/tally instead.
+    def whole(self, buffers: SortMemory, count: Any) -> list[Dispatch]:
+        """The sort, ending on the first side. A shader that writes the keys can spare it the histogram."""
+        steps = self.from_pass(0, buffers, count)
+        if self.algorithm == "onesweep":
+            steps.insert(
+                0, self._step("histogram", min(self._blocks, HISTOGRAM_GROUPS), 0, buffers, count, {})
+            )
+        if self.passes % 2:
+            steps.append(self._step("copy_back", self._blocks, 1, buffers, count, {}))
+        return steps
 
-        key_maker is a WGSL file whose make_key turns words into keys, in place, and more are its resources.
-        """
-        if self.algorithm != "onesweep" and not key_maker:
-            return []
-        switches = {"KEY_MAKER": key_maker, "MAKES_KEYS": bool(key_maker), "COMPACTS": bool(key_maker)}
-        return [
-            self._step("histogram", min(self._blocks, HISTOGRAM_GROUPS), 0, buffers, count, more, **switches)
-        ]
+    def make_keys(
+        self, buffers: SortMemory, count: Any, maker: str, resources: Any, **constants: Any
+    ) -> Dispatch:
+        """The histogram, after the make_key of a WGSL file has turned the words into keys."""
+        constants |= {"KEY_MAKER": maker, "MAKES_KEYS": True, "COMPACTS": True}
+        return self._step(
+            "histogram", min(self._blocks, HISTOGRAM_GROUPS), 0, buffers, count, resources, **constants
+        )
 
     def one_pass(self, place: int, buffers: SortMemory, count: Any, compacts: bool = False) -> list[Dispatch]:
         steps = [("scatter", self._blocks)]
@@ -72,10 +80,6 @@ class SortPasses:
 
     def from_pass(self, first: int, buffers: SortMemory, count: Any) -> list[Dispatch]:
         return [step for place in range(first, self.passes) for step in self.one_pass(place, buffers, count)]
-
-    def copy_back(self, buffers: SortMemory, count: Any) -> list[Dispatch]:
-        """Brings the result to the first side, if it is not there."""
-        return [self._step("copy_back", self._blocks, 1, buffers, count, {})] if self.passes % 2 else []
 
     def _step(
         self, name: str, groups: int, place: int, buffers: SortMemory, count: Any, more: Any, **switches: Any

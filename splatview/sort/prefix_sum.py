@@ -10,7 +10,8 @@ import wgpu
 from ..gpu import memory
 from ..gpu.adapters import checked_device
 from ..gpu.native import Dispatch
-from ..gpu.shaders import Compiler, ceil_div, compiler
+from ..gpu.shaders import Compiler, ceil_div
+from .check import sorting_compiler
 from .counted import CountedWork, check_buffers
 
 THREADS = 256
@@ -60,7 +61,7 @@ class PrefixSum:
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self.device = checked_device(device)
-        self._compiler = compiler(device)
+        self._compiler = sorting_compiler(device)  # the sort is built on the same scan
 
     def bind(
         self,

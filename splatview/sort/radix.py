@@ -10,8 +10,7 @@ from numpy.typing import DTypeLike
 from ..common.attributes import NoTypos
 from ..gpu import memory
 from ..gpu.adapters import checked_device
-from ..gpu.native import Dispatch
-from ..gpu.shaders import compiler
+from .check import sorting_compiler
 from .counted import CountedWork, check_buffers
 from .passes import SortMemory, SortPasses
 
@@ -56,7 +55,7 @@ class RadixSorter(NoTypos):
             raise ValueError(f"key_type must be one of {KEY_TYPES}; got {self.key_type}")
         if self.key_type == "float32" and key_bits != 32:
             raise ValueError(f"float32 keys need key_bits=32; got {key_bits}")
-        self._compiler = compiler(device)
+        self._compiler = sorting_compiler(device, algorithm)
 
     def create_buffers(self, capacity: int, *, values: bool = True) -> SortBuffers:
         """Buffers for up to capacity keys, and as many values unless values is False."""
@@ -91,14 +90,7 @@ class RadixSorter(NoTypos):
         held = SortMemory(
             (keys, spare_keys), (values, spare_values), scratch(sort.table_bytes), scratch(sort.header_bytes)
         )
-
-        def build(count: wgpu.GPUBuffer) -> list[Dispatch]:
-            return [
-                *sort.histogram(held, count),
-                *sort.from_pass(0, held, count),
-                *sort.copy_back(held, count),
-            ]
-
+        build = partial(sort.whole, held)
         buffers = SortBuffers(
             self, self.device, capacity, {"keys": keys, "values": values, "count": count}, build
         )

@@ -47,7 +47,7 @@ def test_frames_come_in_order_and_stay_valid(renderer):
 def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeypatch, largest_buffer):
     camera = CAMERA.resized(1001, 700)
     wanted = sv.Renderer(SCENE, method="quads").capture(camera, depth=True)
-    monkeypatch.setattr(readback, "LARGEST_DIRECT_COPY", 0)
+    monkeypatch.setattr(readback, "PIECE_BYTES", 512)
     monkeypatch.setattr(readback, "LARGEST_BUFFER", largest_buffer)
     for frame in sv.Renderer(SCENE, method="quads").capture_many([camera] * 5, depth=True):
         assert np.array_equal(frame.rgba, wanted.rgba)

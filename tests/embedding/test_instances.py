@@ -18,7 +18,7 @@ TURN = 0.8, 0.1, 0.5, -0.3
 
 def pages_of(renderer):
     """The buffers that the next frame reads its splats from."""
-    return [work["page"] for _, work in renderer._open.table.layout().pages]
+    return [work["page"] for _, work in renderer._drawer.table.layout().pages]
 
 
 def test_a_scene_cut_in_two_gives_the_whole_scenes_image(any_renderer):

@@ -67,8 +67,8 @@ def test_a_switch_without_its_constant_is_an_error(files):
 
 def test_constants_keep_their_types(files):
     files["a"] = "A B C D $E"
-    header, _ = wgsl.source("a", {"A": True, "B": 7, "C": 0.5, "D": 1e-7, "E": "text", "UNUSED": 1})
-    assert header == "const A = true;\nconst B = 7u;\nconst C = 0.5;\nconst D = 1e-07;\nA B C D text"
+    code, _ = wgsl.source("a", {"A": True, "B": 7, "C": 0.5, "D": 1e-7, "E": "text", "UNUSED": 1})
+    assert code == "A B C D text\nconst A = true;\nconst B = 7u;\nconst C = 0.5;\nconst D = 1e-07;\n"
 
 
 @pytest.mark.parametrize("unroll", [True, False])

@@ -21,7 +21,7 @@ both_methods = pytest.mark.parametrize("method", METHODS)
 
 
 def least_psnr(method, depth_bits):
-    return 55 if method == "tiles" and depth_bits == 32 else 48
+    return 55 if method == "tiles" and depth_bits != 16 else 48
 
 
 def assert_close(name, image, expected, least):
@@ -44,7 +44,7 @@ def assert_scene_depth(name, depth):
 
 
 def assert_shows(renderer, frame, picture, name=""):
-    least = least_psnr(renderer.method, renderer.depth_bits)
+    least = least_psnr(renderer.method, "auto" if renderer.refines_order else renderer.depth_bits)
     assert_close(f"{name} colour, {renderer.method}", frame.rgb, picture.colour, least)
     assert_close(f"{name} alpha, {renderer.method}", frame.alpha, picture.alpha, least)
 
@@ -70,13 +70,12 @@ def encoded(renderer, camera):
     return np.frombuffer(data, np.uint8).reshape(camera.height, camera.width, 4)[..., :3]
 
 
-@cache
-def _loaded(path, antialiased):
-    return replace(sv.load(SHARED / "scenes" / path), antialiased=antialiased)
+loaded = cache(sv.load)
 
 
 def splats_of(view):
-    return _loaded(view["scene"], view.get("antialiased", False))
+    settings = {name: view[name] for name in ("antialiased", "kernel") if name in view}
+    return replace(loaded(SHARED / "scenes" / view["scene"]), **settings)
 
 
 def assert_matches_reference(view, colour, alpha, depth, least):
@@ -95,5 +94,5 @@ def check_views(names, settings):
         for renderer.method, renderer.depth_bits in settings:
             options = {"background": view.get("background", (0, 0, 0)), "depth": "depth" in view}
             frame = renderer.capture(camera_of(view), **options)
-            least = least_psnr(renderer.method, renderer.depth_bits)
+            least = least_psnr(renderer.method, "auto" if renderer.refines_order else renderer.depth_bits)
             assert_matches_reference(view, frame.rgb, frame.alpha, frame.depth, least)

@@ -43,7 +43,7 @@ def check_large_scene(device, method):
 
 @both_methods
 def test_a_scene_larger_than_a_binding_is_split(method):
-    parts = check_large_scene(small_bindings(), method)._open
+    parts = check_large_scene(small_bindings(), method)._drawer
     assert len(parts.table.layout().pages) > 2 and all(
         setup.split_records for setup in parts.workspace._plans
     )

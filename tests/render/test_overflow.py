@@ -36,7 +36,7 @@ def overflowing(level):
 
 
 def last_level(renderer):
-    return memory.read(renderer.device, renderer._open.workspace._pool["pairs"], PAIRS, 1)[0]["coarsening"]
+    return memory.read(renderer.device, renderer._drawer.workspace._pool["pairs"], PAIRS, 1)[0]["coarsening"]
 
 
 def tile_renderer(splats, device=None):

@@ -1,7 +1,8 @@
 """Drawing into NumPy arrays, with drawing, read-back and copying overlapped."""
 
+import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -19,12 +20,14 @@ from .table import Output
 ROW_ALIGNMENT = 256
 DRAWING = 3  # frames submitted and not yet waited for
 COPYING = 4  # frames on their way from mapped memory to arrays
-LARGEST_DIRECT_COPY = 2**22  # bytes; up to here, starting a thread costs more than it saves
+COPY_THREADS = min(os.cpu_count() or 1, 6)
+PIECE_BYTES = 2**21  # the least that is worth a thread
 LARGEST_BUFFER = 2**30
 
 
-def dtype_of(output: Output) -> np.dtype[Any]:
-    return np.dtype(np.uint8 if output.format.endswith("8unorm") else np.float32)
+def empty_frame(outputs: Sequence[Output], shape: tuple[int, ...], transparent: bool) -> Frame:
+    arrays: dict[str, Any] = {out.field: np.empty((*shape, *out.channels), out.dtype) for out in outputs}
+    return Frame(**arrays, transparent=transparent)
 
 
 class Band(NamedTuple):
@@ -40,7 +43,7 @@ class Band(NamedTuple):
 def _bands(setup: FrameSetup, limit: int) -> tuple[list[Band], list[int]]:
     """The bands, and the size of each buffer: as few as the limit allows, since each costs a mapping."""
     bands, sizes = [], [ROW_ALIGNMENT]  # the count of pairs wanted comes first
-    width, height = setup.size
+    width, height = setup.image_size
     for output in setup.outputs:
         stride = ceil_div(width * memory.texel_bytes(output.format), ROW_ALIGNMENT) * ROW_ALIGNMENT
         for top in range(0, height, limit // stride):
@@ -53,17 +56,12 @@ def _bands(setup: FrameSetup, limit: int) -> tuple[list[Band], list[int]]:
 
 
 class Readback:
-    """One frame on its way from the GPU. It may be dropped at any point."""
+    """One frame on its way from the GPU, to a Frame for each of its views. It may be dropped at any point."""
 
-    def __init__(self, workspace: Workspace, setup: FrameSetup, inputs: FrameInputs) -> None:
-        self._workspace, self._setup, self._inputs = workspace, setup, inputs
-        width, height = setup.size
-        self._arrays = {
-            output.field: np.empty(
-                (height, width, output.channels)[: 2 + (output.channels > 1)], dtype_of(output)
-            )
-            for output in setup.outputs
-        }
+    def __init__(
+        self, workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, into: list[Frame]
+    ) -> None:
+        self._workspace, self._setup, self._inputs, self._into = workspace, setup, inputs, into
         self._copies: list[Future[None]] = []
         self._submit()
 
@@ -94,27 +92,40 @@ class Readback:
             self._workspace.staging.take_back(self.download)
             self._submit()
             mapped = self.download.wait()
-        for band in self._bands:
-            if pool and (band.rows.stop - band.rows.start) * band.stride > LARGEST_DIRECT_COPY:
-                self._copies.append(pool.submit(self._copy, band, mapped[band.buffer]))
-            else:
-                self._copy(band, mapped[band.buffer])
+        pieces = [piece for band in self._bands for piece in self._pieces(band, mapped[band.buffer])]
+        threads = min(COPY_THREADS, sum(rows.nbytes for rows, _ in pieces) // PIECE_BYTES)
+        if pool and threads > 1:
+            self._copies = [pool.submit(self._copy, pieces[first::threads]) for first in range(threads)]
+        else:
+            self._copy(pieces)
 
-    def _copy(self, band: Band, mapped: memoryview) -> None:
+    def _pieces(self, band: Band, mapped: memoryview) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+        """Rows of the arrays, each with its source."""
+        (width, height), output = self._setup.size, band.output
+        shape = band.rows.stop - band.rows.start, width, *output.channels
+        strides = band.stride, memory.texel_bytes(output.format), output.dtype.itemsize
+        source = np.ndarray(shape, output.dtype, mapped, band.offset, strides[: len(shape)])
+        done = 0
+        while done < len(source):
+            view, top = divmod(band.rows.start + done, height)
+            count = min(height - top, len(source) - done, ceil_div(PIECE_BYTES, band.stride))
+            yield getattr(self._into[view], output.field)[top : top + count], source[done : done + count]
+            done += count
+
+    def _copy(self, pieces: list[tuple[NDArray[Any], NDArray[Any]]]) -> None:
         """It makes no GPU call, so any thread may do it. Through self, it keeps the mapping alive."""
-        rows: NDArray[Any] = self._arrays[band.output.field][band.rows]
-        strides = band.stride, memory.texel_bytes(band.output.format), rows.itemsize
-        rows[:] = np.ndarray(rows.shape, rows.dtype, mapped, band.offset, strides[: rows.ndim])
+        for rows, source in pieces:
+            rows[:] = source
 
     @property
     def copied(self) -> bool:
         return all(copy.done() for copy in self._copies)
 
-    def finish(self) -> Frame:
+    def finish(self) -> list[Frame]:
         for copy in self._copies:
             copy.result()
         self._workspace.staging.take_back(self.download)
-        return Frame(**self._arrays, transparent=self._inputs.background is None)
+        return self._into
 
 
 def in_turn(readbacks: Iterator[Readback]) -> Iterator[Frame]:
@@ -122,7 +133,7 @@ def in_turn(readbacks: Iterator[Readback]) -> Iterator[Frame]:
     drawing: deque[Readback] = deque()
     copying: deque[Readback] = deque()
     failure: Exception | None = None
-    pool = ThreadPoolExecutor(COPYING)
+    pool = ThreadPoolExecutor(COPY_THREADS)
     try:
         while True:
             try:
@@ -135,7 +146,7 @@ def in_turn(readbacks: Iterator[Readback]) -> Iterator[Frame]:
                 copying.append(drawing.popleft())
             drained = not started and not drawing
             if copying and (drained or len(copying) >= COPYING or copying[0].copied):
-                yield copying.popleft().finish()
+                yield from copying.popleft().finish()
             elif drained:
                 break
     finally:

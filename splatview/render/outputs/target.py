@@ -3,7 +3,7 @@
 import math
 import weakref
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import wgpu
@@ -30,7 +30,7 @@ class Target(NamedTuple):
     storage: bool  # the view can be written from compute, and lasts from frame to frame
 
 
-def checked_colour(background: Sequence[float] | None) -> Colour | None:
+def checked_colour(background: Any) -> Colour | None:
     if background is None:
         return None
     try:
@@ -112,8 +112,10 @@ class Host:
             raise ValueError(f"depth must have a depth format, such as depth32float; got {texture.format}")
         if texture.size[:2] != target.view.size[:2]:
             raise ValueError(f"depth is {texture.size[:2]} in size, but the target is {target.view.size[:2]}")
-        if camera.projection == "fisheye":
-            raise ValueError("a fisheye camera has no projection matrix with which to decode a host's depth")
+        if camera.projection == "fisheye" or camera.lens:
+            raise ValueError(
+                "a fisheye or distorted camera has no projection matrix with which to decode a host's depth"
+            )
         if camera.projection == "orthographic" and camera.far == math.inf:
             raise ValueError("an orthographic camera needs a finite far to decode a host's depth")
         if isinstance(surface, wgpu.GPUTextureView) and texture.size[2] * texture.mip_level_count > 1:

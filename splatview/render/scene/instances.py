@@ -10,22 +10,24 @@ import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, NDArray
 
-from ...camera import Camera, Matrix, affine_matrix, finite_array
+from ...camera import Matrix, affine_matrix, finite_array
+from ...common.arrays import refuse_rows
 from ...common.attributes import NoTypos
 from ...errors import DeviceError, SplatviewError
 from ...gpu import memory, wgsl
 from ...gpu.adapters import check_usable
 from ...gpu.shaders import ceil_div
-from ...splats import Splats
+from ...splats import KERNELS, Splats
 from .layout import Layout
+from .packing import LARGEST_HALF
 from .pages import CHUNK, Dataset
 
 ROW = wgsl.struct_dtype("frame/frame", "Instance")
 SLOT_BYTES = 16  # in the largest array that must fit one binding
 NO_CROP = np.finfo(np.float32).max
-LAST_ROW = [0.0, 0.0, 0.0, 1.0]
-LAST_ROW_BYTES = np.array(LAST_ROW).tobytes()
+LAST_ROW_BYTES = np.eye(4)[3].tobytes()
 MATRIX_BYTES = 128
+INTRINSICS = np.array([0, 4, 2, 5])  # fx, fy, cx and cy in a flattened K
 
 
 def most_slots(device: wgpu.GPUDevice) -> int:
@@ -41,6 +43,14 @@ def _transform_bytes(matrix: ArrayLike | None) -> bytes:
         if data.endswith(LAST_ROW_BYTES) and 0x7F not in exponents and 0xFF not in exponents:
             return data
     return (np.eye(4) if matrix is None else affine_matrix("transform", matrix)).tobytes()
+
+
+def checked_tints(name: str, tints: ArrayLike, shape: tuple[int, ...]) -> Matrix:
+    values = finite_array(name, tints, shape, len(shape) - 1)
+    refuse_rows(
+        name, ((values < 0) | (values > LARGEST_HALF)).any(axis=-1), f"must lie between 0 and {LARGEST_HALF}"
+    )
+    return values
 
 
 def _checked_box(box: ArrayLike) -> Matrix:
@@ -101,6 +111,15 @@ class Instance(NoTypos):
         corners = _checked_box([[-np.inf] * 3, [np.inf] * 3] if box is None else box)
         row["crop_low"], row["crop_high"] = corners.clip(-NO_CROP, NO_CROP)
         self._crop = None if box is None else (corners[0], corners[1])
+
+    @property
+    def tint(self) -> tuple[float, ...]:
+        """Red, green, blue and alpha, which multiply each splat's colour and opacity."""
+        return tuple(self._live()[0].rows["tint"][self._row].tolist())
+
+    @tint.setter
+    def tint(self, tint: ArrayLike) -> None:
+        self._live()[0].rows["tint"][self._row] = checked_tints("tint", tint, (4,))
 
     def update(self, splats: Splats) -> None:
         """Upload splats, of any count and degree, in place of this instance's alone."""
@@ -176,7 +195,7 @@ class InstanceTable:
         instance = Instance(self, dataset, self._end)
         self._end += 1
         self._live[instance] = None
-        self.matrices[instance._row] = matrix
+        self.matrices[instance._row], self.rows["tint"][instance._row] = matrix, 1
         instance.visible, instance.crop, instance._dataset = True, None, None
         self.assign(instance, dataset)
         return instance
@@ -187,6 +206,7 @@ class InstanceTable:
         if dataset is not None:
             row, splats = self.rows[instance._row], dataset.splats
             row["blur"], row["degree"], row["antialiased"] = splats.blur, splats.sh_degree, splats.antialiased
+            row["kernel"] = KERNELS.index(splats.kernel)
             self._origins[instance._row, :, 0] = *splats.origin, 1
 
     def remove(self, instance: Instance) -> None:
@@ -198,29 +218,35 @@ class InstanceTable:
         del self._live[instance]
 
     def move_all(self, transforms: ArrayLike) -> None:
-        matrices = finite_array("transforms", transforms, self.transforms.shape)
-        if len(matrices):
-            worst = np.abs(matrices[:, 3] - LAST_ROW).argmax() // 4
-            affine_matrix(f"transforms[{worst}]", matrices[worst])
-        self.transforms[:] = matrices
+        self.transforms[:] = affine_matrix("transforms", transforms, (len(self._live),))
 
     def close(self) -> None:
         for instance in self.instances:
             self.remove(instance)
+        self._layout = None
 
     def layout(self) -> Layout:
         if self._layout is None:
             self._layout = Layout(self._device, [instance._live()[1] for instance in self._live])
         return self._layout
 
-    def seen_by(self, camera: Camera) -> bytes:
-        """The rows for a camera. Its view joins each transform in float64, which far-off worlds need."""
-        to_camera = camera.view[:3] @ self.transforms
+    def seen_from(
+        self, views: Matrix, Ks: Matrix, transforms: Matrix | None = None, tints: Matrix | None = None
+    ) -> bytes:
+        """The rows for each of V views in turn. transforms (V, N, 4, 4) and tints (V, N, 4) replace our own.
+
+        A view joins each transform in float64, which far-off worlds need.
+        """
+        own = self.transforms
+        to_camera = views[:, None, :3] @ (own if transforms is None else transforms)
         if self.layout().off_origin:
             to_camera[..., 3:] = to_camera @ self._origins[: self._end]
-        (fx, _, cx), (_, fy, cy), _ = camera.K.tolist()
-        rows = self.rows[: self._end]
-        rows["to_camera"], rows["intrinsics"] = to_camera, (fx, fy, cx, cy)
+        rows = self.rows[None, : self._end]
+        if len(views) > 1 or tints is not None:
+            rows = np.frombuffer(bytearray(rows.tobytes() * len(views)), ROW).reshape(len(views), -1)
+        rows["to_camera"], rows["intrinsics"] = to_camera, Ks.reshape(-1, 1, 9).take(INTRINSICS, 2)
+        if tints is not None:
+            rows["tint"] = tints
         return rows.tobytes()
 
 

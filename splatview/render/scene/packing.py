@@ -23,6 +23,8 @@ def _row_max(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 def pack_shapes(splats: Splats, rows: slice) -> NDArray[np.float32]:
     """Mean and largest scale as f32; quaternion, roots of the scales' ratios and opacity in 16 bits."""
     scales, quats = splats.scales[rows], splats.quats[rows]
+    if splats.kernel == "disc":
+        scales = scales * np.array([1, 1, 0], np.float32)
     largest = _row_max(scales)
     packed = np.empty((len(scales), 8), np.float32)
     packed[:, :3] = splats.means[rows]

@@ -13,7 +13,6 @@ from ...sort.prefix_sum import scan_dispatches
 from ..buffers import BINS
 from .stage import Context, Step
 
-PAIRS = "pairs pair_keys pair_slots bin_headers"
 SHARE = wgsl.constant("render/emit_pairs", "SHARE")
 SEARCH_THREADS = wgsl.constant("render/find_bins", "THREADS")
 

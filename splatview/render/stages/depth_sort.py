@@ -7,7 +7,7 @@ from .stage import Context, Step
 
 
 def fit_keys(frame: Context) -> list[Step]:
-    return [frame.dispatch("fit_keys", 1)]
+    return [frame.dispatch("fit_keys", frame.setup.views)]
 
 
 def _memory(frame: Context) -> SortMemory:
@@ -20,8 +20,9 @@ def _memory(frame: Context) -> SortMemory:
 def compact(frame: Context) -> Sequence[Step]:
     """Depths become keys. The sort's first pass then drops the culled slots as it orders the finest digit."""
     passes, held, slots = frame.buffers.depth_sort, _memory(frame), frame["frame"]
-    keys = passes.histogram(held, slots, "frame/sort_key", bands=frame["bands"])
-    return keys + passes.one_pass(0, held, slots, compacts=True)
+    resources = {"frame": slots, "bands": frame["bands"]}
+    keys = passes.make_keys(held, slots, "frame/sort_key", resources, BATCH=frame.setup.views > 1)
+    return [keys, *passes.one_pass(0, held, slots, compacts=True)]
 
 
 def sort(frame: Context) -> Sequence[Step]:

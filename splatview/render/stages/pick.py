@@ -4,7 +4,6 @@ from ...gpu import wgsl
 from ...gpu.shaders import ceil_div
 from .stage import Context, Step
 
-HITS = "hit_slots hit_depths hit_alphas"
 THREADS = wgsl.constant("render/pick", "THREADS")
 
 

@@ -13,8 +13,8 @@ def parameters(frame: Context) -> list[Step]:
     writer = ParameterWriter(setup.compiler, frame["parameters"])
 
     def write(inputs: FrameInputs) -> list[Command]:
-        data = inputs.parameters(setup, buffers.tile_budget(inputs.layout.slots))
-        return writer.write(data.ljust(buffers.rows_at, b"\0") + inputs.instance_rows)
+        data = inputs.parameters(setup.views, buffers.tile_budget(inputs.layout.slots))
+        return writer.write(data[: buffers.rows_at].ljust(buffers.rows_at, b"\0") + inputs.instance_rows)
 
     return [write]
 
@@ -24,9 +24,9 @@ def project(frame: Context) -> list[Step]:
     shader = frame.shader(
         "project", TERMS=terms, ELEMENTS=elements, RECORD_ACCESS="storage, read_write", UNROLL=True
     )
-    bound = shader.bind(frame)
+    bound, views = shader.bind(frame), frame.setup.views
     return [
         lambda inputs: [
-            shader.over(count, bound, *shader.bind_late(page)) for count, page in inputs.layout.pages
+            shader.over(views * count, bound, *shader.bind_late(page)) for count, page in inputs.layout.pages
         ]
     ]

@@ -15,7 +15,7 @@ SIDE = wgsl.constant("render/resolve", "SIDE")
 def draw(frame: Context) -> list[Step]:
     layers = [frame[f"{output.name}_layer"] for output in frame.setup.outputs]
     shader = frame.shader("quads", targets=tuple(layer.texture.format for layer in layers), blend=True)
-    device, bound, box = frame.device, shader.bind(frame), (0, 0, *frame.setup.size)
+    device, bound, box = frame.device, shader.bind(frame), (0, 0, *frame.setup.image_size)
     indices = memory.upload(device, "quad corners", CORNERS.astype(np.uint16), memory.Usage.INDEX)
     vertices = indices, frame["visible"].buffer, wgsl.offset_of(VISIBLE, "quad_indices")
     return [
@@ -34,5 +34,5 @@ def draw(frame: Context) -> list[Step]:
 
 
 def resolve(frame: Context) -> list[Step]:
-    width, height = frame.setup.size
+    width, height = frame.setup.image_size
     return [frame.dispatch("resolve", ceil_div(width, SIDE) * ceil_div(height, SIDE))]

@@ -45,7 +45,11 @@ class Context(Mapping[str, Any]):
         dispatch = shader.dispatch(groups, self)
         if not shader.late_names:
             return dispatch
-        own = {} if self.setup.direct else {"colour_image": self["colour_image"]}
+        own = {
+            name: self[name]
+            for name in shader.late_names
+            if name in self._declared and name not in self.setup.textures
+        }
         name, pipeline, (first,), x, y, _ = dispatch
         return lambda inputs: [
             Dispatch(name, pipeline, (first, *shader.bind_late(own | inputs.textures)), x, y)

@@ -3,11 +3,15 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ...gpu import memory
-from ...gpu.timers import PassTimer
-from ..buffers import PAIRS, VISIBLE
-from ..frame_inputs import FrameInputs, FrameSetup
-from ..workspace import Workspace
+import wgpu
+
+from ..camera import Camera
+from ..gpu import memory
+from ..gpu.timers import PassTimer
+from .buffers import PAIRS, VISIBLE
+from .drawer import Drawer
+from .frame_inputs import Composite
+from .outputs.table import COLOUR
 
 
 @dataclass(frozen=True)
@@ -20,14 +24,17 @@ class Stats:
     shader_ms: dict[str, float] = field(default_factory=dict)  # the same time, by "stage: shader"
 
 
-def measure(workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, frames: int) -> Stats:
-    """Draw the frame this many times back to back, each pass under a timer."""
-    device = workspace.device
+def measure(drawer: Drawer, camera: Camera, frames: int) -> Stats:
+    """Draw the view this many times back to back, as onto a window, each pass under a timer."""
+    device, usage = drawer.device, wgpu.TextureUsage.RENDER_ATTACHMENT
+    setup = drawer.setup(camera, (COLOUR,), ("target",), Composite(COLOUR.format, linear=False, over=False))
+    target = memory.create_texture(device, "image", setup.size, COLOUR.format, usage).create_view()
+    inputs = drawer.inputs(camera, (0, 0, 0), {"target": target})
     # One for each frame: with many pages, 50 frames have more passes than a timer has queries.
     timers = [PassTimer(device) if "timestamp-query" in device.features else None for _ in range(frames)]
     encoder = device.create_command_encoder()
     for timer in timers:
-        buffers = workspace.record(encoder, setup, inputs, timer.stamps if timer else None)
+        buffers = drawer.workspace.record(encoder, setup, inputs, timer.stamps if timer else None)
     device.queue.submit([encoder.finish()])
     stage_ms: dict[str, float] = defaultdict(float)
     shader_ms: dict[str, float] = defaultdict(float)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...camera import Matrix
-from ...gpu import memory
-from ..frame_inputs import FrameInputs, FrameSetup
-from ..scene.instances import Instance
-from ..workspace import Workspace
+from ..camera import Camera, Matrix
+from ..gpu import memory
+from .drawer import Drawer
+from .outputs.table import COLOUR
+from .scene.instances import Instance
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +18,14 @@ class Hit:
     position: Matrix  # in the world: on the pixel's ray, at the splat's depth
 
 
-def pick(
-    workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, instances: list[Instance]
-) -> Hit | None:
-    """The hit at the pixel inputs.origin."""
-    device = workspace.device
+def pick(drawer: Drawer, camera: Camera, pixel: tuple[int, int]) -> Hit | None:
+    setup, inputs = (
+        drawer.setup(camera, (COLOUR,))._replace(method="pick"),
+        drawer.inputs(camera, None, {}, pixel),
+    )
+    device = drawer.device
     encoder = device.create_command_encoder()
-    buffers = workspace.record(encoder, setup, inputs)
+    buffers = drawer.workspace.record(encoder, setup, inputs)
     device.queue.submit([encoder.finish()])
     count = int(memory.read(device, buffers.get("counters").buffer, np.uint32, 1)[0])
     if not count:
@@ -36,5 +37,5 @@ def pick(
     order = np.lexsort([slots, depths])
     best = order[np.argmax(alphas[order] * np.cumprod(np.r_[1, 1 - alphas[order][:-1]]))]
     instance, index = inputs.layout.locate(slots[best])
-    x, y = inputs.origin
-    return Hit(instances[instance], int(index), inputs.camera.unproject(x + 0.5, y + 0.5, depths[best]))
+    x, y = pixel
+    return Hit(drawer.table.instances[instance], int(index), camera.unproject(x + 0.5, y + 0.5, depths[best]))

@@ -1,0 +1,177 @@
+// Walking one segment of a tile's list, front to back, for one 8 x 8 block of the tile.
+// A workgroup is 32 threads, each with two neighbouring pixels. It takes 32 splats at a time, drops those
+// that miss its unfinished pixels, and hands the rest to the shader's `take`. After each batch, the shader's
+// `settle` says whether a thread has an unfinished pixel; the walk stops when none has.
+
+#import frame/kernel
+#import frame/records
+#import frame/queue
+#if OCCLUDED
+#import frame/occluder
+#endif
+
+@bind var<storage> segments: array<Segment>;
+
+const THREADS = 32u;
+const STRIDE = 4u;
+const BLOCKS_ACROSS = TILE / BLOCK;
+// Alpha is computed over MOST_ALPHA, so that its cap is a saturate, which costs nothing.
+const FAINTEST = 1.0 / (255.0 * MOST_ALPHA);
+
+#if HALF
+alias Real = f16;
+#else
+alias Real = f32;
+#endif
+
+struct Block {
+    segment: Segment,  // its end is zero if there is nothing to do
+    number: u32,  // of the segment in its list
+    view: u32,
+    corner: vec2u,
+    pixel: vec2u,  // this thread's first
+}
+
+// A splat of the batch. Ellipses are taken about the block's first pixel, and packed for wide loads.
+struct Staged {
+#if ONLY_ELLIPSES
+    terms: vec4f,  // across, shear, down, peak
+    start: vec2f,  // u and v
+#else
+    record: Record,
+#endif
+    red_green: vec2<Real>,
+    blue: Real,
+#if OCCLUDED
+    centre_depth: f32,
+#endif
+#if KEEPS_SLOTS
+    slot: u32,
+#endif
+#for BLENDED
+    $name: $kind,
+#endfor
+}
+
+var<workgroup> batch: array<Staged, THREADS>;
+
+fn block_of(at: Invocation) -> Block {
+    let index = at.group / (BLOCKS_ACROSS * BLOCKS_ACROSS);
+    if index >= (tile_count() + frame.spare_segments) * view_count() {
+        return Block();
+    }
+    let segment = segments[index];
+    let tile = vec2u(segment.place, segment.place >> 10u) & vec2u(1023u);
+    let corner = tile * TILE + vec2u(at.group, at.group / BLOCKS_ACROSS) % BLOCKS_ACROSS * BLOCK;
+    return Block(segment, segment.place >> 24u, index % view_count(), corner, corner + vec2u(at.thread % 4u * 2u, at.thread / 4u));
+}
+
+// The box around the threads in live, in pixels from the block's first: low x, low y, high x, high y.
+fn box_around(live: u32) -> vec4f {
+    var columns = live | (live >> 16u);
+    columns |= columns >> 8u;
+    columns = (columns | (columns >> 4u)) & 15u;
+    let low = vec2u(firstTrailingBit(columns) * 2u, firstTrailingBit(live) / 4u);
+    let high = vec2u(highest_bit(columns) * 2u + 1u, highest_bit(live) / 4u);
+    return vec4f(vec4u(low, high));
+}
+
+// Put the batch's splats that matter into workgroup memory, and return their number.
+fn stage(at: Invocation, splat: Record, slot: u32, first_pixel: vec2f, box: vec4f) -> u32 {
+    let kept = (slot != NO_SLOT) & meets(splat, box + first_pixel.xyxy);
+    let keepers = ballot(at, kept);
+    let count = countOneBits(keepers);
+    let before = votes_before(at, keepers);
+    let peak = select(-LARGEST, splat.peak + log2(FAINTEST), kept);
+    var staged: Staged;
+#if ONLY_ELLIPSES
+    staged.terms = vec4f(splat.across, splat.shear, splat.down, peak);
+    staged.start = uv_at(splat, first_pixel);
+#else
+    staged.record = splat;
+    staged.record.peak = peak;
+#endif
+    staged.red_green = vec2<Real>(splat.colour.rg);
+    staged.blue = Real(splat.colour.b);
+#if OCCLUDED
+    staged.centre_depth = splat.depth;
+#endif
+#if KEEPS_SLOTS
+    staged.slot = slot;
+#endif
+#for BLENDED
+    staged.$name = ${name}_of(splat);
+#endfor
+    // The others go behind, unable to show, so that the walk can run in whole strides.
+    batch[select(count + at.thread - before, before, kept) % THREADS] = staged;
+    workgroupBarrier();
+    return count;
+}
+
+// What a thread knows of its two pixels.
+struct Pixels {
+    offset: vec2f,  // of the first, in the block
+    samples: array<Sample, 2>,
+    depth_limits: vec2f,
+}
+
+// The splat's alphas at them, over MOST_ALPHA.
+fn alphas_of(splat: Staged, pixels: Pixels) -> vec2<Real> {
+    var powers: vec2f;
+    @unroll for (var p = 0u; p < 2u; p++) {
+#if ONLY_ELLIPSES
+        let offset = pixels.offset + vec2f(f32(p), 0.0);
+        powers[p] = power_at(splat.terms.w, ellipse_uv(splat.terms.x, splat.terms.y, splat.terms.z, splat.start, offset));
+#else
+        powers[p] = power_of(splat.record, pixels.samples[p]);
+#endif
+    }
+#if OCCLUDED
+    powers = select(vec2f(-LARGEST), powers, vec2f(splat.centre_depth) <= pixels.depth_limits);
+#endif
+    let alphas = vec2<Real>(exp2(powers));
+    return saturate(alphas * step(vec2(Real(FAINTEST)), alphas));
+}
+
+// Returns false if the block was finished before it began.
+fn walk(at: Invocation, block: Block) -> bool {
+    var live = ballot(at, settle());
+    if live == 0u {
+        return false;
+    }
+    var pixels: Pixels;
+    pixels.offset = vec2f(block.pixel - block.corner);
+    @unroll for (var p = 0u; p < 2u; p++) {
+        pixels.samples[p] = sample_of(block.view, block.pixel + vec2u(p, 0u));
+#if OCCLUDED
+        pixels.depth_limits[p] = occluder_at(stacked(block.view, block.pixel + vec2u(p, 0u)));
+#endif
+    }
+    let segment = block.segment;
+    let cell = (block.corner >> vec2u((segment.place >> 20u) & 15u)) % 4u;
+    let wanted = 1u << (16u + 4u * cell.y + cell.x);
+    var cursor = Cursor(segment.start, 0u, 0u);
+    var box = box_around(live);
+    var next = next_slot(at, segment.end, wanted, &cursor);
+    let some_slot = pair_slots[segment.start];
+    while live != 0u && cursor.head < cursor.tail + THREADS {
+        // Loaded without a branch, so that the search for the next batch hides the wait for this one.
+        let slot = next;
+        let splat = load_record(select(some_slot, slot, slot != NO_SLOT));
+        workgroupBarrier();
+        next = next_slot(at, segment.end, wanted, &cursor);
+        let count = stage(at, splat, slot, vec2f(block.corner) + 0.5, box);
+        for (var first = 0u; first < count; first += STRIDE) {
+            @unroll for (var k = 0u; k < STRIDE; k++) {
+                let staged = batch[first + k];
+                take(staged, alphas_of(staged, pixels));
+            }
+        }
+        let still_live = ballot(at, settle());
+        if still_live != live {
+            live = still_live;
+            box = box_around(live);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,15 @@
+// Median depth: the camera-space z of the surface splat's centre.
+
+#import frame/record
+
+fn median_at(splat: Record, slot: u32) -> f32 {
+    return splat.depth;
+}
+
+#if SHOWING
+#import frame/depth_ramp
+
+fn show_median(texel: vec4f) -> vec3f {
+    return depth_ramp(texel.x) * f32(texel.x != 0.0);
+}
+#endif

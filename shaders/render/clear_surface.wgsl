@@ -1,0 +1,20 @@
+// Out: the SURFACE outputs as they are where a pixel has no surface. A thread for each texel.
+
+#import common/invocation
+#import frame/frame
+
+#for SURFACE
+@bind var ${name}_image: texture_storage_2d<$format, write>;
+#endfor
+
+const THREADS = 256u;
+
+fn run(at: Invocation) {
+    let index = at.group * THREADS + at.thread;
+    let texel = vec2u(index % frame.size.x, index / frame.size.x);
+    if texel.y < frame.size.y * view_count() {
+#for SURFACE
+        textureStore(${name}_image, texel, vec4<$scalar>($nothing));
+#endfor
+    }
+}
