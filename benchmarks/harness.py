@@ -4,7 +4,7 @@ import functools
 import gc
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 import splatview as sv
 from splatview.gpu import memory
+from splatview.splats import ARRAYS
 
 FRAMES = 100
 load = functools.cache(sv.load)
@@ -99,3 +100,18 @@ def wall_ms(frame: Callable[[], object], wait: Callable[[], object], frames: int
         wait()
         rounds.append(time.perf_counter() - start)
     return 1000 * float(np.median(rounds[1:])) / frames
+
+
+def tensors_of(splats: sv.Splats, cameras: Sequence[sv.Camera]) -> list[Any]:
+    """The first arguments of gsplat's calls."""
+    import torch
+
+    arrays = [getattr(splats, name) for name in ARRAYS]
+    arrays += [np.array([camera.view for camera in cameras]), np.array([camera.K for camera in cameras])]
+    return [torch.tensor(array, dtype=torch.float32, device="cuda") for array in arrays]
+
+
+def print_table(columns: Sequence[str], rows: dict[str, list[str]]) -> None:
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)

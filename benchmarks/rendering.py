@@ -62,12 +62,6 @@ def measure(splats: sv.Splats, camera: sv.Camera, args: argparse.Namespace) -> d
     return row
 
 
-def print_table(columns: list[str], rows: dict[str, list[str]]) -> None:
-    print(f"\n| View | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
-    for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(cells)} |")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path, help="the folder with scenes/ and reference/")

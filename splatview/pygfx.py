@@ -64,7 +64,7 @@ class SplatPass(EffectPass):
         viewport: gfx.Viewport | None = None,
         *,
         method: str = "auto",
-        depth_bits: int = 16,
+        depth_bits: int | str = "auto",
     ) -> None:
         for name, value, kind in ("scene", scene, gfx.WorldObject), ("camera", camera, gfx.Camera):
             if not isinstance(value, kind):

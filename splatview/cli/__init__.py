@@ -27,7 +27,7 @@ other commands (each has its own --help):
   splatview render FILE... -o OUT   one image, a folder of images, or a video
   splatview eval RUN                PSNR and SSIM of a training run's test views
   splatview info [FILE]             a file's contents; with no file, the adapters
-  splatview convert IN OUT.ply      any supported format to a standard 3DGS PLY
+  splatview convert IN... OUT       scenes into one .ply, .spz, .sog, .splat or .glb
 """
 INTERRUPTED = 130  # as shells report SIGINT
 NEGATIVE_VALUE = re.compile(r"-(\.?\d|[xyzXYZ]$)")

@@ -39,7 +39,7 @@ def run(args: Namespace) -> int:
 
 def _scene_facts(args: Namespace) -> dict[str, Any]:
     path = resolve(args.file)
-    splats = loading.read_scene(path, args)
+    splats = loading.read_scene(args.file, args)
     ends = {"min": splats.means.min(0), "max": splats.means.max(0)} if splats else {}
     return {
         "file": os.fsencode(path).decode(errors="replace"),

@@ -41,7 +41,7 @@ def add_data_option(parser: _ActionsContainer) -> None:
     parser.add_argument("--data", type=values.path, metavar="DIR", help="a run's dataset, if it has moved")
 
 
-def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
+def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> None:
     """Every flag that viewing and rendering share. `args.background` is None for transparent."""
     add_scene_options(parser)
     add = (group := parser.add_argument_group("camera")).add_argument
@@ -73,14 +73,14 @@ def add_options(parser: ArgumentParser, *, depth_bits: int = 16) -> None:
     add_renderer_options(group, depth_bits=depth_bits)
 
 
-def add_renderer_options(parser: _ActionsContainer, *, depth_bits: int) -> None:
+def add_renderer_options(parser: _ActionsContainer, *, depth_bits: int | str) -> None:
     """The flags that `make_renderer` reads."""
     add = parser.add_argument
     add("--method", choices=("auto", "quads", "tiles"), default="auto", help="how splats are blended")
     add(
         "--depth-bits",
-        type=int,
-        choices=(16, 24, 32),
+        type=lambda text: int(text) if text in ("16", "24", "32") else text,
+        choices=("auto", 16, 24, 32),
         default=depth_bits,
         help="width of the sort keys; 32 gives the exact order (default: %(default)s)",
     )

@@ -89,7 +89,7 @@ def assert_among_boxes(image, meshes, parts, camera, boxes):
     """An sRGB host's image is its image of the meshes alone, with splats before and behind the boxes."""
 
     def mixed(depths):
-        colour, alpha, _ = oracle.render(parts, camera, None, depths)
+        colour, alpha, *_ = oracle.render(parts, camera, None, depths)
         under = to_linear(meshes[..., :3] / 255)
         return to_srgb(under + alpha[..., None] * (to_linear(colour) - under))
 

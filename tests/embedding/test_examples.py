@@ -39,7 +39,7 @@ def test_the_robots_frames_match_its_poses(scene, tmp_path, monkeypatch):
         saved = np.load(folder / f"{step:04}.npz")
         camera = sv.Camera(np.linalg.inv(saved["camera_to_world"]), saved["K"], 64, 48, near=0.1)
         assert np.angle(complex(*camera.position[:2]) / np.exp(2j * np.pi * step / 3)) == pytest.approx(0)
-        colour, alpha, depth = oracle.render([(splats, matrix)], camera)
+        colour, alpha, depth, *_ = oracle.render([(splats, matrix)], camera)
         assert_close(folder / f"{step:04}.png", colour)
         assert (alpha > 0.51).sum() > 200
         np.testing.assert_allclose(saved["depth"][alpha > 0.51], depth[alpha > 0.51], rtol=0.01)

@@ -20,7 +20,7 @@ LENSES = {
 
 def test_expected_depth(any_renderer, monkeypatch):
     any_renderer.add(SCENE)
-    frame, (_, alpha, depth) = any_renderer.capture(CAMERA, depth=True, dtype=np.float32), expected()
+    frame, (_, alpha, depth, *_) = any_renderer.capture(CAMERA, depth=True, dtype=np.float32), expected()
     assert frame.depth.dtype == np.float32
     assert (alpha > 0.5).sum() > 500
     np.testing.assert_allclose(frame.depth[alpha > 0.5], depth[alpha > 0.5], rtol=0.003)

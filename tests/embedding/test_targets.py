@@ -58,7 +58,7 @@ def test_without_a_background_splats_go_over_the_picture(renderer, format):
     target, srgb = texture(renderer.device, format, (3 * WIDTH, HEIGHT)), format.endswith("-srgb")
     clear(renderer.device, target, (*BACKGROUND, 1))
     camera = CAMERA.refitted(3 * WIDTH, HEIGHT)
-    colour, alpha, _ = oracle.render([(SCENE, renderer.instances[0].transform)], camera, None)
+    colour, alpha, *_ = oracle.render([(SCENE, renderer.instances[0].transform)], camera, None)
     mixed = (to_linear(colour) if srgb else colour) * alpha[..., None] + (1 - alpha[..., None]) * BACKGROUND
     assert_close(draw(renderer, target, camera)[..., :3], to_srgb(mixed) if srgb else mixed)
 
@@ -74,7 +74,7 @@ def test_over_a_transparent_picture_the_result_is_premultiplied(any_renderer):
 def test_linear_writes_linear_light(renderer, format):
     renderer.add(SCENE)
     target = texture(renderer.device, format)
-    colour, alpha, _ = expected(background=None)
+    colour, alpha, *_ = expected(background=None)
     assert_close(draw(renderer, target, linear=True)[..., :3], to_linear(colour) * alpha[..., None])
     image = draw(renderer, target, background=BACKGROUND, linear=True)
     assert_close(image[..., :3], to_linear(expected(background=BACKGROUND).colour))

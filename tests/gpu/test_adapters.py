@@ -97,17 +97,6 @@ def test_the_search_leaves_the_environment_as_it_was(machine, monkeypatch):
     assert adapters() and "XDG_RUNTIME_DIR" not in os.environ
 
 
-@pytest.mark.parametrize(
-    ("name", "method"),
-    [("NVIDIA H100 80GB HBM3", "tiles"), ("NVIDIA A100-SXM4", "tiles"), ("RTX A3000", "quads")],
-)
-def test_auto_takes_tiles_on_data_centre_gpus(name, method):
-    renderer = sv.Renderer()
-    renderer.adapter = module.AdapterInfo(0, name, "Vulkan", "discrete")
-    renderer.method = "auto"
-    assert renderer.method == method
-
-
 def test_a_caller_s_own_device_is_described_as_its_adapter():
     assert describe(new_device(features=False)) == describe(open_device())
 

@@ -38,6 +38,8 @@ class Module(dict):
         """Size and alignment, by WGSL's rules."""
         if re.fullmatch(r"(atomic<)?[fiu]32>?|bool", kind):
             return 4, 4
+        if kind in ("Real", "vec2<Real>"):  # at most f32
+            return (4, 4) if kind == "Real" else (8, 8)
         if vector := re.fullmatch(r"vec(\d)[fiu]", kind):
             return 4 * int(vector[1]), 8 if vector[1] == "2" else 16
         if array := re.fullmatch(r"array<(\w+(?:<.+>)?), (.+)>", kind):
@@ -78,6 +80,7 @@ def kernels(monkeypatch):
             return None
 
     monkeypatch.setattr("splatview.gpu.shaders.Shader", Unbuilt)
+    monkeypatch.setattr("splatview.sort.radix.sorting_compiler", lambda device, _: compiler(device))
     return sources
 
 

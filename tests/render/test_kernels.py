@@ -58,7 +58,7 @@ def test_mixed_kernels_through_each_lens_are_the_oracle_s(lens, method):
 
 SHAPES = {
     "discs far under a pixel, which are all floor": lambda: shaped((1e-4, 1e-4, 9), kernel="disc"),
-    "a disc of scale 1e8": lambda: replace(single((0.2, 0.1, 3), (1e8, 1e8, 1)), kernel="disc"),
+    "a disc of scale 1e8": lambda: replace(single((0.2, 0.1, 3), (1e8, 1e8, 1), 0.8), kernel="disc"),
     "flat rays": lambda: shaped((0.3, 0.2, 1e-7), kernel="ray", count=100),
     "a ray around the camera": lambda: replace(single((0.2, 0.1, 0.5), (2, 1, 3)), kernel="ray"),
 }

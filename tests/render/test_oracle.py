@@ -14,7 +14,7 @@ import splatview as sv
 @pytest.mark.parametrize("name", ["train-sh3", "koala"])
 def test_the_oracle_draws_the_reference_image(name):
     view = reference_views()[name]
-    assert_matches_reference(view, *oracle.render(splats_of(view), camera_of(view)), least=60)
+    assert_matches_reference(view, *oracle.render(splats_of(view), camera_of(view))[:3], least=60)
 
 
 def test_a_round_splat_has_the_alpha_of_the_formula():

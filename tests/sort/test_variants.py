@@ -63,7 +63,7 @@ def test_onesweep_sorts_with_no_patience(monkeypatch):
 
 def test_onesweep_counts_for_itself_the_blocks_that_never_report(monkeypatch):
     """No driver stalls a workgroup on demand, so two blocks in three are made silent."""
-    text = wgsl.text
+    sorter, text = RadixSorter(new_device(), 7, "onesweep"), wgsl.text
     assert text("sort/look_back").count("fn publish(") == 1
     silent = """
         fn publish(block: u32, value: u32, state: u32, counted: u32) {
@@ -72,7 +72,7 @@ def test_onesweep_counts_for_itself_the_blocks_that_never_report(monkeypatch):
         fn really_publish("""
     monkeypatch.setattr(wgsl, "text", lambda name: text(name).replace("fn publish(", silent))
     # One pass, since the next would take the silence for an answer.
-    check_sort(RadixSorter(new_device(), 7, "onesweep"), random_words(100_000))
+    check_sort(sorter, random_words(100_000))
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

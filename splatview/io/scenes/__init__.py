@@ -64,7 +64,7 @@ def load(
         draft = FORMATS[identify(file)].read(file, request.part(0, 0.9))
         splats = draft.finish()
     for message in dict.fromkeys(draft.warnings):
-        warnings.warn(f"{file}: {message}", stacklevel=2)
+        warnings.warn(f"{file}: {message}", stacklevel=4)
     request.report(1)
     return splats
 
