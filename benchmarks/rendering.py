@@ -1,15 +1,16 @@
 """Time splatview beside gsplat on the benchmark views, and compare their images.
 
-python benchmarks/rendering.py SHARED_FOLDER [--no-gsplat] [--method M] [--frames N] [--json FILE]
+python benchmarks/rendering.py SHARED_FOLDER [--no-gsplat] [--method M] [--kernel K] [--json FILE]
 """
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import FRAMES, Loop, camera_of, gpu_bytes, scene_of, views, wall_ms
+from harness import FRAMES, Loop, camera_of, gpu_bytes, print_table, scene_of, tensors_of, views, wall_ms
 from numpy.typing import NDArray
 
 import splatview as sv
@@ -20,40 +21,32 @@ def run_gsplat(splats: sv.Splats, camera: sv.Camera, frames: int) -> tuple[float
     import gsplat
     import torch
 
-    arrays = (
-        splats.means,
-        splats.quats,
-        splats.scales,
-        splats.opacities,
-        splats.sh,
-        camera.view[None],
-        camera.K[None],
-    )
-    tensors = [torch.tensor(array, dtype=torch.float32, device="cuda") for array in arrays]
+    arguments = *tensors_of(splats, [camera]), camera.width, camera.height
+    draw = gsplat.rasterization_2dgs if splats.kernel == "disc" else gsplat.rasterization
+    settings = {"with_ut": True, "with_eval3d": True} if splats.kernel == "ray" else {}
 
     @torch.no_grad()
     def frame() -> Any:
-        size = camera.width, camera.height
-        return gsplat.rasterization(*tensors, *size, sh_degree=splats.sh_degree, packed=False)[0]
+        return draw(*arguments, sh_degree=splats.sh_degree, packed=False, **settings)[0]
 
     time = wall_ms(frame, torch.cuda.synchronize, frames)
-    return time, (frame()[0].clamp(0, 1) * 255).round().byte().cpu().numpy()
+    return time, (frame()[0, ..., :3].clamp(0, 1) * 255).round().byte().cpu().numpy()
 
 
 def measure(splats: sv.Splats, camera: sv.Camera, args: argparse.Namespace) -> dict[str, Any]:
     before = gpu_bytes()
     with sv.Renderer(splats, method=args.method) as renderer:
-        loop = Loop(renderer, camera)
+        loop = Loop(renderer, camera, storage=True)
         row: dict[str, Any] = {"splats": len(splats), "ms": wall_ms(loop.frame, loop.wait, args.frames)}
         row["MB"] = (gpu_bytes() - before) / 1e6
         row["Python ms"] = loop.python_ms() if args.frames >= FRAMES else np.nan
+        images = [loop.image()]
+        loop = Loop(renderer, camera)
+        row["window ms"] = wall_ms(loop.frame, loop.wait, args.frames)
+        images.append(loop.image())
         stats = renderer.stats(min(args.frames, 50))
         row |= {"stages": stats.stage_ms, "shaders": stats.shader_ms, "visible": stats.visible}
         row |= {"adapter": renderer.adapter.name, "method": renderer.method}
-        images = [loop.image()]
-        loop = Loop(renderer, camera, storage=True)
-        row["storage target ms"] = wall_ms(loop.frame, loop.wait, args.frames)
-        images.append(loop.image())
     row["gsplat ms"] = row["dB"] = np.nan
     if not args.no_gsplat:
         row["gsplat ms"], expected = run_gsplat(splats, camera, args.frames)
@@ -68,25 +61,34 @@ def main() -> None:
     parser.add_argument("--views", nargs="+", help="names of the views to run (default: all)")
     parser.add_argument("--no-gsplat", action="store_true", help="for machines without CUDA")
     parser.add_argument("--method", default="auto")
+    parser.add_argument(
+        "--kernel", default="ellipse", help="draw the scenes as discs or rays, beside gsplat's own"
+    )
     parser.add_argument("--frames", type=int, default=FRAMES)
     parser.add_argument("--json", type=Path, help="also write the figures here, for chart.py")
     args = parser.parse_args()
-    chosen = {name: view for name, view in views(args.shared).items() if name in (args.views or [name])}
     rows = {
-        name: measure(scene_of(args.shared, view), camera_of(view), args) for name, view in chosen.items()
+        name: measure(replace(scene_of(args.shared, view), kernel=args.kernel), camera_of(view), args)
+        for name, view in views(args.shared).items()
+        if name in (args.views or [name])
     }
-
-    mean = np.exp(np.mean([np.log(row["times"]) for row in rows.values()]))
     first = next(iter(rows.values()))
-    print(f"{first['adapter']}, method {first['method']}")
+    print(f"{first['adapter']}, method {first['method']}, kernel {args.kernel}")
     formats = {"splats": ",", "gsplat ms": ".2f", "ms": ".3f", "times": ".2f", "dB": ".1f"}
-    formats |= {"storage target ms": ".3f", "Python ms": ".2f", "MB": ",.0f"}
+    formats |= {"window ms": ".3f", "Python ms": ".3f", "MB": ",.0f"}
     print_table(
-        list(formats), {n: [format(row[c], f) for c, f in formats.items()] for n, row in rows.items()}
+        ["View", *formats], {n: [format(row[c], f) for c, f in formats.items()] for n, row in rows.items()}
     )
-    print(f"\nGeometric mean: {mean:.2f} times gsplat")
+    ratios = np.array(
+        [[row["gsplat ms"] / row[column] for column in ("ms", "window ms")] for row in rows.values()]
+    )
+    print(
+        "\nGeometric mean: {:.2f} times gsplat, and {:.2f} into a window".format(
+            *np.exp(np.log(ratios).mean(0))
+        )
+    )
     stages = {name: [f"{time:.3f}" for time in row["stages"].values()] for name, row in rows.items()}
-    print_table(list(first["stages"]), stages)
+    print_table(["View", *first["stages"]], stages)
     if args.json:
         args.json.write_text(json.dumps(rows, indent=1))
 
