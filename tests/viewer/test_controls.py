@@ -136,6 +136,18 @@ def test_the_up_key_visits_all_six_axes_and_reset_keeps_the_choice(user):
     assert ups == [(0, 0, 1), (0, 1, 0), (0, 0, -1), (1, 0, 0), (-1, 0, 0), (0, -1, 0)]
 
 
+@pytest.mark.parametrize(("up", "hinted"), [((0, -1, 0), True), ((0, 0, 1), False)])
+def test_where_nothing_says_which_way_is_up_a_hint_names_the_key(renderer, new_user, up, hinted):
+    user = new_user()
+    user.viewer.host.greeting = ""  # as in a browser
+    renderer.add(replace(blobs(), up=up))
+    user.viewer.request_draw()
+    assert alike(user.picture(), user.expected()) != hinted
+    assert ("U turns it" in user.viewer.hints.text) == hinted
+    user.press("r")
+    assert alike(user.picture(), user.expected())
+
+
 def test_a_camera_that_is_set_is_kept_exactly_and_orbits_about_its_own_up(user):
     camera = sv.Camera.look_at((4, 4, 2), (0, 0, 0), up=(0, 0, 1), width=160, height=120)
     user.viewer.camera = camera

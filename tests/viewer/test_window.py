@@ -4,7 +4,6 @@ import json
 import re
 import signal
 
-import numpy as np
 from viewer.driving import PATIENCE, alike, blobs, command, running
 
 import splatview as sv
@@ -18,8 +17,9 @@ viewer.canvas.set_logical_size(200, 150)
 viewer.canvas.add_event_handler(lambda _: print(viewer.frames_drawn, flush=True), "char")
 """
 SHOW = """
+print("closed", flush=True)
 viewer = sv.show(sv.load("scene.ply"), background=(0, 0, 1))
-print(viewer.camera.width, viewer.hints.text)
+print(viewer.camera.width)
 """
 
 
@@ -125,14 +125,17 @@ def test_poll_keeps_a_window_alive_and_show_returns_when_its_own_is_closed(tmp_p
         desktop.drag((50, 50), (120, 70))
         app.wait_for(lambda: not alike(desktop.picture(), home, least=25))
         desktop.close_window()
-        # The second window's bottom left corner has the hint, with the key that turns the scene.
-        app.wait_for(
-            lambda: "splats" in desktop.title and np.array_equal(desktop.picture()[0, 0], [0, 0, 255])
-        )
-        assert desktop.picture()[-15, 15, 2] < 100 and "1280" not in app.stdout
+        app.wait_for(lambda: "closed" in app.stdout)
+
+        def blue_with_a_hint():
+            top, bottom = desktop.picture()[[0, -15], 15]
+            return tuple(top) == (0, 0, 255) and bottom[2] < 100
+
+        app.wait_for(lambda: "splats" in desktop.title and blue_with_a_hint())
+        assert "1280" not in app.stdout
         desktop.close_window()
         app.ends_cleanly()
-        assert re.search(r"1280 Drag to orbit.* U turns it", app.stdout)
+        assert app.stdout.endswith("1280\n")
 
 
 def test_an_adapter_that_cannot_reach_the_window_is_an_error_and_not_an_abort(tmp_path, desktop):
