@@ -156,7 +156,8 @@ class Sections:
             viewer.background = tuple(np.clip(colour[:3], 0, 1).tolist())
         self._choice("Degree", "max_sh_degree", range(5), renderer.max_sh_degree)
         self._choice("Method", "method", ("quads", "tiles"), renderer.method)
-        self._choice("Key width", "depth_bits", (16, 24, 32), renderer.depth_bits)
+        bits = "auto" if renderer.refines_order else renderer.depth_bits
+        self._choice("Key width", "depth_bits", ("auto", 16, 24, 32), bits)
 
     def _times(self) -> None:
         stats = Stats()

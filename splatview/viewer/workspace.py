@@ -30,7 +30,7 @@ from .rig import fitted
 from .scene_files import SceneFiles
 from .tools import Tools
 
-SHOWS = ("colour", "depth")
+SHOWS = ("colour", "depth", "median", "normals", "ids")
 
 
 class Workspace(NoTypos):
@@ -162,7 +162,7 @@ class Workspace(NoTypos):
     def encode(self, encoder: wgpu.GPUCommandEncoder, target: wgpu.GPUTexture) -> None:
         """Record the scene, as the viewer shows it, into a texture of the canvas's size."""
         camera = fitted(self.navigation.camera, target.width, target.height)
-        self.renderer.encode(encoder, camera, target, background=self.background, show_depth=self.show_depth)
+        self.renderer.encode(encoder, camera, target, background=self.background, show=self.show)
 
     def edited_scene(self) -> Splats:
         """The objects on show as one scene, moved and cropped as they are, with the view's up."""

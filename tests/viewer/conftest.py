@@ -14,7 +14,7 @@ def kept_renderer():
 @pytest.fixture
 def renderer(kept_renderer):
     """An empty renderer whose shaders are already compiled."""
-    settings = {name: getattr(kept_renderer, name) for name in ("method", "depth_bits", "max_sh_degree")}
+    settings = {"method": "auto", "depth_bits": "auto", "max_sh_degree": 4}
     yield kept_renderer
     for instance in list(kept_renderer.instances):
         kept_renderer.remove(instance)

@@ -180,6 +180,18 @@ def test_the_depth_key_swaps_colour_for_depth_and_back(user):
     assert alike(user.picture(), user.expected())
 
 
+def test_the_output_key_goes_round_all_the_outputs(user):
+    user.viewer.renderer.add(blobs(9, seed=5, centre=(1, 0, -1)))
+    pictures = {}
+    for _ in range(5):
+        user.press("n")
+        user.viewer.say("")
+        pictures[user.viewer.show] = user.picture()
+    assert list(pictures) == ["depth", "median", "normals", "ids", "colour"]
+    assert len({picture.tobytes() for picture in pictures.values() if picture.any()}) == 5
+    assert alike(pictures["colour"], user.expected())
+
+
 def test_a_screenshot_is_the_bare_view_in_a_file_that_was_not_there(user):
     Path("splatview-001.png").write_text("precious")
     user.press("h")
@@ -204,7 +216,7 @@ def test_the_printed_camera_renders_the_same_picture(user, capsys, up):
     user.drag((80, 60), (70, 65), button=2)
     user.press("c")
     flags = capsys.readouterr().out.split()
-    assert main(["render", "scene.ply", "-o", "out.png", "--depth-bits", "16", *flags]) == 0
+    assert main(["render", "scene.ply", "-o", "out.png", *flags]) == 0
     assert alike(np.asarray(Image.open("out.png")), user.expected(), least=50)
 
 

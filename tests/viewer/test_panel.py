@@ -72,6 +72,9 @@ def test_its_choices_reach_the_renderer(user, places):
     for setting, value in ("max_sh_degree", 1), ("depth_bits", 24), ("method", "tiles"), ("method", "quads"):
         click(user, places[f"{value}##{setting}"])
         assert getattr(renderer, setting) == value
+    for bits in 16, "auto":
+        click(user, places[f"{bits}##depth_bits"])
+        assert (renderer.depth_bits, renderer.refines_order) == (16, bits == "auto")
     click(user, places["##visible"])
     assert not renderer.instances[0].visible
     assert user.viewer.title.startswith("0 splats")
