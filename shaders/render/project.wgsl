@@ -14,6 +14,8 @@ struct Chunk {
     colours_at: u32,
     index: u32,  // among a view's chunks
     instance_and_count: u32,
+    least: vec4f,  // of its splats' centres and largest scales
+    most: vec4f,
 }
 
 @bind var<storage, read_write> depths: array<u32>;
@@ -24,6 +26,7 @@ struct Chunk {
 
 const THREADS = CHUNK;
 const BRIGHTEST = 65000.0;  // that fits half precision
+const MOST_SIGMAS = 3.34;  // at which an opaque splat fades out
 const COUNT_BITS = 9u;
 const SHAPE_ELEMENTS = 2u;
 const FULLY_SURVEYED_SLOTS = 16384u;
@@ -66,9 +69,36 @@ fn store_record(slot: u32, record: Record) {
 #endif
 }
 
+// Whether none of the chunk's splats can show, so that none need be read. Each test is of a plane, moved out
+// by the most that a splat of any kernel can extend. A lens bends the sides, which then cull nothing.
+fn is_out_of_view(chunk: Chunk, instance: Instance) -> bool {
+    let rows = instance.to_camera;
+    let depth = select(rows[2], vec4f(0.0, 0.0, 0.0, 1.0), ORTHOGRAPHIC);
+    var outside = farthest_along(chunk, rows[2]) < frame.near || -farthest_along(chunk, -rows[2]) > frame.far;
+    if WARPED {
+        return outside;
+    }
+    @unroll for (var axis = 0u; axis < 2u; axis++) {
+        let along = rows[axis] * instance.intrinsics[axis];
+        let edges = vec2f(0.0, f32(frame.size[axis])) - instance.intrinsics[axis + 2u];
+        let border = MOST_SIGMAS * sqrt(instance.blur + 0.5) + 1.0;
+        let steepest = max(-edges.x, edges.y) + JACOBIAN_MARGIN * f32(frame.size[axis]) + border;
+        let extent = MOST_SIGMAS * chunk.most.w * (length(along.xyz) + steepest * length(depth.xyz));
+        outside |= farthest_along(chunk, along - (edges.x - border) * depth) < -extent;
+        outside |= farthest_along(chunk, (edges.y + border) * depth - along) < -extent;
+    }
+    return outside;
+}
+
+// An upper bound on a row's value at the chunk's centres, with room for rounding.
+fn farthest_along(chunk: Chunk, row: vec4f) -> f32 {
+    let terms = vec4f(max(row.xyz * chunk.least.xyz, row.xyz * chunk.most.xyz), row.w);
+    return dot(terms + 1e-5 * abs(terms), vec4f(1.0));
+}
+
 fn project(view: u32, chunk: Chunk, thread: u32, slot: u32) -> u32 {
     let instance = instances[view * frame.view_rows + (chunk.instance_and_count >> COUNT_BITS)];
-    if thread >= chunk.instance_and_count % (1u << COUNT_BITS) || instance.visible == 0u {
+    if thread >= chunk.instance_and_count % (1u << COUNT_BITS) || instance.visible == 0u || is_out_of_view(chunk, instance) {
         return CULLED;
     }
     let place = page[chunk.shapes_at + SHAPE_ELEMENTS * thread];

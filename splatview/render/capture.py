@@ -111,15 +111,13 @@ def _start(
     camera: Camera,
     options: Options,
     into: list[Frame],
-    rows: bytes | None = None,
+    rows: bytes,
     first: int = 0,
 ) -> Readback:
     views = slice(first, first + len(into))
     textures = {name: _texture(drawer.device, picture, views) for name, picture in options.pictures.items()}
     setup = drawer.setup(camera, options.outputs, tuple(textures), views=len(into))
-    return Readback(
-        drawer.workspace, setup, drawer.inputs(camera, options.background, textures, rows=rows), into
-    )
+    return Readback(drawer.workspace, setup, drawer.inputs(camera, options.background, textures), rows, into)
 
 
 def _blank(options: Options, camera: Camera, leading: tuple[int, ...] = ()) -> Frame:
@@ -132,7 +130,7 @@ def _most_views(drawer: Drawer, camera: Camera, options: Options) -> int:
 
 def one(drawer: Drawer, camera: Camera, options: Options) -> Frame:
     options.check_sizes(drawer.checked(camera))
-    readback = _start(drawer, camera, options, [_blank(options, camera)])
+    readback = _start(drawer, camera, options, [_blank(options, camera)], drawer.rows(camera))
     readback.start_copy()
     return readback.finish()[0]
 

@@ -74,10 +74,10 @@ class Drawer:
         background: Colour | None,
         textures: dict[str, Any],
         origin: tuple[int, int] = (0, 0),
-        rows: bytes | None = None,
     ) -> FrameInputs:
-        """rows are those of a batch's views, in place of the camera's own."""
-        self.last_camera = camera
-        if rows is None:
-            rows = self.table.seen_from(camera.view[None], camera.K)
-        return FrameInputs(camera, self.table.layout(), rows, self.max_degree, background, textures, origin)
+        layout = self.table.layout()
+        self.last_camera, layout.latest_frame = camera, None
+        return FrameInputs(camera, layout, self.max_degree, background, textures, origin)
+
+    def rows(self, camera: Camera) -> bytes:
+        return self.table.seen_from(camera.view[None], camera.K)

@@ -51,7 +51,7 @@ def frame_seconds(drawer: Drawer, camera: Camera, frames: int = FRAMES) -> float
         for _ in range(count):
             encoder = drawer.device.create_command_encoder()
             drawer.workspace.follow_demand(setup)
-            drawer.workspace.record(encoder, setup, inputs)
+            drawer.workspace.prepare(setup, inputs).record(encoder, drawer.rows(camera))
             drawer.device.queue.submit([encoder.finish()])
         memory.flush(drawer.device)
         rounds.append((time.perf_counter() - start) / count)

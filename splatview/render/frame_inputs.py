@@ -109,11 +109,10 @@ class FrameSetup(NamedTuple):
 
 
 class FrameInputs(NamedTuple):
-    """Everything that one frame shows, fixed at the time it was asked for."""
+    """What one frame shows, fixed at the time it was asked for. The instance rows say the rest."""
 
-    camera: Camera  # all but its pose and intrinsics, which are in the rows
+    camera: Camera  # all but its pose and intrinsics, which are in the instance rows
     layout: Layout
-    instance_rows: bytes  # for each view in turn
     max_degree: int
     background: Colour | None
     # Any of "occluder", "picture" (a background), and the host's "target" or, for compute, "colour_image".

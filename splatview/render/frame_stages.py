@@ -16,9 +16,11 @@ HITS = "hit_slots hit_depths hit_alphas"
 
 
 def frame_stages(setup: FrameSetup) -> list[Stage]:
-    """Each has its name in Stats, its commands, what it reads, and what it writes. buffers.py has those."""
+    """Each has its name in Stats, its commands, what it reads, and what it writes. buffers.py has those.
+
+    The host writes frame and instances first.
+    """
     stages = [
-        Stage("project", project.parameters, "", "parameters frame instances"),
         Stage("project", project.project, "frame instances", f"{RECORDS} depths footprints surveys"),
         Stage("compact", depth_sort.fit_keys, "surveys", "bands visible counters"),
         Stage("compact", depth_sort.compact, "frame depths bands", DEPTH_SORT),

@@ -25,7 +25,9 @@ def pick(drawer: Drawer, camera: Camera, pixel: tuple[int, int]) -> Hit | None:
     )
     device = drawer.device
     encoder = device.create_command_encoder()
-    buffers = drawer.workspace.record(encoder, setup, inputs)
+    prepared = drawer.workspace.prepare(setup, inputs)
+    prepared.record(encoder, drawer.rows(camera))
+    buffers = prepared.plan.buffers
     device.queue.submit([encoder.finish()])
     count = int(memory.read(device, buffers.get("counters").buffer, np.uint32, 1)[0])
     if not count:

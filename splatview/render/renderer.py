@@ -16,17 +16,19 @@ from ..errors import SplatviewError
 from ..frame import Frame
 from ..gpu import AdapterInfo, describe, open_device
 from ..gpu.adapters import check_owned, check_usable, checked_device
+from ..gpu.native import is_destroyed
 from ..splats import Splats
 from . import capture, first_use
 from .drawer import Drawer
-from .frame_inputs import Composite
-from .outputs.table import COLOUR, DEPTH, HDR_COLOUR, INSTANCE, MEDIAN, NORMALS
-from .outputs.target import Host, Surface, checked_colour
+from .outputs.table import DEPTH, INSTANCE, MEDIAN, NORMALS
+from .outputs.target import Call, Host, Surface, checked_colour, checked_viewport
 from .picking import Hit, pick
 from .scene.instances import Instance
 from .stats import Stats, measure
 
 SHOWN = {"colour": (), "depth": (DEPTH,), "median": (MEDIAN,), "normals": (NORMALS,), "ids": (INSTANCE,)}
+SHOWN_NAMES = tuple(SHOWN)
+NO_FRAME: Any = None, None, ()
 REFINING_BITS = 8  # below the 16 of a key; the pass that compacts orders by them
 
 
@@ -143,19 +145,30 @@ class Renderer(NoTypos):
         """
         drawer = self._open()
         check_owned(self.device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
-        one_of("show", show, tuple(SHOWN))
-        colour, shown = checked_colour(background), SHOWN["depth" if show_depth else show]
-        surface = self._host.target(drawer.checked(camera), target, viewport, format)
-        textures = {} if depth is None else {"occluder": self._host.depth(depth, camera, surface)}
-        if surface.storage and colour and not (linear or shown):
-            textures["colour_image"], first, composite = surface.view, COLOUR, None
-        else:
-            textures["target"], srgb = surface.view, surface.format.endswith("-srgb")
-            composite = Composite(surface.format, srgb or bool(linear), colour is None, shown)
-            first = COLOUR if colour and (srgb or ("8unorm" in surface.format and not linear)) else HDR_COLOUR
-        setup = drawer.setup(camera, (first, *shown), tuple(textures), composite)
-        drawer.workspace.follow_demand(setup)
-        drawer.workspace.record(encoder, setup, drawer.inputs(camera, colour, textures, surface.origin))
+        one_of("show", show, SHOWN_NAMES)
+        layout, shown = drawer.table.layout(), SHOWN["depth" if show_depth else show]
+        call = Call(
+            target, depth, checked_colour(background), checked_viewport(viewport), format, bool(linear), shown
+        )
+        # A host's next frame mostly differs in poses alone, and then the latest one's commands stand.
+        lens = (
+            drawer.checked(camera).projection,
+            camera.distortion,
+            camera.near,
+            camera.far,
+            camera.reversed_z,
+        )
+        key = call, lens, camera.width, camera.height, drawer.method, drawer.key_bits, drawer.max_degree
+        latest, frame, textures = layout.latest_frame or NO_FRAME
+        if (
+            key != latest
+            or any(map(is_destroyed, textures))
+            or not drawer.workspace.follow_demand(frame.plan.buffers.setup)
+        ):
+            frame, textures = self._host.prepare(drawer, camera, call)
+            layout.latest_frame = (key, frame, textures) if textures else None
+        drawer.last_camera = camera
+        frame.record(encoder, drawer.rows(camera))
 
     def capture(
         self,

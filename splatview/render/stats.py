@@ -29,12 +29,16 @@ def measure(drawer: Drawer, camera: Camera, frames: int) -> Stats:
     device, usage = drawer.device, wgpu.TextureUsage.RENDER_ATTACHMENT
     setup = drawer.setup(camera, (COLOUR,), ("target",), Composite(COLOUR.format, linear=False, over=False))
     target = memory.create_texture(device, "image", setup.size, COLOUR.format, usage).create_view()
-    inputs = drawer.inputs(camera, (0, 0, 0), {"target": target})
+    prepared = drawer.workspace.prepare(setup, drawer.inputs(camera, (0, 0, 0), {"target": target}))
+    buffers, rows = prepared.plan.buffers, drawer.rows(camera)
     # One for each frame: with many pages, 50 frames have more passes than a timer has queries.
     timers = [PassTimer(device) if "timestamp-query" in device.features else None for _ in range(frames)]
     encoder = device.create_command_encoder()
     for timer in timers:
-        buffers = drawer.workspace.record(encoder, setup, inputs, timer.stamps if timer else None)
+        if timer:
+            prepared.record_timed(encoder, rows, timer)
+        else:
+            prepared.record(encoder, rows)
     device.queue.submit([encoder.finish()])
     stage_ms: dict[str, float] = defaultdict(float)
     shader_ms: dict[str, float] = defaultdict(float)

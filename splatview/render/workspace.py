@@ -1,7 +1,6 @@
 """A renderer's working memory, and the commands that it keeps for each setup of a frame."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import wgpu
@@ -9,8 +8,9 @@ import wgpu
 from ..errors import DeviceError
 from ..gpu import native, wgsl
 from ..gpu.memory import Staging
-from ..gpu.native import Timestamps
+from ..gpu.parameters import ParameterWriter
 from ..gpu.shaders import Compiler
+from ..gpu.timers import PassTimer
 from .buffers import PAIRS, FrameBuffers
 from .frame_inputs import FrameInputs, FrameSetup
 from .frame_stages import frame_stages
@@ -27,6 +27,26 @@ FRAMES_BETWEEN_POLLS = 64
 class Plan(NamedTuple):
     buffers: FrameBuffers
     steps: list[tuple[str, Step]]  # each with its stage's name
+    writer: ParameterWriter
+
+
+class PreparedFrame(NamedTuple):
+    """A frame's commands. With other instance rows, it shows other poses."""
+
+    plan: Plan
+    parameters: bytes  # the rows follow them in one buffer, for one write a frame
+    stages: list[str]
+    commands: list[native.Command]
+
+    def record(self, encoder: wgpu.GPUCommandEncoder, rows: bytes) -> None:
+        native.record(encoder, self.plan.writer.write(self.parameters + rows) + self.commands)
+
+    def record_timed(self, encoder: wgpu.GPUCommandEncoder, rows: bytes, timer: PassTimer) -> None:
+        """Each command is a pass of its own, since only a pass can be timed."""
+        writing = [("project", command) for command in self.plan.writer.write(self.parameters + rows)]
+        for stage, command in [*writing, *zip(self.stages, self.commands, strict=True)]:
+            timed = not isinstance(command, native.Write)
+            native.record(encoder, [command], timer.stamps(f"{stage}: {command.name}") if timed else None)
 
 
 class Workspace:
@@ -61,7 +81,8 @@ class Workspace:
     def _built(self, setup: FrameSetup, images: dict[str, wgpu.GPUTextureView]) -> Plan:
         buffers = FrameBuffers(setup, self._pool, images, self._pairs_wanted)
         stages = frame_stages(setup)
-        return Plan(buffers, [(s.name, step) for s in stages for step in s.build(Context(s, buffers))])
+        steps = [(stage.name, step) for stage in stages for step in stage.build(Context(stage, buffers))]
+        return Plan(buffers, steps, ParameterWriter(setup.compiler, buffers.get("parameters")))
 
     def _plan(self, setup: FrameSetup) -> Plan:
         plans = self._plans
@@ -82,26 +103,16 @@ class Workspace:
         plans[setup] = plan
         return plan
 
-    def record(
-        self,
-        encoder: wgpu.GPUCommandEncoder,
-        setup: FrameSetup,
-        inputs: FrameInputs,
-        timer: Callable[[str], Timestamps] | None = None,
-    ) -> FrameBuffers:
-        """Record a frame. With a timer, each command is a pass of its own, since only a pass can be timed."""
-        buffers, steps = self._plan(setup)
-        commands: list[native.Command] = []
-        for stage, step in steps:
-            made = step(inputs) if callable(step) else (step,)
-            if timer is None:
-                commands += made
-                continue
-            for command in made:
-                stamps = None if isinstance(command, native.Write) else timer(f"{stage}: {command.name}")
-                native.record(encoder, [command], stamps)
-        native.record(encoder, commands)
-        return buffers
+    def prepare(self, setup: FrameSetup, inputs: FrameInputs) -> PreparedFrame:
+        plan = self._plan(setup)
+        stages, commands = [], []
+        for stage, step in plan.steps:
+            for command in step(inputs) if callable(step) else (step,):
+                stages.append(stage)
+                commands.append(command)
+        data = inputs.parameters(setup.views, plan.buffers.tile_budget(inputs.layout.slots))
+        rows_at = plan.buffers.rows_at
+        return PreparedFrame(plan, data[:rows_at].ljust(rows_at, b"\0"), stages, commands)
 
     def make_room(self, setup: FrameSetup, pairs: int) -> bool:
         """Whether the bin lists could be made to hold this many pairs. If not, frames use larger bins."""
@@ -116,10 +127,14 @@ class Workspace:
             return False
         return True
 
-    def follow_demand(self, setup: FrameSetup) -> None:
-        """Grow the bin lists if earlier frames wanted more. It asks now and then, and never waits."""
+    def follow_demand(self, setup: FrameSetup) -> bool:
+        """Grow the bin lists if earlier frames wanted more. It asks now and then, and never waits.
+
+        Returns whether prepared frames are still up to date.
+        """
         if setup.method != "tiles" or "pairs" not in self._pool:
-            return
+            return True
+        wanted = self._pairs_wanted
         self._frames += 1
         if self._poll is not None and self._poll.arrived:
             poll, self._poll = self._poll, None
@@ -132,3 +147,4 @@ class Workspace:
             buffer = self.staging.lend(4)
             encoder.copy_buffer_to_buffer(self._pool["pairs"], offset, buffer, 0, 4)
             self._poll = native.Download(self.device, encoder, [buffer])
+        return wanted == self._pairs_wanted

@@ -138,9 +138,9 @@ def test_cut_lists_give_the_same_bytes_in_a_batch_and_in_a_list_of_cameras():
 def test_a_batch_is_one_frame_and_fills_out_again_in_flat_memory(one_renderer, monkeypatch):
     one_renderer.add(SCENE)
     first = one_renderer.capture_batch(SMALL, VIEWS, background=PICTURES[0, 0])
-    kept, frames, record = first.rgba.copy(), [], one_renderer._drawer.workspace.record
+    kept, frames, prepare = first.rgba.copy(), [], one_renderer._drawer.workspace.prepare
     monkeypatch.setattr(
-        one_renderer._drawer.workspace, "record", lambda *a: (frames.append(1), record(*a))[1]
+        one_renderer._drawer.workspace, "prepare", lambda *a: (frames.append(1), prepare(*a))[1]
     )
     counts = []
     for _ in range(3):

@@ -59,16 +59,19 @@ class Readback:
     """One frame on its way from the GPU, to a Frame for each of its views. It may be dropped at any point."""
 
     def __init__(
-        self, workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, into: list[Frame]
+        self, workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, rows: bytes, into: list[Frame]
     ) -> None:
         self._workspace, self._setup, self._inputs, self._into = workspace, setup, inputs, into
+        self._rows = rows
         self._copies: list[Future[None]] = []
         self._submit()
 
     def _submit(self) -> None:
         workspace, device, setup = self._workspace, self._workspace.device, self._setup
         encoder = device.create_command_encoder()
-        frame = workspace.record(encoder, setup, self._inputs)
+        prepared = workspace.prepare(setup, self._inputs)
+        prepared.record(encoder, self._rows)
+        frame = prepared.plan.buffers
         self._pair_capacity = frame.pair_capacity
         self._bands, sizes = _bands(setup, min(device.limits["max-buffer-size"], LARGEST_BUFFER))
         buffers = [workspace.staging.lend(size) for size in sizes]

@@ -1,4 +1,4 @@
-"""Checks on the textures and settings that a host hands to encode."""
+"""The textures and settings that a host hands to encode: their checks, and the frame that suits them."""
 
 import math
 import weakref
@@ -10,7 +10,10 @@ import wgpu
 
 from ...camera import Camera
 from ...gpu.adapters import check_owned
-from ..frame_inputs import Colour
+from ..drawer import Drawer
+from ..frame_inputs import Colour, Composite
+from ..workspace import PreparedFrame
+from .table import COLOUR, HDR_COLOUR, Output
 
 TARGET_FORMATS = (
     "rgba8unorm",
@@ -23,11 +26,24 @@ TARGET_FORMATS = (
 Surface: TypeAlias = wgpu.GPUTexture | wgpu.GPUTextureView
 
 
+class Call(NamedTuple):
+    """The arguments of encode that do not change with poses."""
+
+    target: Surface
+    depth: Surface | None
+    background: Colour | None
+    viewport: tuple[int, int, int, int] | None
+    format: str | None
+    linear: bool
+    shown: tuple[Output, ...]
+
+
 class Target(NamedTuple):
     view: wgpu.GPUTextureView
     format: str
     origin: tuple[int, int]  # of the viewport
     storage: bool  # the view can be written from compute, and lasts from frame to frame
+    again: bool  # it is not new, and so is worth keeping things for
 
 
 def checked_colour(background: Any) -> Colour | None:
@@ -75,11 +91,35 @@ class Host:
             views[format]._texture = None  # or the entry would keep its own key alive
         return views[format]
 
+    def prepare(
+        self, drawer: Drawer, camera: Camera, call: Call
+    ) -> tuple[PreparedFrame, list[wgpu.GPUTexture]]:
+        """The frame, and the textures that it uses; none, if the same call may next be drawn another way."""
+        _, depth, background, _, _, linear, shown = call
+        target = self.target(camera, call.target, call.viewport, call.format)
+        textures = {} if depth is None else {"occluder": self.depth(depth, camera, target)}
+        if target.storage and background and not (linear or shown):
+            textures["colour_image"], colour, composite = target.view, COLOUR, None
+        else:
+            textures["target"], srgb = target.view, target.format.endswith("-srgb")
+            composite = Composite(target.format, srgb or linear, background is None, shown)
+            colour = (
+                COLOUR if background and (srgb or ("8unorm" in target.format and not linear)) else HDR_COLOUR
+            )
+        setup = drawer.setup(camera, (colour, *shown), tuple(textures), composite)
+        drawer.workspace.follow_demand(setup)
+        frame = drawer.workspace.prepare(setup, drawer.inputs(camera, background, textures, target.origin))
+        return frame, [
+            getattr(each, "texture", each)
+            for each in (call.target, depth)
+            if each is not None and target.again
+        ]
+
     def target(
         self,
         camera: Camera,
         surface: Surface,
-        viewport: Sequence[int] | None,
+        viewport: tuple[int, int, int, int] | None,
         format: str | None,
     ) -> Target:
         texture = self._texture_of("target", surface, "RENDER_ATTACHMENT")
@@ -89,7 +129,7 @@ class Host:
         if format.removesuffix("-srgb") != texture.format.removesuffix("-srgb"):
             raise ValueError(f"format={format!r} cannot be a view of a {texture.format} texture")
         whole = (0, 0, *texture.size[:2])
-        x, y, width, height = box = whole if viewport is None else _checked_viewport(viewport)
+        x, y, width, height = box = viewport or whole
         if x < 0 or y < 0 or x + width > whole[2] or y + height > whole[3]:
             raise ValueError(
                 f"the viewport {box} does not lie within the target, which is {whole[2]}x{whole[3]}"
@@ -100,11 +140,11 @@ class Host:
                 f"use camera.resized({width}, {height})"
             )
         if isinstance(surface, wgpu.GPUTextureView):
-            return Target(surface, format, (x, y), False)
+            return Target(surface, format, (x, y), False, True)
         # Writing from compute takes a bind group, which pays only for a texture that comes again.
         storage = format == "rgba8unorm" and texture.usage & wgpu.TextureUsage.STORAGE_BINDING
-        storage = storage and texture in self._views
-        return Target(self._view(texture, format), format, (x, y), bool(storage))
+        again = texture in self._views
+        return Target(self._view(texture, format), format, (x, y), bool(storage and again), again)
 
     def depth(self, surface: Surface, camera: Camera, target: Target) -> wgpu.GPUTextureView:
         texture = self._texture_of("depth", surface, "TEXTURE_BINDING")
@@ -123,7 +163,9 @@ class Host:
         return self._view(texture, texture.format.removesuffix("-stencil8"), "depth-only")
 
 
-def _checked_viewport(viewport: Sequence[int]) -> tuple[int, int, int, int]:
+def checked_viewport(viewport: Sequence[int] | None) -> tuple[int, int, int, int] | None:
+    if viewport is None:
+        return None
     try:
         x, y, width, height = box = tuple(map(int, viewport))
         if box == tuple(viewport) and width > 0 and height > 0:

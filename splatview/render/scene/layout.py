@@ -25,6 +25,7 @@ class Layout:
         self.degree = max((dataset.splats.sh_degree for dataset in datasets), default=0)
         self.kernels = tuple(sorted({dataset.splats.kernel for dataset in datasets})) or ("ellipse",)
         self.off_origin = any(any(dataset.splats.origin) for dataset in datasets)
+        self.latest_frame: Any = None  # the renderer's, kept here so that it goes with the pages it names
         self._first_chunks: list[int] = []
         chunks = 0
         tables: dict[wgpu.GPUBuffer, list[NDArray[np.int64]]] = {}
@@ -39,7 +40,9 @@ class Layout:
                     chunks + first // CHUNK,
                     instance << COUNT_BITS | np.minimum(part.count - first, CHUNK),
                 )
-                tables.setdefault(part.page, []).append(np.stack(columns, axis=1))
+                tables.setdefault(part.page, []).append(
+                    np.column_stack([*columns, part.bounds.view(np.uint32)])
+                )
                 chunks += ceil_div(part.count, CHUNK)
         self.slots = chunks * CHUNK
         # For each page, its number of chunks and the resources of project.wgsl.

@@ -10,12 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import wgpu
+from numpy.typing import NDArray
 
 from ...errors import DeviceError
 from ...gpu import memory, wgsl
+from ...gpu.shaders import ceil_div
 from ...splats import Splats
-from .packing import ELEMENT, SHAPE_ELEMENTS, colour_elements, pack_colours, pack_shapes
+from .packing import ELEMENT, SHAPE_ELEMENTS, chunk_bounds, colour_elements, pack_colours, pack_shapes
 
 CHUNK = wgsl.constant("frame/frame", "CHUNK")
 LARGEST_PAGE = 2**31 - 2**16
@@ -33,6 +36,7 @@ class Part:
     offset: int  # in elements
     count: int
     elements_each: int
+    bounds: NDArray[np.float32]  # (chunks, 8), for culling whole chunks
 
     @property
     def size(self) -> int:
@@ -55,23 +59,26 @@ class Dataset:
         for start in starts:
             count = min(most, len(splats) - start)
             page = memory.create_buffer(device, f"{len(splats):,} splats", count * elements * ELEMENT)
-            self.parts.append(Part(page, 0, count, elements))
+            self.parts.append(
+                Part(page, 0, count, elements, np.empty((ceil_div(count, CHUNK), 8), np.float32))
+            )
         for start, part in zip(starts, self.parts, strict=True):
             _fill(device, part, splats, start)
 
 
 def _fill(device: wgpu.GPUDevice, part: Part, splats: Splats, start: int) -> None:
-    colours_at = part.count * SHAPE_ELEMENTS * ELEMENT
-    pieces = [slice(start + i, start + min(i + PIECE, part.count)) for i in range(0, part.count, PIECE)]
+    def pack(first: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        rows = slice(start + first, start + min(first + PIECE, part.count))
+        shapes = pack_shapes(splats, rows)
+        part.bounds[first // CHUNK : (first + PIECE) // CHUNK] = chunk_bounds(shapes, CHUNK)
+        return shapes, pack_colours(splats, rows)
+
+    pieces = range(0, part.count, PIECE)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for first in range(0, len(pieces), PIECES_IN_FLIGHT):
-            batch = pieces[first : first + PIECES_IN_FLIGHT]
-            for pack, base in (pack_shapes, 0), (pack_colours, colours_at):
-                packed: Iterable[Any] = (pool.map if len(batch) > 1 else map)(
-                    pack, [splats] * len(batch), batch
-                )
-                for rows, data in zip(batch, packed, strict=True):
-                    memory.write(device, part.page, base + (rows.start - start) * data.strides[0], data)
+        for batch in (pieces[at : at + PIECES_IN_FLIGHT] for at in range(0, len(pieces), PIECES_IN_FLIGHT)):
+            for first, packed in zip(batch, (pool.map if len(batch) > 1 else map)(pack, batch), strict=True):
+                for base, data in zip((0, part.count * SHAPE_ELEMENTS * ELEMENT), packed, strict=True):
+                    memory.write(device, part.page, base + first * data.strides[0], data)
 
 
 def consolidate(device: wgpu.GPUDevice, parts: Iterable[Part]) -> None:

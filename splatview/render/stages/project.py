@@ -1,22 +1,7 @@
-"""The frame's parameters, and then each splat culled, projected and coloured."""
+"""Culling, projecting and colouring each splat: a dispatch for each page."""
 
-from ...gpu.native import Command
-from ...gpu.parameters import ParameterWriter
-from ..frame_inputs import FrameInputs
 from ..scene.packing import colour_elements
 from .stage import Context, Step
-
-
-def parameters(frame: Context) -> list[Step]:
-    """The instance rows follow the frame's parameters in one buffer, for one write a frame."""
-    setup, buffers = frame.setup, frame.buffers
-    writer = ParameterWriter(setup.compiler, frame["parameters"])
-
-    def write(inputs: FrameInputs) -> list[Command]:
-        data = inputs.parameters(setup.views, buffers.tile_budget(inputs.layout.slots))
-        return writer.write(data[: buffers.rows_at].ljust(buffers.rows_at, b"\0") + inputs.instance_rows)
-
-    return [write]
 
 
 def project(frame: Context) -> list[Step]:
