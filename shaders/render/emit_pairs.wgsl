@@ -35,27 +35,29 @@ struct Binning {
     pairs: u32,
 }
 
+// These two return once: FXC takes an early return's value for uninitialised, and refuses barriers behind it.
 fn finest_within(capacity: u32) -> Binning {
     let last = arrayLength(&usual_offsets) - 1u;  // a run beyond the splats
     let totals = unwrapped(vec2u(usual_offsets[last], coarse_offsets[last]), counters);
+    var binning = Binning(WHOLE, visible.count);
     if totals.x <= capacity {
-        return Binning(0u, totals.x);
+        binning = Binning(0u, totals.x);
+    } else if totals.y <= capacity {
+        binning = Binning(COARSE, totals.y);
     }
-    if totals.y <= capacity {
-        return Binning(COARSE, totals.y);
-    }
-    return Binning(WHOLE, visible.count);
+    return binning;
 }
 
 fn first_pair_of(nth: u32, binning: Binning) -> u32 {
-    if nth * RUN_LENGTH >= visible.count {
-        return binning.pairs;
+    var first = nth * RUN_LENGTH;
+    if first >= visible.count {
+        first = binning.pairs;
+    } else if binning.coarsening == 0u {
+        first = usual_offsets[nth];
+    } else if binning.coarsening == COARSE {
+        first = coarse_offsets[nth];
     }
-    switch binning.coarsening {
-        case 0u: { return usual_offsets[nth]; }
-        case COARSE: { return coarse_offsets[nth]; }
-        default: { return nth * RUN_LENGTH; }
-    }
+    return first;
 }
 
 fn run_holding(pair: u32, binning: Binning) -> u32 {
