@@ -5,9 +5,10 @@ from .camera import Camera
 from .errors import DeviceError, FormatError, SplatviewError
 from .frame import Frame
 from .gpu import AdapterInfo, adapters
-from .io import load
+from .io import load, load_levels
 from .io.cameras import load_cameras, save_cameras
 from .io.runs import Run, load_run
+from .levels import Levels
 from .render import Hit, Instance, Renderer, Stats
 from .splats import Splats
 from .viewer import Viewer, show
@@ -20,6 +21,7 @@ __all__ = [
     "Frame",
     "Hit",
     "Instance",
+    "Levels",
     "Renderer",
     "Run",
     "Splats",
@@ -34,6 +36,7 @@ __all__ = [
     "io",
     "load",
     "load_cameras",
+    "load_levels",
     "load_run",
     "render",
     "save_cameras",

@@ -17,7 +17,13 @@ OPTIONS = "level", "max_splats", "linear_opacity", "linear_scales"  # of sv.load
 def add_loading_options(parser: _ActionsContainer) -> None:
     """The flags that `read_scene` reads."""
     add = parser.add_argument
-    add("--level", type=values.at_least(0), default=0, metavar="N", help="level of a streamed SOG; 0: finest")
+    add(
+        "--level",
+        type=values.at_least(0),
+        default=SUPPRESS,
+        metavar="N",
+        help="one whole level of a streamed SOG; 0: finest",
+    )
     add(
         "--max-splats",
         type=values.at_least(1),
@@ -37,6 +43,11 @@ def read_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
     given = {name: getattr(args, name) for name in OPTIONS if name in args}
     with fraction_bar(f"loading {Path(path).name}") as advance:
         return sv.load(path, progress=advance, **given)
+
+
+def built_levels(splats: sv.Splats) -> sv.Levels:
+    with fraction_bar("building levels") as advance:
+        return sv.Levels.build(splats, progress=advance)
 
 
 @contextmanager

@@ -12,9 +12,11 @@ from typing import Any
 import splatview as sv
 
 from ..demo import load_demo
+from ..io import has_levels
+from ..levels import Scene, outline
 from ..viewer.hosts import NoDisplayError, new_canvas
 from ..viewer.new_files import new_file
-from ..viewer.scene_files import Source, read_sequence, read_source
+from ..viewer.scene_files import Source, read_sequence, read_source, sensible_budget
 from . import options, runs, values
 from .first_view import first_view
 from .messages import UsageError, note
@@ -54,14 +56,14 @@ def run(args: Namespace) -> int:
         raise UsageError("--watch needs a file or a training folder")
     if args.sequence and (args.watch or not args.files):
         raise UsageError("--sequence needs numbered files or their folder, and does not go with --watch")
-    load = partial(options.load_scene, args=args)
+    load = partial(_load, args=args)
     if args.sequence:
         sources = [read_sequence(args.files, load)]
     else:
         sources = [read_source(path, load, wait=args.watch) for path in args.files]
     sources = sources or [Source("demo", splats=options.with_overrides(load_demo(), args))]
     scenes = [source.splats for source in sources if source.splats is not None]
-    first = _home(args, args.files, scenes) if scenes else None
+    first = _home(args, args.files, list(map(outline, scenes))) if scenes else None
     with options.make_renderer(args) as renderer:
         longest = renderer.device.limits["max-texture-dimension-2d"]
         if args.size and max(args.size) > longest:  # wgpu would abort on such a window
@@ -85,6 +87,12 @@ def run(args: Namespace) -> int:
         finally:
             canvas.close()
     return 0
+
+
+def _load(path: Path, args: Namespace) -> Scene:
+    if "level" not in args and has_levels(path):
+        return options.with_overrides(sv.load_levels(path), args)  # type: ignore[arg-type]
+    return options.load_scene(path, args)
 
 
 def _port(args: Namespace) -> int | None:
@@ -130,13 +138,14 @@ def _on_open(viewer: sv.Viewer, args: Namespace, paths: list[Path], scenes: list
 
 
 def _save_picture(
-    args: Namespace, renderer: sv.Renderer, scenes: list[sv.Splats], home: dict[str, Any] | None
+    args: Namespace, renderer: sv.Renderer, scenes: list[Scene], home: dict[str, Any] | None
 ) -> int:
     advice = "To look around in a browser, add --serve"
     if home is None:
         raise sv.SplatviewError(f"there is no display, and no whole scene to make a picture of yet. {advice}")
     for splats in scenes:
         renderer.add(splats)
+    renderer.budget = renderer.budget or sensible_budget(renderer)
     frame = renderer.capture(home["camera"], background=_background(args, args.files))
     with new_file(".png") as path:
         frame.save(path)

@@ -116,6 +116,7 @@ def _start(
 ) -> Readback:
     views = slice(first, first + len(into))
     textures = {name: _texture(drawer.device, picture, views) for name, picture in options.pictures.items()}
+    drawer.table.choose(camera, rows, wait=True)
     setup = drawer.setup(camera, options.outputs, tuple(textures), views=len(into))
     return Readback(drawer.workspace, setup, drawer.inputs(camera, options.background, textures), rows, into)
 
@@ -125,6 +126,10 @@ def _blank(options: Options, camera: Camera, leading: tuple[int, ...] = ()) -> F
 
 
 def _most_views(drawer: Drawer, camera: Camera, options: Options) -> int:
+    """The views of a frame share its layout, so where a budget limits the levels, each is a frame."""
+    if drawer.table.selection().limited:
+        return 1
+    drawer.table.choose(camera, drawer.rows(camera), wait=True)
     return FrameBuffers(drawer.setup(camera, options.outputs), {}, {}, 0).most_views()
 
 

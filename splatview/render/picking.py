@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..camera import Camera, Matrix
+from ..errors import FormatError
 from ..gpu import memory
 from .drawer import Drawer
 from .outputs.table import COLOUR
@@ -14,11 +15,15 @@ from .scene.instances import Instance
 @dataclass(frozen=True, eq=False)
 class Hit:
     instance: Instance
-    index: int  # in the instance's arrays
+    index: int  # its row in instance.splats
     position: Matrix  # in the world: on the pixel's ray, at the splat's depth
 
 
 def pick(drawer: Drawer, camera: Camera, pixel: tuple[int, int]) -> Hit | None:
+    try:
+        drawer.table.choose(camera, drawer.rows(camera), wait=True)
+    except FormatError:  # as on the screen, other levels stand in
+        drawer.table.choose(camera, drawer.rows(camera), wait=False)
     setup, inputs = (
         drawer.setup(camera, (COLOUR,))._replace(method="pick"),
         drawer.inputs(camera, None, {}, pixel),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..frame import Frame
 from ..gpu import AdapterInfo, describe, open_device
 from ..gpu.adapters import check_owned, check_usable, checked_device
 from ..gpu.native import is_destroyed
-from ..splats import Splats
+from ..levels import Scene
 from . import capture, first_use
 from .drawer import Drawer
 from .outputs.table import DEPTH, INSTANCE, MEDIAN, NORMALS
@@ -40,7 +41,7 @@ class Renderer(NoTypos):
 
     def __init__(
         self,
-        splats: Splats | None = None,
+        splats: Scene | None = None,
         *,
         device: wgpu.GPUDevice | None = None,
         adapter: int | str | None = None,
@@ -94,6 +95,27 @@ class Renderer(NoTypos):
         one_of("max_sh_degree", degree, (0, 1, 2, 3, 4))
         self._drawer.max_degree = int(degree)
 
+    @property
+    def budget(self) -> int | None:
+        """The most splats in a frame, met by choosing among Levels for each view. None draws the finest."""
+        return self._drawer.table.budget
+
+    @budget.setter
+    def budget(self, budget: int | None) -> None:
+        if budget is not None and not (
+            isinstance(budget, Real)
+            and not isinstance(budget, bool)
+            and 1 <= budget < math.inf
+            and budget % 1 == 0
+        ):
+            raise ValueError(f"budget must be None or a whole number of splats, 1 or more; got {budget!r}")
+        self._open().table.set_budget(None if budget is None else int(budget))
+
+    @property
+    def loading(self) -> int:
+        """How many splats of levels the latest frame had to do without. Draw again until it is 0."""
+        return self._open().table.selection().loading
+
     def _open(self) -> Drawer:
         if self._closed:
             raise SplatviewError("This renderer is closed")
@@ -115,8 +137,11 @@ class Renderer(NoTypos):
     def transforms(self, transforms: ArrayLike) -> None:
         self._open().table.move_all(transforms)
 
-    def add(self, splats: Splats, transform: ArrayLike | None = None) -> Instance:
-        """Place splats with a 4x4 object-to-world matrix. Instances of one Splats share its GPU data."""
+    def add(self, splats: Scene, transform: ArrayLike | None = None) -> Instance:
+        """Place splats with a 4x4 object-to-world matrix. Instances of one Splats share its GPU data.
+
+        Of Levels, it uploads only the coarsest, and frames bring in the rest as they need it.
+        """
         return self._open().table.add(splats, transform)
 
     def remove(self, instance: Instance) -> None:
@@ -150,6 +175,9 @@ class Renderer(NoTypos):
         call = Call(
             target, depth, checked_colour(background), checked_viewport(viewport), format, bool(linear), shown
         )
+        if layout.contents.streams:
+            layout = drawer.table.choose(drawer.checked(camera), drawer.rows(camera), wait=False)
+            drawer.table.hold_for(encoder)
         # A host's next frame mostly differs in poses alone, and then the latest one's commands stand.
         lens = (
             drawer.checked(camera).projection,
@@ -235,7 +263,11 @@ class Renderer(NoTypos):
         drawer = self._open()
         if frames not in range(1, 51):
             raise ValueError(f"frames must be a whole number from 1 to 50; got {frames!r}")
-        return Stats() if drawer.last_camera is None else measure(drawer, drawer.last_camera, int(frames))
+        if (camera := drawer.last_camera) is None:
+            return Stats()
+        if drawer.table.layout().held is None:  # the instances or the budget have changed since
+            drawer.table.choose(camera, drawer.rows(camera), wait=False)
+        return measure(drawer, camera, int(frames))
 
     def close(self) -> None:
         """Let go of the GPU memory. Frames that are already recorded can still be submitted."""

@@ -9,26 +9,39 @@ import numpy as np
 from ..camera import Matrix
 from ..common.attributes import NoTypos
 from ..errors import SplatviewError
+from ..levels import Levels, Scene, outline
 from ..render import Instance, Renderer
 from ..splats import Splats
 
 Step = dict[tuple[Instance, str], Any]  # the values that some instances' settings had
+MOST_BAKED = 30_000_000  # splats of one streamed scene
 
 
 class Part(NamedTuple):
     """An instance as it is now, safe to hand to another thread."""
 
-    splats: Splats
+    splats: Scene
     transform: Matrix
     crop: tuple[Matrix, Matrix] | None
 
     def cropped(self, step: int = 1) -> Splats:
-        splats = self.splats[::step] if step > 1 else self.splats
+        splats = self._finest(self.splats) if isinstance(self.splats, Levels) else self.splats
+        splats = splats[::step] if step > 1 else splats
         if self.crop is None:
             return splats
         with np.errstate(over="ignore"):
             low, high = np.array(self.crop, np.float32)  # as the GPU compares them
         return splats[((splats.means >= low) & (splats.means <= high)).all(axis=1)]
+
+    def _finest(self, levels: Levels) -> Splats:
+        """Of the leaves that the crop box touches."""
+        low, high = self.crop or (-np.inf, np.inf)
+        leaves = np.flatnonzero(((levels.bounds[:, 1] >= low) & (levels.bounds[:, 0] <= high)).all(axis=1))
+        if (count := levels.run_counts[0, leaves].sum()) > MOST_BAKED:
+            raise SplatviewError(
+                f"Crop it first: {count:,} streamed splats are over the limit of {MOST_BAKED:,}"
+            )
+        return levels[levels.rows_of(leaves)]
 
 
 def visible_parts(renderer: Renderer) -> list[Part]:
@@ -51,7 +64,7 @@ def baked(parts: Iterable[Part], up: Matrix) -> Splats:
 
 def extent(instance: Instance) -> Matrix:
     """The corners of a box that holds all but the floaters, in the coordinates of a crop box."""
-    means = instance.splats.means
+    means = outline(instance.splats).means
     if not len(means):
         return np.array([[-1.0] * 3, [1.0] * 3])
     low, high = np.percentile(means[:: len(means) // 5000 + 1].astype(np.float64), [1, 99], axis=0)

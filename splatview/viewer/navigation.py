@@ -10,6 +10,7 @@ from ..camera import Camera, Matrix, bulk_sphere, finite_array
 from ..camera.camera import framed
 from ..camera.framing import SAMPLE_SIZE, focus_point, sample_of, stated_up, up_of
 from ..camera.rotations import direction
+from ..levels import outline
 from ..render import Renderer
 from ..splats import Splats
 from .edits import visible_parts
@@ -120,7 +121,7 @@ class Navigation:
     def _sample(self) -> Splats:
         """A few of the splats on show, in world space."""
         parts = visible_parts(self._renderer)
-        parts = parts[:: len(parts) // MOST_INSTANCES + 1]
+        parts = [p._replace(splats=outline(p.splats)) for p in parts[:: len(parts) // MOST_INSTANCES + 1]]
         step, scenes = max(1, sum(len(part.splats) for part in parts) // SAMPLE_SIZE), []
         for part in parts:
             splats, matrix = part.cropped(step), part.transform

@@ -68,7 +68,8 @@ class Painter:
     def paint_scene(self, camera: Camera, look: object, *, changed: bool) -> None:
         """Bring the scene's picture up to date, if the scene changed or the view did."""
         renderer, size = self._renderer, (camera.width, camera.height)
-        settings = renderer.method, renderer.depth_bits, renderer.refines_order, renderer.max_sh_degree
+        order = renderer.depth_bits, renderer.refines_order
+        settings = renderer.method, order, renderer.max_sh_degree, renderer.budget
         if settings != self._settings:
             self._settings, changed = settings, True
             self.measure_soon()

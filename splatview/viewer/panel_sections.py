@@ -17,6 +17,7 @@ from .workspace import SHOWS, Workspace
 
 LABEL_WIDTH = 92  # logical pixels
 MOST_OBJECTS = 100
+BUDGETS = 10_000, 50_000_000
 CLAMP = imgui.SliderFlags_.always_clamp
 
 
@@ -158,6 +159,14 @@ class Sections:
         self._choice("Method", "method", ("quads", "tiles"), renderer.method)
         bits = "auto" if renderer.refines_order else renderer.depth_bits
         self._choice("Key width", "depth_bits", ("auto", 16, 24, 32), bits)
+        if renderer.budget is not None:
+            self._label("Budget")
+            flags = CLAMP | imgui.SliderFlags_.logarithmic
+            moved, budget = imgui.slider_int(
+                "##budget", min(renderer.budget, 2**30), *BUDGETS, "%d splats", flags
+            )
+            if moved:
+                renderer.budget = budget
 
     def _times(self) -> None:
         stats = Stats()

@@ -10,6 +10,7 @@ from pathlib import Path
 from .. import io
 from ..common.attributes import NoTypos
 from ..errors import FormatError
+from ..levels import Levels, Scene, outline
 from ..render import Instance, Renderer
 from ..splats import Splats
 from .jobs import Change, Jobs
@@ -18,10 +19,12 @@ from .sequence import Player, in_order, numbered_scenes
 from .watching import Watch, stamp_of
 
 PathLike = str | os.PathLike[str]
-Load = Callable[[Path], Splats]
+Load = Callable[[Path], Scene]
 OnOpen = Callable[[list[Path], list[Splats]], None]
 
 WATCH_INTERVAL = 0.5  # seconds between looks at the files
+BUDGETS = {"discrete": 3_000_000, "cpu": 250_000}  # by the kind of adapter
+OTHER_BUDGET = 1_500_000
 
 
 @dataclass
@@ -31,9 +34,20 @@ class Source(NoTypos):
     name: str
     path: Path | None = None
     watch: Watch | None = None
-    splats: Splats | None = None  # until it is uploaded
+    splats: Scene | None = None  # until it is uploaded
     instance: Instance | None = None
     frames: Sequence[Path] = ()  # of a sequence
+
+
+def open_scene(path: Path) -> Scene:
+    return io.load_levels(path) if io.has_levels(path) else io.load(path)
+
+
+def sensible_budget(renderer: Renderer) -> int | None:
+    """What suits the adapter, over and above the plain splats. Without levels there is none."""
+    scenes = [instance.splats for instance in renderer.instances]
+    plain = [len(scene) for scene in scenes if not isinstance(scene, Levels)]
+    return sum(plain) + BUDGETS.get(renderer.adapter.kind, OTHER_BUDGET) if len(plain) < len(scenes) else None
 
 
 def read_source(path: PathLike, load: Load, *, wait: bool = False) -> Source:
@@ -79,13 +93,14 @@ class SceneFiles(NoTypos):
 
     def __init__(self, renderer: Renderer, messages: Messages, redraw: Change, on_open: OnOpen) -> None:
         self.watch = False
-        self.load = io.load
+        self.load = open_scene
         self.on_open = on_open
         self.sources = []
         self._renderer, self._messages, self._redraw = renderer, messages, redraw
         self.player = Player(self._read_frame, self._show_frame)
         self._reader = Jobs(messages)
         self._next_look = 0.0
+        self._own_budget: int | None = None
 
     def open(self, *paths: PathLike) -> None:
         """Show these files. A bad one raises, and the scene stays as it was."""
@@ -116,8 +131,9 @@ class SceneFiles(NoTypos):
             raise
         self._remove(self.sources)
         self.sources = sources
+        self._fit_budget()
         self.player.reset(max((len(source.frames) for source in sources), default=0), scenes)
-        self.on_open([source.path for source in sources if source.path], scenes)
+        self.on_open([source.path for source in sources if source.path], list(map(outline, scenes)))
         self._redraw()
 
     @property
@@ -137,11 +153,11 @@ class SceneFiles(NoTypos):
         self._reader.cancel()
         self.player.reset(0, [])
 
-    def _read_frame(self, index: int) -> list[Splats]:
+    def _read_frame(self, index: int) -> list[Scene]:
         """A shorter sequence rests on its last frame."""
         return [self.load(s.frames[min(index, len(s.frames) - 1)]) for s in self.sources if s.frames]
 
-    def _show_frame(self, scenes: list[Splats]) -> None:
+    def _show_frame(self, scenes: list[Scene]) -> None:
         for source, splats in zip((s for s in self.sources if s.frames), scenes, strict=True):
             source.splats = splats
             self._upload(source)
@@ -161,14 +177,20 @@ class SceneFiles(NoTypos):
                 changes.append(change)
         return changes
 
-    def _renew(self, source: Source, splats: Splats, file: str) -> None:
+    def _renew(self, source: Source, splats: Scene, file: str) -> None:
         first = not any(other.instance for other in self.sources)
         source.splats = splats
         self._upload(source)
+        self._fit_budget()
         self._redraw()
         if first and source.path:
-            self.on_open([source.path], [splats])
+            self.on_open([source.path], [outline(splats)])
         self._messages.report(f"Loaded {file}: {len(splats):,} splats")
+
+    def _fit_budget(self) -> None:
+        """A budget that someone else has set stands."""
+        if self._renderer.budget == self._own_budget:
+            self._renderer.budget = self._own_budget = sensible_budget(self._renderer)
 
     def _upload(self, source: Source) -> None:
         splats, source.splats = source.splats, None

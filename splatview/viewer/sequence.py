@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ..common.attributes import NoTypos
 from ..io.scenes.detection import SUFFIXES
-from ..splats import ARRAYS, Splats
+from ..levels import Scene, outline
+from ..splats import ARRAYS
 
 MOST_AHEAD, BYTES_AHEAD = 8, 1 << 30  # frames that are loaded before their turn, and their size
 
@@ -36,14 +37,14 @@ class Player(NoTypos):
     count: int  # of frames; 0 while there is no sequence
     shown: int  # the frame on show, which follows index once that is loaded
 
-    def __init__(self, read: Callable[[int], list[Splats]], show: Callable[[list[Splats]], None]) -> None:
+    def __init__(self, read: Callable[[int], list[Scene]], show: Callable[[list[Scene]], None]) -> None:
         self._read, self._show = read, show
         self._threads = ThreadPoolExecutor(2, "splatview")
-        self._loads: dict[int, Future[list[Splats]]] = {}
+        self._loads: dict[int, Future[list[Scene]]] = {}
         self.fps = 30.0
         self.reset(0, [])
 
-    def reset(self, count: int, first: list[Splats]) -> None:
+    def reset(self, count: int, first: list[Scene]) -> None:
         """Stand at the first of so many frames, which is on show already."""
         self._load([])
         self.count, self.shown, self.playing = count, 0, False
@@ -84,8 +85,8 @@ class Player(NoTypos):
             self._fit(load.result())
             self._show(load.result())
 
-    def _fit(self, frame: list[Splats]) -> None:
-        size = sum(getattr(splats, name).nbytes for splats in frame for name in ARRAYS)
+    def _fit(self, frame: list[Scene]) -> None:
+        size = sum(getattr(outline(splats), name).nbytes for splats in frame for name in ARRAYS)
         self._ahead = min(max(BYTES_AHEAD // (size + 1), 1), MOST_AHEAD)
 
     def _load(self, wanted: list[int]) -> None:

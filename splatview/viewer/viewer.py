@@ -6,8 +6,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..levels import Scene
 from ..render import Renderer
-from ..splats import Splats
 from .commands import HELP, Commands
 from .controls import Controls
 from .messages import FAULTS, message_of, printable
@@ -30,7 +30,7 @@ class Viewer(Workspace):
             raise TypeError(f"Viewer takes a Renderer, not {type(renderer).__name__}; for Splats, use show()")
         super().__init__(renderer, canvas, background)
         self.title = ""
-        self.frames_drawn = self._count = 0
+        self.frames_drawn = self._count = self._loading = 0
         self._next_poll_frame = 0.0
         self._panel: Any = None  # made when first shown, since it needs an extra
         self._commands = Commands(self)
@@ -63,10 +63,12 @@ class Viewer(Workspace):
         # A frame that nobody here asked for is the host's, which may have changed anything.
         changed, self._scene_changed = self._scene_changed or not self._stale, False
         self._stale, self._next_poll_frame = False, time.monotonic() + 1 / self.host.rate
+        loading, self._loading = self._loading, 0
         try:
             if changed:
                 self._count = sum(len(item.splats) for item in self.renderer.instances if item.visible)
-            self._paint_scene(changed=changed)
+            self._paint_scene(changed=changed or loading > 0)
+            self._loading = self.renderer.loading
         except FAULTS as error:
             if self.message != message_of(error):  # each report asks for another frame
                 self.report(message_of(error))
@@ -78,7 +80,7 @@ class Viewer(Workspace):
         self.painter.present(self.camera, marks, self._rows(), self._panel.draw if self.show_panel else None)
         self.frames_drawn += 1
         self._update_title()
-        if moving or self.camera_path.previewing or self.files.player.moving:
+        if moving or self._loading or self.camera_path.previewing or self.files.player.moving:
             self.refresh()
 
     def _greet(self) -> None:
@@ -92,6 +94,7 @@ class Viewer(Workspace):
         lines = (
             self.hints.draw(),
             printable(self.files.waiting),
+            f"Loading {self._loading:,} splats" * bool(self._loading),
             self.files.player.status,
             self.tools.status,
             self._messages.draw(),
@@ -100,9 +103,10 @@ class Viewer(Workspace):
 
     def _update_title(self) -> None:
         names, frame_ms = [source.name for source in self.files.sources], self.painter.frame_ms
+        budget = self.renderer.budget or self._count
         parts = (
             ", ".join(names) if len(names) < 4 else f"{len(names)} files",
-            f"{self._count:,} splats",
+            f"{budget:,} of {self._count:,} splats" if budget < self._count else f"{self._count:,} splats",
             self.files.waiting,
             "" if frame_ms is None else f"{frame_ms:.1f} ms",
             "splatview (H for help)",
@@ -124,10 +128,12 @@ class Viewer(Workspace):
         self._panel, self._show_panel = None, False
 
 
-def show(splats: Splats, *, background: ArrayLike = (0, 0, 0)) -> Viewer:
+def show(splats: Scene, *, background: ArrayLike = (0, 0, 0)) -> Viewer:
     """View splats: from a script in a window, until it is closed; in a notebook as a widget."""
-    if not isinstance(splats, Splats):
-        raise TypeError(f"show takes Splats, not {type(splats).__name__}; for a file, use show(load(path))")
+    if not isinstance(splats, Scene):
+        raise TypeError(
+            f"show takes Splats or Levels, not {type(splats).__name__}; for a file, use show(load(path))"
+        )
     viewer = Viewer(Renderer(), background=background)
     viewer.files.show([Source("", splats=splats)])
     viewer.run()

@@ -3,19 +3,23 @@
 import os
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ...common.files import whole_file
+from ...errors import FormatError
+from ...levels import Levels
 from ...splats import Splats
 from ..diagnosis import naming
+from . import sog_tree, streamed_sog, streamed_sog_writer
 from .detection import identify, scene_file
 from .formats import FORMATS, WRITTEN, named_by
 from .progress import Progress
 from .request import Request
 
-__all__ = ["format_of", "load", "resolve", "save"]
+__all__ = ["format_of", "has_levels", "load", "load_levels", "resolve", "save", "save_levels"]
 
 
 def resolve(path: str | os.PathLike[str]) -> Path:
@@ -82,4 +86,34 @@ def save(
         for loss in row.losses(splats):
             warnings.warn(f"{os.fspath(path)}: this format {loss}", stacklevel=3)
         row.write(splats, file, work)
+    work.report(1)
+
+
+def has_levels(path: str | os.PathLike[str]) -> bool:
+    """Whether this is for load_levels. What is wrong with a path is left for load to say."""
+    with suppress(FormatError, OSError):
+        return format_of(path) == "streamed SOG"
+    return False
+
+
+def load_levels(path: str | os.PathLike[str]) -> Levels:
+    """Open a streamed SOG, given its lod-meta.json or its folder. Chunks are read when a frame needs them."""
+    file = resolve(path)
+    with naming(file):
+        if (name := identify(file)) != "streamed SOG":
+            raise FormatError(f"it is {name}, which has no levels; make them with Levels.build(load(path))")
+        return streamed_sog.read_levels(file)
+
+
+def save_levels(
+    levels: Levels, path: str | os.PathLike[str], *, progress: Callable[[float], None] | None = None
+) -> None:
+    """See Levels.save."""
+    given, work = Path(os.path.expanduser(path)), Progress(progress)
+    folder = given.parent if given.name.lower() == sog_tree.NAME else given
+    if folder == given and not folder.is_dir() and (named_by(folder) or folder.suffix.lower() == ".json"):
+        raise ValueError(f"{given}: levels are saved in a folder, or as {sog_tree.NAME} in one")
+    for loss in FORMATS["streamed SOG"].losses(levels[: min(len(levels), streamed_sog_writer.CHUNK_SIZE)]):
+        warnings.warn(f"{given}: this format {loss}", stacklevel=3)
+    streamed_sog_writer.write(levels, folder, work)
     work.report(1)

@@ -63,8 +63,8 @@ class Draft(Arrays):
             return self
         return replace(self, **vars(copies(self, matrices, discs=self.kernel == "disc", stretch_sh=False)))
 
-    def finish(self) -> Splats:
-        """The valid splats, with unit quaternions. Any others are counted in a warning."""
+    def finish(self, keep_rows: bool = False) -> Splats:
+        """The valid splats, with unit quaternions. Any others are counted in a warning, or left as blanks."""
         for first in range(0, len(self), 4 * BLOCK):
             _normalise(self.quats[first : first + 4 * BLOCK])
         np.clip(self.opacities, 0, 1, out=self.opacities)  # merged splats store more than 1
@@ -74,7 +74,7 @@ class Draft(Arrays):
         try:
             return self._splats()
         except ValueError:
-            self._drop_invalid()
+            (self._blank_invalid if keep_rows else self._drop_invalid)()
             return self._splats()
 
     def _flatten_discs(self) -> None:
@@ -84,11 +84,19 @@ class Draft(Arrays):
     def _splats(self) -> Splats:
         return Splats(self.means, self.quats, self.scales, self.opacities, self.sh, **self.settings)
 
-    def _drop_invalid(self) -> None:
-        count = len(self)
+    def _valid(self) -> Any:
         valid = (self.scales >= 0).all(axis=1) & self.quats.any(axis=1)
         for name in ARRAYS:
-            valid &= np.isfinite(getattr(self, name)).reshape(count, -1).all(axis=1)
+            valid &= np.isfinite(getattr(self, name)).reshape(len(self), -1).all(axis=1)
+        return valid
+
+    def _blank_invalid(self) -> None:
+        invalid = ~self._valid()
+        for name in ARRAYS:
+            getattr(self, name)[invalid] = name == "quats"
+
+    def _drop_invalid(self) -> None:
+        count, valid = len(self), self._valid()
         faults = "NaN, an infinite value, a negative size or a zero quaternion"
         if not valid.any():
             raise FormatError(f"every one of its {count:,} splats has {faults}")

@@ -81,7 +81,9 @@ FORMATS = {
         sog_writer.step,
     ),
     "SOG": Format((), sog.read),
-    "streamed SOG": Format((), streamed_sog.read),
+    "streamed SOG": Format(
+        (), streamed_sog.read, None, sog_writer.DEGREE, KERNELS, (*_IN_COMMENTS, "origin"), sog_writer.step
+    ),
     "GLB": Format((".glb",), gltf.read, gltf_writer.write, gltf_writer.DEGREE, keeps=("up", "origin")),
     "glTF": Format((".gltf",), gltf.read),
     "checkpoint": Format((".pt", ".pth", ".ckpt"), checkpoint.read),

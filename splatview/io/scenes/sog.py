@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import FormatError
-from ...splats import SH_COUNTS, Floats, sigmoid
+from ...splats import SH_COUNTS, Floats, Splats, sigmoid
 from ..companions import Archive, Folder, open_archive
 from ..document import Json
 from .draft import ANTIALIASED, Draft
 from .packing import BYTES, lerp, smallest_three
+from .progress import Progress
 from .request import Request
 from .sog_images import Pixels, SogImage
 
@@ -24,14 +25,26 @@ PALETTE_ROW = 64  # entries
 CHANNELS = np.arange(3) * 256  # where each channel's table starts
 
 
+class Survey(NamedTuple):
+    """What a SOG declares."""
+
+    count: int  # type: ignore[assignment]
+    degree: int
+    settings: dict[str, Any]
+
+
 def read(path: Path, request: Request) -> Draft:
     """The splats of a meta.json or a .sog, in their stored order."""
+    return unpack(path, request.part(0, 0.5)).draft(slice(None), request.part(0.5, 1))
+
+
+def unpack(path: Path, request: Request) -> "Unpacked":
     with _opened(path) as (meta, source):
-        return _decode(meta, source, request)
+        return Unpacked(meta, source, request)
 
 
-def survey(path: Path, request: Request) -> tuple[int, int]:
-    """The count and degree that a SOG declares, without reading its images."""
+def survey(path: Path, request: Request) -> Survey:
+    """It reads no image."""
     with _opened(path) as (meta, source):
         return _survey(meta, source, request)
 
@@ -53,55 +66,79 @@ def _version(meta: Json) -> int:
     return int(version)
 
 
-def _survey(meta: Json, source: Folder | Archive, request: Request) -> tuple[int, int]:
+def _survey(meta: Json, source: Folder | Archive, request: Request) -> Survey:
     count = (meta["means"]["shape"].at(0) if _version(meta) == 1 else meta["count"]).whole()
     if count and isinstance(source, Folder):
         request.include(*map(source.locate, _image_names(meta).values()))
-    return count, min(meta["shN"].get("bands", 3).whole(), 4) if "shN" in meta else 0
-
-
-def _decode(meta: Json, source: Folder | Archive, request: Request) -> Draft:
-    version, (count, declared_degree) = _version(meta), _survey(meta, source, request)
-    if count == 0:
-        return Draft.zeros(0, 0)
-    low, high = meta["means"]["mins"].numbers(3), meta["means"]["maxs"].numbers(3)
-    scales = np.exp(_tables(meta["scales"], version, 3))
-    colors = _tables(meta["sh0"], version, 4)
-    alphas = np.array([sigmoid(colors[3]), BYTES / 255, (BYTES / 204) ** 2])[version - 1]
-    rest = _tables(meta["shN"], version, 1)[0] if "shN" in meta else np.empty(0, np.float32)
-
-    images = {}
-    for role, name in _image_names(meta).items():
-        image = images[role] = SogImage(source, name, count * (SH_COUNTS[-1] if role == "palette" else 1))
-        if (held := image.width * image.height) < count and role != "palette":
-            raise FormatError(f"{name!r} is too small: it holds {held:,} of {count:,} splats")
-        request.admit(
-            count, declared_degree
-        )  # once an image bears the count out, and before the next is opened
-        request.spend(held * (16 if role == "palette" else 4), "its images")
-    degree = _degree(meta["shN"], images["palette"]) if "shN" in meta else 0
-    pixels = _decode_images(images, request.part(0, 0.5))
-    if degree:
-        palette = _palette(rest, pixels.pop("palette"), degree)
-
-    draft = Draft.zeros(count, degree)
-    for rows in request.part(0.5, 1).blocks(count):
-        block = {role: values[rows] for role, values in pixels.items()}
-        logs = lerp(low, high, (block["low"][:, :3] + 256.0 * block["high"][:, :3]) / 65535)
-        draft.means[rows] = np.copysign(np.expm1(abs(logs)), logs)
-        draft.quats[rows] = _exponential_map(block) if version == 3 else _smallest_three(block["quats"])
-        draft.scales[rows] = scales.take(block["scales"][:, :3] + CHANNELS)
-        draft.opacities[rows] = alphas.take(block["sh0"][:, 3])
-        if degree:
-            palette.take(_labels(block["labels"], version, len(palette)), 0, draft.sh[rows], "clip")
-        draft.sh[rows, 0] = colors.take(block["sh0"][:, :3] + CHANNELS)
-
-    model = meta.get("model", "").value
+    model, settings = meta.get("model", "").value, dict[str, Any]()
     if model == "antialiased" or meta.get("antialias", False).value is True:
-        draft.settings |= ANTIALIASED
+        settings |= ANTIALIASED
     if model == "2dgs":
-        draft.settings["kernel"] = "disc"
-    return draft
+        settings["kernel"] = "disc"
+    return Survey(count, min(meta["shN"].get("bands", 3).whole(), 4) if "shN" in meta else 0, settings)
+
+
+class Unpacked:
+    """A SOG's pixels, from which any of its splats can be made. At degree 3 they take a tenth the room."""
+
+    def __init__(self, meta: Json, source: Folder | Archive, request: Request) -> None:
+        self._version = version = _version(meta)
+        count, declared_degree, self._settings = _survey(meta, source, request)
+        self.count, self._degree, self._pixels = count, 0, dict[str, Pixels]()
+        if count == 0:
+            return
+        self._range = meta["means"]["mins"].numbers(3), meta["means"]["maxs"].numbers(3)
+        self._scales = np.exp(_tables(meta["scales"], version, 3))
+        self._colors = _tables(meta["sh0"], version, 4)
+        self._alphas = np.array([sigmoid(self._colors[3]), BYTES / 255, (BYTES / 204) ** 2])[version - 1]
+        self._rest = _tables(meta["shN"], version, 1)[0] if "shN" in meta else np.empty(0, np.float32)
+
+        images = {}
+        for role, name in _image_names(meta).items():
+            image = images[role] = SogImage(source, name, count * (SH_COUNTS[-1] if role == "palette" else 1))
+            if (held := image.width * image.height) < count and role != "palette":
+                raise FormatError(f"{name!r} is too small: it holds {held:,} of {count:,} splats")
+            # Once an image bears the count out, and before the next is opened.
+            request.admit(count, declared_degree)
+            request.spend(held * (16 if role == "palette" else 4), "its images")
+        self._degree = _degree(meta["shN"], images["palette"]) if "shN" in meta else 0
+        pixels = _decode_images(images, request)
+        if self._degree:
+            self._palette = pixels.pop("palette").reshape(-1, SH_COUNTS[self._degree] - 1, 4)
+            pixels["labels"] = _labels(pixels["labels"][:count], version, len(self._palette))
+        self._pixels = {role: values[:count] for role, values in pixels.items()}
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> Splats:
+        """Invalid splats are made invisible, since to drop them would move the rows of others."""
+        with np.errstate(all="ignore"):
+            return self.draft(rows).finish(keep_rows=True)
+
+    def draft(self, rows: slice | NDArray[np.int64], progress: Progress | None = None) -> Draft:
+        """Without progress it is one block: a thread beside the renderer's should seldom take the GIL."""
+        pixels: dict[str, NDArray[Any]] = {
+            role: values[rows] if isinstance(rows, slice) else values.take(rows, axis=0)
+            for role, values in self._pixels.items()
+        }
+        draft = Draft.zeros(len(pixels.get("low", ())), self._degree)
+        draft.settings |= self._settings
+        if self._degree:
+            entries = self._palette
+            if len(draft) < len(entries):  # then it is quicker to expand only what is used
+                entries, pixels["labels"] = entries.take(pixels["labels"], axis=0), np.arange(len(draft))
+            palette = _palette(self._rest, entries)
+        for some in progress.blocks(len(draft)) if progress else [slice(None)]:
+            block = {role: values[some] for role, values in pixels.items()}
+            logs = lerp(*self._range, (block["low"][:, :3] + 256.0 * block["high"][:, :3]) / 65535)
+            draft.means[some] = np.copysign(np.expm1(abs(logs)), logs)
+            draft.quats[some] = (
+                _exponential_map(block) if self._version == 3 else _smallest_three(block["quats"])
+            )
+            draft.scales[some] = self._scales.take(block["scales"][:, :3] + CHANNELS)
+            draft.opacities[some] = self._alphas.take(block["sh0"][:, 3])
+            if self._degree:
+                palette.take(block["labels"], 0, draft.sh[some], "clip")
+            draft.sh[some, 0] = self._colors.take(block["sh0"][:, :3] + CHANNELS)
+        return draft
 
 
 def _image_names(meta: Json) -> dict[str, str]:
@@ -150,10 +187,9 @@ def _tables(entry: Json, version: int, channels: int) -> Floats:
     return lerp(low, high, BYTES / 255).astype(np.float32)
 
 
-def _palette(table: Floats, pixels: Pixels, degree: int) -> Floats:
+def _palette(table: Floats, entries: Pixels) -> Floats:
     """(entries, K, 3), with room for the constant term, so that a splat's SH is one row to copy."""
-    entries = pixels.reshape(-1, SH_COUNTS[degree] - 1, 4)
-    palette = np.zeros((len(entries), SH_COUNTS[degree], 3), np.float32)
+    palette = np.zeros((len(entries), entries.shape[1] + 1, 3), np.float32)
     palette[:, 1:] = table[entries[..., :3]]
     return palette
 

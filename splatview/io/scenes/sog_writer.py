@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.files import whole_file
+from ...levels import Scene
 from ...splats import SH_COUNTS, Splats
 from ...splats.arrays import sample
 from ...splats.morton import morton_order
@@ -22,6 +23,9 @@ from .sog_images import encode_image
 
 DEGREE = 3
 MAX_PALETTE = 1 << 16
+IMAGES = [
+    f"{name}.webp" for name in ("means_l", "means_u", "quats", "scales", "sh0", "shN_centroids", "shN_labels")
+]
 
 
 def write(splats: Splats, file: BinaryIO, progress: Progress) -> None:
@@ -46,14 +50,19 @@ def step(splats: Splats) -> float:
     return float((span / 65535 * (1 + np.median(abs(sample(splats.means)), axis=0))).max())
 
 
+def model_of(scene: Scene) -> dict[str, str]:
+    if scene.kernel == "disc":
+        return {"model": "2dgs"}
+    return {"model": "antialiased"} if scene.antialiased else {}
+
+
 def _signed_logs(means: NDArray[Any]) -> NDArray[Any]:
     return np.copysign(np.log1p(abs(means), dtype=np.float64), means)
 
 
 def _files(splats: Splats, progress: Progress) -> dict[str, bytes]:
     meta: dict[str, Any] = {"version": 2, "asset": {"generator": "splatview"}, "count": len(splats)}
-    if splats.kernel == "disc" or splats.antialiased:
-        meta["model"] = "2dgs" if splats.kernel == "disc" else "antialiased"
+    meta |= model_of(splats)
     if splats.antialiased:
         meta["antialias"] = True
     images = _images(splats, meta, progress.part(0, 0.7)) if splats else {}
@@ -97,7 +106,7 @@ def _images(splats: Splats, meta: dict[str, Any], progress: Progress) -> dict[st
         size = min(1 << len(splats).bit_length() - 1, MAX_PALETTE)
         centres, labels = palette(rest, weights, size, progress.part(0.2, 1))
         book, codes = codebook(centres)
-        names = ["shN_centroids.webp", "shN_labels.webp"]
+        names = IMAGES[-2:]
         images[names[0]] = codes.reshape(-1, 3), PALETTE_ROW * (SH_COUNTS[degree] - 1)
         images[names[1]] = np.column_stack([labels & 255, labels >> 8, 0 * labels]), width
         meta["shN"] = {"count": len(centres), "bands": degree, "codebook": book.tolist(), "files": names}

@@ -3,35 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 import weakref
+from collections import deque
 from typing import Any
 
 import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, NDArray
 
-from ...camera import Matrix, affine_matrix, finite_array
+from ...camera import Camera, Matrix, affine_matrix, finite_array
 from ...common.arrays import refuse_rows
 from ...common.attributes import NoTypos
 from ...errors import DeviceError, SplatviewError
 from ...gpu import memory, wgsl
 from ...gpu.adapters import check_usable
 from ...gpu.shaders import ceil_div
+from ...levels import Levels, Scene
 from ...splats import KERNELS, Splats
-from .layout import Layout
+from .layout import Contents, Layout
 from .packing import LARGEST_HALF
-from .pages import CHUNK, Dataset
+from .pages import CHUNK, SLOT_BYTES, Dataset, most_slots
+from .selection import Selection
+from .stream import Stream
 
 ROW = wgsl.struct_dtype("frame/frame", "Instance")
-SLOT_BYTES = 16  # in the largest array that must fit one binding
+RECENT_LAYOUTS = 8  # of encode, whose runs stay for frames that may be finished but not yet submitted
 NO_CROP = np.finfo(np.float32).max
 LAST_ROW_BYTES = np.eye(4)[3].tobytes()
 MATRIX_BYTES = 128
 INTRINSICS = np.array([0, 4, 2, 5])  # fx, fy, cx and cy in a flattened K
-
-
-def most_slots(device: wgpu.GPUDevice) -> int:
-    return memory.binding_limit(device) // SLOT_BYTES
 
 
 def _transform_bytes(matrix: ArrayLike | None) -> bytes:
@@ -65,20 +66,21 @@ def _checked_box(box: ArrayLike) -> Matrix:
 class Instance(NoTypos):
     """Splats placed in a renderer's world. Renderer.add makes one."""
 
-    def __init__(self, table: InstanceTable, dataset: Dataset, row: int) -> None:
+    def __init__(self, table: InstanceTable, dataset: Dataset | Stream, row: int) -> None:
         self._table = weakref.ref(table)
-        self._dataset: Dataset | None = dataset
+        self._dataset: Dataset | Stream | None = dataset
         self._row = row
         self._crop: tuple[Matrix, Matrix] | None = None
 
-    def _live(self) -> tuple[InstanceTable, Dataset]:
+    def _live(self) -> tuple[InstanceTable, Dataset | Stream]:
         table = self._table()
         if table is None or self._dataset is None:
             raise SplatviewError("This instance was removed, or its renderer is closed")
         return table, self._dataset
 
     @property
-    def splats(self) -> Splats:
+    def splats(self) -> Scene:
+        """What was added. Either kind gives the splat of a Hit or a Frame's index as splats[index]."""
         return self._live()[1].splats
 
     @property
@@ -121,7 +123,7 @@ class Instance(NoTypos):
     def tint(self, tint: ArrayLike) -> None:
         self._live()[0].rows["tint"][self._row] = checked_tints("tint", tint, (4,))
 
-    def update(self, splats: Splats) -> None:
+    def update(self, splats: Scene) -> None:
         """Upload splats, of any count and degree, in place of this instance's alone."""
         table, old = self._live()
         table.assign(self, table.upload(splats, replacing=old))
@@ -138,8 +140,11 @@ class InstanceTable:
         self._device = device
         self._live: dict[Instance, None] = {}
         self._end = self._chunks = 0  # rows in use, with the gaps; chunks of all instances
-        self._uploaded: weakref.WeakValueDictionary[int, Dataset] = weakref.WeakValueDictionary()
-        self._layout: Layout | None = None
+        self._uploaded: weakref.WeakValueDictionary[int, Dataset | Stream] = weakref.WeakValueDictionary()
+        self._selection: Selection | None = None
+        self.budget: int | None = None
+        self._warned = False
+        self._recent: deque[object] = deque(maxlen=RECENT_LAYOUTS)
         self.rows: NDArray[np.void] = np.zeros(0, ROW)
         self.matrices: Matrix = np.zeros((0, 4, 4))
         self._origins: Matrix = np.zeros((0, 4, 1))
@@ -169,10 +174,14 @@ class InstanceTable:
             self._close_gaps()
         return self.matrices[: self._end]
 
-    def _check_room(self, splats: Splats, replacing: Dataset | None = None) -> None:
+    def _check_room(self, splats: Scene, replacing: Dataset | Stream | None = None) -> None:
         check_usable(self._device)
+        if isinstance(splats, Levels):
+            return
         if not isinstance(splats, Splats):
-            raise TypeError(f"expected Splats, as from splatview.load; got {type(splats).__name__}")
+            raise TypeError(
+                f"expected Splats, as from splatview.load, or Levels; got {type(splats).__name__}"
+            )
         slots = (self._chunks + ceil_div(len(splats), CHUNK) - _chunks_in(replacing)) * CHUNK
         if slots > (most := most_slots(self._device)):
             raise DeviceError(
@@ -181,12 +190,15 @@ class InstanceTable:
                 f"{memory.mebibytes(most * SLOT_BYTES)}, enough for {most:,} splats in all"
             )
 
-    def upload(self, splats: Splats, replacing: Dataset | None = None) -> Dataset:
+    def upload(self, splats: Scene, replacing: Dataset | Stream | None = None) -> Dataset | Stream:
         self._check_room(splats, replacing)
-        dataset = self._uploaded[id(splats)] = Dataset(self._device, splats)
+        dataset = (
+            Stream(self._device, splats) if isinstance(splats, Levels) else Dataset(self._device, splats)
+        )
+        self._uploaded[id(splats)] = dataset
         return dataset
 
-    def add(self, splats: Splats, transform: ArrayLike | None) -> Instance:
+    def add(self, splats: Scene, transform: ArrayLike | None) -> Instance:
         matrix = np.frombuffer(_transform_bytes(transform)).reshape(4, 4)
         self._check_room(splats)
         dataset = self._uploaded.get(id(splats)) or self.upload(splats)
@@ -200,9 +212,9 @@ class InstanceTable:
         self.assign(instance, dataset)
         return instance
 
-    def assign(self, instance: Instance, dataset: Dataset | None) -> None:
+    def assign(self, instance: Instance, dataset: Dataset | Stream | None) -> None:
         self._chunks += _chunks_in(dataset) - _chunks_in(instance._dataset)
-        instance._dataset, self._layout = dataset, None
+        instance._dataset, self._selection = dataset, None
         if dataset is not None:
             row, splats = self.rows[instance._row], dataset.splats
             row["blur"], row["degree"], row["antialiased"] = splats.blur, splats.sh_degree, splats.antialiased
@@ -223,12 +235,44 @@ class InstanceTable:
     def close(self) -> None:
         for instance in self.instances:
             self.remove(instance)
-        self._layout = None
+        self._selection = None
+
+    def set_budget(self, budget: int | None) -> None:
+        if budget != self.budget:
+            self.budget, self._selection, self._warned = budget, None, False
+            for dataset in self._uploaded.values():
+                if budget is not None and isinstance(dataset, Stream):
+                    dataset.shrink_to(budget)
+
+    def selection(self) -> Selection:
+        if self._selection is None:
+            contents = Contents(self._device, [instance._live()[1] for instance in self._live])
+            self._selection = Selection(contents, self.budget)
+            if self.budget is not None and contents.plain_counts.sum() > self.budget and not self._warned:
+                self._warned = True
+                warnings.warn(
+                    f"Plain splats are drawn whole, and these {contents.plain_counts.sum():,} exceed the "
+                    f"budget of {self.budget:,}; add Levels.build(splats) in their place",
+                    stacklevel=4,
+                )
+        return self._selection
 
     def layout(self) -> Layout:
-        if self._layout is None:
-            self._layout = Layout(self._device, [instance._live()[1] for instance in self._live])
-        return self._layout
+        """With levels, the one that was last chosen."""
+        return (self._selection or self.selection()).layout
+
+    def choose(self, camera: Camera, rows: bytes, *, wait: bool) -> Layout:
+        """Choose levels for the first view of these rows. Only a choice that waits raises for damage."""
+        if not self.layout().contents.streams:
+            return self.layout()
+        return self.selection().choose(camera, np.frombuffer(rows, ROW, len(self._live)), wait)
+
+    def hold_for(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        """Keep the layout's runs in place for a frame that its host will submit at some time unknown."""
+        held = self.layout().held
+        vars(encoder).setdefault("_splatview", []).append(held)
+        if not self._recent or self._recent[-1] is not held:
+            self._recent.append(held)
 
     def seen_from(
         self, views: Matrix, Ks: Matrix, transforms: Matrix | None = None, tints: Matrix | None = None
@@ -239,7 +283,7 @@ class InstanceTable:
         """
         own = self.transforms
         to_camera = views[:, None, :3] @ (own if transforms is None else transforms)
-        if self.layout().off_origin:
+        if self.layout().contents.off_origin:
             to_camera[..., 3:] = to_camera @ self._origins[: self._end]
         rows = self.rows[None, : self._end]
         if len(views) > 1 or tints is not None:
@@ -250,5 +294,5 @@ class InstanceTable:
         return rows.tobytes()
 
 
-def _chunks_in(dataset: Dataset | None) -> int:
-    return 0 if dataset is None else ceil_div(len(dataset.splats), CHUNK)
+def _chunks_in(dataset: Dataset | Stream | None) -> int:
+    return ceil_div(len(dataset.splats), CHUNK) if isinstance(dataset, Dataset) else 0

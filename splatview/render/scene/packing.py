@@ -36,9 +36,9 @@ def pack_shapes(splats: Splats, rows: slice) -> NDArray[np.float32]:
     return packed
 
 
-def chunk_bounds(shapes: NDArray[np.float32], chunk: int) -> NDArray[np.float32]:
-    """For each chunk of packed shapes, the least and then the most of x, y, z and the largest scale."""
-    starts, columns = np.arange(0, len(shapes), chunk), np.ascontiguousarray(shapes[:, :4].T)
+def run_bounds(shapes: NDArray[np.float32], starts: NDArray[np.int64]) -> NDArray[np.float32]:
+    """For each run of packed shapes, the least and then the most of x, y, z and the largest scale."""
+    columns = np.ascontiguousarray(shapes[:, :4].T)
     return np.vstack([end.reduceat(columns, starts, axis=1) for end in (np.minimum, np.maximum)]).T
 
 

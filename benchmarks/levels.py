@@ -1,0 +1,177 @@
+"""Levels of detail: a walk through streamed cities, and the rate and quality of building.
+
+    python benchmarks/levels.py [walk] [build] [--scale S]
+
+The scale multiplies every count of splats and of pixels, for a machine without a GPU.
+"""
+
+import argparse
+import json
+import math
+import multiprocessing
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import street
+from harness import Loop, gpu_bytes, print_table
+
+import splatview as sv
+from splatview.testing import psnr
+
+BLOCK, BUDGET, CITIES = 1_000_000, 3_000_000, {"10M": (2, 5), "100M": (10, 10)}  # streets, and blocks in each
+STREET, STREET_BLOCKS, STREET_BUDGET = 13_500_000, 8, 2_000_000
+CORNER = np.array([1000.0, 0, 1000.0])  # so far out, SOG's logarithms are nearly linear across a block
+SECONDS, SPEED, SWING = 10, 5, math.radians(60)  # of a walk; metres a second; the head's turn to each side
+LEAST_PSNR = 30
+
+
+def camera_of(eye, turn, scale):
+    size = {"width": round(1920 * scale**0.5), "height": round(1080 * scale**0.5)}
+    return sv.Camera.look_at(eye, np.add(eye, (math.sin(turn), 0, math.cos(turn))), fov=60, **size)
+
+
+def write_city(folder, name, streets, blocks):
+    """A tree in which one block's images serve every block, each moved by a meta.json of its own."""
+    block, filenames = json.loads((folder / "lod-meta.json").read_text()), []
+
+    def moved(node, shift, first):
+        bound = {end: (corner + shift).tolist() for end, corner in node["bound"].items()}
+        if "children" in node:
+            return {"bound": bound, "children": [moved(child, shift, first) for child in node["children"]]}
+        return {
+            "bound": bound,
+            "lods": {n: run | {"file": first + run["file"]} for n, run in node["lods"].items()},
+        }
+
+    def joined(nodes):
+        if len(nodes) == 1:
+            return nodes[0]
+        halves = joined(nodes[: len(nodes) // 2]), joined(nodes[len(nodes) // 2 :])
+        low, high = (np.array([half["bound"][end] for half in halves]) for end in ("min", "max"))
+        return {
+            "bound": {"min": low.min(axis=0).tolist(), "max": high.max(axis=0).tolist()},
+            "children": halves,
+        }
+
+    nodes = []
+    for place in np.ndindex(streets, blocks):
+        shift = np.array([(place[0] - streets // 2) * (street.WIDTH + 8), 0, place[1] * street.LENGTH])
+        nodes.append(moved(block["tree"], shift, len(filenames)))
+        for chunk in block["filenames"]:
+            meta = json.loads((folder / chunk).read_text())
+            for end in "mins", "maxs":
+                ends = meta["means"][end]
+                ends[::2] = np.log1p(np.expm1(ends[::2]) + shift[::2]).tolist()
+            filenames.append(chunk.replace("meta", f"{name}-{len(nodes)}"))
+            (folder / filenames[-1]).write_text(json.dumps(meta))
+    tree = {"lodLevels": block["lodLevels"], "filenames": filenames, "tree": joined(nodes)}
+    (folder / f"{name}.json").write_text(json.dumps(tree))
+    return folder / f"{name}.json"
+
+
+def walk(tree, scale):
+    """In a process of its own. Each frame is waited for, and the camera goes by the clock."""
+
+    def camera_at(seconds):
+        return camera_of(CORNER + np.array([0, -1.7, 2 + SPEED * seconds]), SWING * math.sin(seconds), scale)
+
+    def frame():
+        before = time.perf_counter()
+        loop.frame()
+        loop.wait()
+        return time.perf_counter() - before
+
+    start = time.perf_counter()
+    renderer = sv.Renderer(levels := sv.load_levels(tree))
+    renderer.budget = int(BUDGET * scale)
+    loop = Loop(renderer, camera_at(0), storage=True)
+    frame()
+    first, first_image = time.perf_counter() - start, loop.image()
+    while renderer.loading:
+        frame()
+    sharp, sharp_image = time.perf_counter() - start, loop.image()
+
+    times, start = [], time.perf_counter()
+    while (seconds := time.perf_counter() - start) < SECONDS:
+        loop.camera = camera_at(seconds)
+        times.append(1000 * frame())
+    last_image, gpu = loop.image(), gpu_bytes()
+    host = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+    # The mark is a capture with four times the budget.
+    renderer.budget *= 4
+    marks = renderer.capture(loop.camera).rgb, renderer.capture(camera_at(0)).rgb
+    scores = psnr(first_image, marks[1]), psnr(sharp_image, marks[1]), psnr(last_image, marks[0])
+    assert scale < 1 or min(scores[1:]) >= LEAST_PSNR, scores
+    return {
+        "Splats, leaves, levels": f"{len(levels):,}, {len(levels.bounds):,}, {len(levels.counts)}",
+        "Frames in the walk": f"{len(times):,}",
+        "Median frame, ms": f"{np.median(times):.2f}",
+        "90th and 99th percentile, ms": ", ".join(f"{ms:.2f}" for ms in np.percentile(times, [90, 99])),
+        "Three slowest, ms": ", ".join(f"{ms:.0f}" for ms in sorted(times)[:-4:-1]),
+        "First picture, s (dB)": f"{first:.2f} ({scores[0]:.1f})",
+        "Fully loaded, s (dB)": f"{sharp:.2f} ({scores[1]:.1f})",
+        "Last frame of the walk, dB": f"{scores[2]:.1f}",
+        "GPU memory, MB": f"{gpu / 1e6:,.0f}",
+        "Peak host memory, MB": f"{host / 1e6:,.0f}",
+    }
+
+
+def write_cities(folder, scale):
+    start, count = time.perf_counter(), int(BLOCK * scale)
+    # Leaves as large as Levels.build gives a scene of 100M.
+    sv.Levels.build(street.block(count, 3, at=CORNER), leaf_size=math.ceil(count / 32)).save(folder)
+    trees = [write_city(folder, name, *shape) for name, shape in CITIES.items()]
+    print(f"The cities took {time.perf_counter() - start:.0f} s to make")
+    sv.Renderer().close()  # so that no walk pays for the first check of the driver
+    return trees
+
+
+def apart(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def walks(scale):
+    with tempfile.TemporaryDirectory() as folder:
+        results = [apart(walk, tree, scale) for tree in apart(write_cities, Path(folder), scale)]
+    print_table(["", *CITIES], {name: [result[name] for result in results] for name in results[0]})
+
+
+def build(scale):
+    count = int(STREET * scale / STREET_BLOCKS)
+    blocks = [street.block(count, 0, n, (0, 0, n * street.LENGTH)) for n in range(STREET_BLOCKS)]
+    for name, splats in (
+        ("One block, degree 3", street.block(count, 3)),
+        ("Street", sv.Splats.concatenate(blocks)),
+    ):
+        start = time.perf_counter()
+        levels = sv.Levels.build(splats)
+        rate = (time.perf_counter() - start) / len(splats) * 1e6
+        print(f"{name}: {len(splats):,} splats, {rate:.2f} s a million")
+
+    views = {"From one end": (2, 0), "From the middle": (80, -0.5), "Across": (80, 1.3)}
+    cameras = [camera_of((0, -1.7, z), turn, scale) for z, turn in views.values()]
+    pictures = []
+    for scene, budget in (splats, None), (levels, int(STREET_BUDGET * scale)), (levels.level(2), None):
+        with sv.Renderer(scene) as renderer:
+            renderer.budget = budget
+            pictures.append([frame.rgb for frame in renderer.capture_many(cameras)])
+    rows = [
+        [f"{psnr(other, finest):.1f}" for other in others] for finest, *others in zip(*pictures, strict=True)
+    ]
+    print_table(["dB", "Chosen", f"Level 2, {levels.counts[2]:,}"], dict(zip(views, rows, strict=True)))
+
+
+if __name__ == "__main__":
+    parts = {"walk": walks, "build": build}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=" or ".join(parts))
+    parser.add_argument("--scale", type=float, default=1)
+    args = parser.parse_args()
+    for part in args.parts:
+        parts[part](args.scale)

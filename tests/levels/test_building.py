@@ -1,0 +1,115 @@
+"""Levels.build: what the levels hold, and how they look."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from levels.roads import road
+from scene_checks import allocating_at_most, assert_same, random_scene
+from support import SHARED, needs_shared
+
+import splatview as sv
+from splatview.levels import build
+from splatview.splats.rotations import rotations_of
+from splatview.testing import psnr
+
+
+def in_order(splats):
+    return splats[np.lexsort(splats.means.T)]
+
+
+def test_the_finest_level_is_the_scene_and_the_others_thin_out(monkeypatch):
+    monkeypatch.setattr(build, "BLOCK", 1000)
+    splats, steps = road(degree=2, up=(0, 0, 1), blur=0.2, origin=(1e7, 0, 0)), []
+    levels = sv.Levels.build(splats, progress=steps.append)
+    assert_same(in_order(levels.level(0)), in_order(splats), 0)
+    assert levels.counts == (4000, 2000, 1000, 500, 248) and len(levels) == 4000
+    assert steps == [0.25, 0.5, 0.75, 1]
+    coarsest = levels.level(-1)
+    assert (coarsest.up, coarsest.blur, coarsest.origin, coarsest.sh_degree) == (
+        (0, 0, 1),
+        0.2,
+        (1e7, 0, 0),
+        2,
+    )
+    assert_same(pickle.loads(pickle.dumps(levels)).level(-1), sv.Levels.build(splats).level(-1), 0)
+
+
+def test_a_leafs_box_holds_its_splats_at_every_level(levels):
+    for run in range(levels.run_counts.size):
+        splats, (low, high) = levels[levels.rows_of(np.array([run]))], levels.bounds[run % len(levels.bounds)]
+        reach = (abs(rotations_of(splats.quats)) * splats.scales[:, None]).sum(axis=2)
+        assert (splats.means - reach >= low - 1e-6).all() and (splats.means + reach <= high + 1e-6).all()
+    assert np.ptp(levels.bounds[..., 2], axis=1).max() < 8
+
+
+def test_a_merged_splat_has_the_moments_of_its_parts():
+    means = [[x, 1000 * pair**2, 0] for pair in range(5) for x in (-0.3, 0.1)]
+    shapes = [[1, 0, 0, 0]] * 10, [[0.1, 0.1, 0]] * 10
+    splats = sv.Splats.from_colors(means, *shapes, [0.1, 0.3] * 5, [[1, 0, 0], [0, 0, 1]] * 5, kernel="disc")
+    merged = sv.Levels.build(splats).level(1)
+    expected = sv.Splats.from_colors([[0, 0, 0]], [[1, 0, 0, 0]], [[0.2, 0.1, 0]], [0.2], [[0.25, 0, 0.75]])
+    np.testing.assert_allclose(np.sort(merged.means[:, 1]), np.arange(5) ** 2 * 1000, 1e-6)
+    for name in "scales", "opacities", "sh":
+        np.testing.assert_allclose(getattr(merged, name), getattr(expected[[0] * 5], name), atol=1e-5)
+    np.testing.assert_allclose(abs(rotations_of(merged.quats)), [np.eye(3)] * 5, atol=1e-5)
+
+
+ODD = {
+    "none": lambda s: s[:0],
+    "one": lambda s: s[0],
+    "all the same": lambda s: s[[0] * 300],
+    "points": lambda s: replace(s, scales=0 * s.scales),
+    "clear": lambda s: replace(s, opacities=0 * s.opacities),
+    "vast": lambda s: replace(s, means=1e30 * s.means, scales=1e30 * s.scales),
+    "minute": lambda s: replace(s, means=1e-30 * s.means, scales=1e-30 * s.scales),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ODD)
+def test_odd_scenes_build_draw_and_save(kind, renderer, tmp_path):
+    splats = ODD[kind](random_scene(300, 0))
+    levels = sv.Levels.build(splats)
+    assert len(levels) == len(splats) and levels.counts[-1] <= 64
+    renderer.add(levels)
+    renderer.budget = 100
+    renderer.capture(sv.Camera.look_at((0, 0, -5), (0, 0, 0), width=8, height=8))
+    assert renderer.stats().visible <= 100
+    if len(splats) < 2:
+        levels.save(tmp_path)
+        assert sv.load_levels(tmp_path).counts == levels.counts
+
+
+def test_memory_follows_the_scene(monkeypatch):
+    monkeypatch.setattr(build, "BLOCK", 2000)
+    monkeypatch.setattr(build, "MOST_THREADS", 1)
+    splats = road(16000)
+    with allocating_at_most(5 * 56 * len(splats)):
+        sv.Levels.build(splats)
+
+
+def test_what_is_refused(levels):
+    with pytest.raises(TypeError, match="expected Splats"):
+        sv.Levels.build("scene.ply")
+    with pytest.raises(ValueError, match="leaf_size"):
+        sv.Levels.build(road(), leaf_size=0)
+    with pytest.raises(ValueError, match="kernel"):
+        replace(levels, kernel="square")
+    for rows in -1, sum(levels.counts), 0.5:
+        with pytest.raises(IndexError):
+            levels[rows]
+
+
+@needs_shared
+def test_playbot_at_a_sixteenth_is_as_good_as_its_publishers_level(renderer):
+    splats = sv.load(SHARED / "scenes/playbot")
+    camera = sv.Camera.look_at((0, -1, -2), (0, -0.35, 0), width=320, height=180)
+    instance = renderer.add(splats)
+    finest, levels = renderer.capture(camera).rgb, sv.Levels.build(splats)
+    for scene in levels.level(4), levels:
+        instance.update(scene)
+        renderer.budget = 31_500
+        assert psnr(renderer.capture(camera).rgb, finest) >= 27
+        assert renderer.stats().visible <= 31_500

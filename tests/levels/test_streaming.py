@@ -1,0 +1,165 @@
+"""Runs on their way to the GPU and out again."""
+
+import shutil
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from embedding.hosting import pixels, texture
+from levels.roads import camera_at, drawn, encoded, from_above, road, until_loaded
+
+import splatview as sv
+from splatview.render.scene import loader, pages, selection, stream
+from splatview.testing import psnr
+
+
+class Gate:
+    """Chunks that come only while it is open."""
+
+    def __init__(self, chunks):
+        self.chunks, self.open, self.threads = chunks, threading.Event(), set()
+        self.open.set()
+
+    def __getitem__(self, number):
+        self.threads.add(threading.current_thread())
+        assert self.open.wait(90)
+        return self.chunks[number]
+
+
+def pool_of(renderer):
+    return renderer.instances[0]._dataset._pool
+
+
+def holes(renderer, camera):
+    """The leaves in view of which nothing was drawn."""
+    levels = renderer.instances[0].splats
+    runs = levels.first_rows.searchsorted(drawn(renderer)[0], side="right") - 1
+    pixels = camera.project(levels.bounds.mean(axis=1))[:, :2]
+    in_view = np.flatnonzero(((pixels > 0) & (pixels < (camera.width, camera.height))).all(axis=1))
+    assert len(in_view) > 5
+    return set(in_view) - set(runs % len(levels.bounds))
+
+
+def alone(levels, camera, budget):
+    with sv.Renderer(levels) as renderer:
+        renderer.budget = budget
+        return renderer.capture(camera)
+
+
+def test_encode_draws_the_coarsest_level_while_it_has_no_other(renderer, levels):
+    gate, camera = Gate(levels.chunks), camera_at(0)
+    renderer.add(replace(levels, chunks=gate))
+    gate.open.clear()
+    first = encoded(renderer, camera)
+    assert renderer.loading == len(levels)
+    gate.open.set()
+    *_, last = until_loaded(renderer, camera)
+    assert threading.current_thread() not in gate.threads
+    assert psnr(first[..., :3], alone(levels.level(-1), camera, None).rgb) > 45
+    assert psnr(last[..., :3], alone(levels.level(0), camera, None).rgb) > 45
+
+
+@pytest.mark.parametrize("kept", [stream.MOST_KEPT, 0])
+def test_frames_on_the_way_have_no_holes_and_keep_the_budget(renderer, saved, monkeypatch, kept):
+    monkeypatch.setattr(selection, "UPLOAD_BYTES", 1)
+    monkeypatch.setattr(loader, "PIECE", 100)
+    monkeypatch.setattr(loader, "GROUP", 200)
+    monkeypatch.setattr(stream, "MOST_KEPT", kept)
+    renderer.add(levels := sv.load_levels(saved))
+    renderer.budget, started = 1200, bool(kept)
+    for camera in from_above(), from_above(10, 15), from_above(30, 15):
+        frames = 0
+        for frame in until_loaded(renderer, camera):
+            started, frames = started or frame.any(), frames + 1
+            assert not started or not holes(renderer, camera)
+            assert len(drawn(renderer).get(0, ())) <= 1200
+        assert frames > 2
+        assert psnr(frame[..., :3], alone(levels, camera, 1200).rgb) > 45
+
+
+def test_a_leaf_keeps_its_finer_run_until_the_coarser_has_come(renderer, levels, monkeypatch):
+    monkeypatch.setattr(loader, "MOST_CACHED", 0)
+    renderer.add(replace(levels, chunks=(gate := Gate(levels.chunks))))
+    renderer.capture(from_above())
+    gate.open.clear()
+    renderer.budget = 3000
+    encoded(renderer, from_above())
+    gate.open.set()
+    assert (
+        renderer.loading
+        and 2500 < (drawn(renderer)[0] < len(levels)).sum() <= len(drawn(renderer)[0]) <= 3000
+    )
+
+
+def test_a_long_walk_stays_in_a_small_pool_and_captures_repeat(renderer, monkeypatch):
+    monkeypatch.setattr(loader, "GROUP", 64)
+    renderer.add(levels := sv.Levels.build(road(16000), leaf_size=128))
+    renderer.budget = 1500
+    for z in [*range(0, 40, 2), 3, 31, 17]:
+        frame = renderer.capture(camera_at(z))
+    assert pool_of(renderer).capacity < 4 * 1500
+    np.testing.assert_array_equal(frame.rgba, alone(levels, camera_at(17), 1500).rgba)
+    monkeypatch.setattr(stream, "LEAST_SHRUNK", 0)
+    renderer.budget = None
+    renderer.capture(camera_at(17))
+    renderer.budget = 1500
+    np.testing.assert_array_equal(renderer.capture(camera_at(17)).rgba, frame.rgba)
+    assert pool_of(renderer).capacity < 4 * 1500
+
+
+def test_a_pool_spreads_over_pages(renderer, levels, monkeypatch):
+    expected = alone(levels, camera_at(0), None)
+    monkeypatch.setattr(pages, "LARGEST_PAGE", 2**16)
+    monkeypatch.setattr(loader, "GROUP", 512)
+    renderer.add(levels)
+    np.testing.assert_array_equal(renderer.capture(camera_at(0)).rgba, expected.rgba)
+    assert len(pool_of(renderer).parts) > 3
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_recorded_frame_keeps_its_runs(renderer, levels, monkeypatch, finished):
+    monkeypatch.setattr(loader, "GROUP", 64)
+    renderer.add(levels)
+    renderer.budget, device = 600, renderer.device
+    *_, expected = until_loaded(renderer, camera_at(0))
+    recorded, target = device.create_command_encoder(), texture(device)
+    renderer.encode(recorded, camera_at(0), target)
+    recorded = recorded.finish() if finished else recorded
+    for z in range(8, 40, 2):
+        renderer.capture(camera_at(z))
+        if not finished:
+            encoded(renderer, camera_at(z))
+    device.queue.submit([recorded if finished else recorded.finish()])
+    np.testing.assert_array_equal(pixels(device, target), expected)
+
+
+DAMAGE = {
+    "missing": lambda chunk: shutil.rmtree(chunk),
+    "cut short": lambda chunk: (chunk / "quats.webp").write_bytes((chunk / "quats.webp").read_bytes()[:99]),
+    "too few": lambda chunk: shutil.copytree(chunk.parent / "4_0", chunk, dirs_exist_ok=True),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_bad_chunk_is_one_warning_on_screen_and_an_error_in_a_capture(renderer, saved, folder, damage):
+    DAMAGE[damage](folder / "0_0")
+    renderer.add(levels := sv.load_levels(folder))
+    with pytest.warns(UserWarning, match="chunk '0_0/meta.json'") as caught:
+        for z in 0, 1:
+            list(until_loaded(renderer, camera_at(z)))
+            with pytest.raises(sv.FormatError, match=r"lod-meta\.json: chunk '0_0/meta\.json'"):
+                renderer.capture(camera_at(z))
+        hit = renderer.pick(camera_at(0), 28, 30)
+    assert len(caught) == 1 and len(levels) <= hit.index < sum(levels.counts[:2])
+    shutil.copytree(saved / "0_0", folder / "0_0", dirs_exist_ok=True)
+    assert renderer.pick(camera_at(0), 28, 30).index < len(levels)
+
+
+def test_without_the_coarsest_level_the_next_stands_in(renderer, folder):
+    shutil.rmtree(folder / "4_0")
+    renderer.add(sv.load_levels(folder))
+    renderer.budget = 600
+    with pytest.warns(UserWarning, match="4_0"):
+        list(until_loaded(renderer, from_above()))
+    assert not holes(renderer, from_above())
