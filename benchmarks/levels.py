@@ -12,20 +12,22 @@ import multiprocessing
 import resource
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import street
-from harness import Loop, gpu_bytes, print_table
+from harness import Loop, gpu_bytes, grid_offsets, print_table, repeated
 
 import splatview as sv
+from splatview.io.scenes import sog_writer
+from splatview.io.scenes.progress import Progress
 from splatview.testing import psnr
 
 BLOCK, BUDGET, CITIES = 1_000_000, 3_000_000, {"10M": (2, 5), "100M": (10, 10)}  # streets, and blocks in each
 STREET, STREET_BLOCKS, STREET_BUDGET = 13_500_000, 8, 2_000_000
 CORNER = np.array([1000.0, 0, 1000.0])  # so far out, SOG's logarithms are nearly linear across a block
-SECONDS, SPEED, SWING = 10, 5, math.radians(60)  # of a walk; metres a second; the head's turn to each side
+SECONDS, SPEED, SWING = 5, 5, math.radians(60)  # of a walk; metres a second; the head's turn to each side
 LEAST_PSNR = 30
 
 
@@ -35,41 +37,38 @@ def camera_of(eye, turn, scale):
 
 
 def write_city(folder, name, streets, blocks):
-    """A tree in which one block's images serve every block, each moved by a meta.json of its own."""
-    block, filenames = json.loads((folder / "lod-meta.json").read_text()), []
+    """A tree in which one block's images serve every block, each moved by a meta.json of its own.
 
-    def moved(node, shift, first):
-        bound = {end: (corner + shift).tolist() for end, corner in node["bound"].items()}
-        if "children" in node:
-            return {"bound": bound, "children": [moved(child, shift, first) for child in node["children"]]}
-        return {
-            "bound": bound,
-            "lods": {n: run | {"file": first + run["file"]} for n, run in node["lods"].items()},
-        }
-
-    def joined(nodes):
-        if len(nodes) == 1:
-            return nodes[0]
-        halves = joined(nodes[: len(nodes) // 2]), joined(nodes[len(nodes) // 2 :])
-        low, high = (np.array([half["bound"][end] for half in halves]) for end in ("min", "max"))
-        return {
-            "bound": {"min": low.min(axis=0).tolist(), "max": high.max(axis=0).tolist()},
-            "children": halves,
-        }
-
-    nodes = []
-    for place in np.ndindex(streets, blocks):
-        shift = np.array([(place[0] - streets // 2) * (street.WIDTH + 8), 0, place[1] * street.LENGTH])
-        nodes.append(moved(block["tree"], shift, len(filenames)))
-        for chunk in block["filenames"]:
+    The coarsest level is one chunk for the whole city, as a writer would make it.
+    """
+    block, filenames = json.loads((folder / "lod-meta.json").read_text()), [f"{name}/meta.json"]
+    shifts = grid_offsets(streets, blocks, street.LENGTH).astype(float)
+    shifts -= shifts[streets // 2 * blocks]
+    coarsest = sv.load(folder, level=block["lodLevels"] - 1)
+    sog_writer.write_folder(repeated(coarsest, shifts), folder / name, Progress())
+    finer = block["filenames"][:-1]
+    for number, shift in enumerate(shifts):
+        for chunk in finer:
             meta = json.loads((folder / chunk).read_text())
-            for end in "mins", "maxs":
-                ends = meta["means"][end]
+            for ends in meta["means"]["mins"], meta["means"]["maxs"]:
                 ends[::2] = np.log1p(np.expm1(ends[::2]) + shift[::2]).tolist()
-            filenames.append(chunk.replace("meta", f"{name}-{len(nodes)}"))
+            filenames.append(chunk.replace("meta", f"{name}-{number}"))
             (folder / filenames[-1]).write_text(json.dumps(meta))
-    tree = {"lodLevels": block["lodLevels"], "filenames": filenames, "tree": joined(nodes)}
-    (folder / f"{name}.json").write_text(json.dumps(tree))
+
+    def moved_run(run, number):
+        if run["file"] < len(finer):
+            return run | {"file": 1 + number * len(finer) + run["file"]}
+        return run | {"file": 0, "offset": number * len(coarsest) + run["offset"]}
+
+    def moved(node, number):
+        bound = {end: (corner + shifts[number]).tolist() for end, corner in node["bound"].items()}
+        if "children" in node:
+            return {"bound": bound, "children": [moved(child, number) for child in node["children"]]}
+        return {"bound": bound, "lods": {n: moved_run(run, number) for n, run in node["lods"].items()}}
+
+    tree = {"children": [moved(block["tree"], number) for number in range(len(shifts))]}
+    meta = {"lodLevels": block["lodLevels"], "filenames": filenames, "tree": tree}
+    (folder / f"{name}.json").write_text(json.dumps(meta))
     return folder / f"{name}.json"
 
 
@@ -95,30 +94,37 @@ def walk(tree, scale):
         frame()
     sharp, sharp_image = time.perf_counter() - start, loop.image()
 
-    times, start = [], time.perf_counter()
-    while (seconds := time.perf_counter() - start) < SECONDS:
-        loop.camera = camera_at(seconds)
-        times.append(1000 * frame())
-    last_image, gpu = loop.image(), gpu_bytes()
-    host = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    def walked(origin, interval):
+        times, start = [], time.perf_counter()
+        while (seconds := time.perf_counter() - start) < SECONDS:
+            loop.camera = camera_at(origin + seconds)
+            times.append(frame())
+            time.sleep(max(interval - times[-1], 0))
+        return 1000 * np.array(times), loop.camera, loop.image()
 
-    # The mark is a capture with four times the budget.
+    paces = {"Back to back": walked(0, 0), "At 60 Hz": walked(SECONDS, 1 / 60)}
+    gpu, host = gpu_bytes(), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
     renderer.budget *= 4
-    marks = renderer.capture(loop.camera).rgb, renderer.capture(camera_at(0)).rgb
-    scores = psnr(first_image, marks[1]), psnr(sharp_image, marks[1]), psnr(last_image, marks[0])
-    assert scale < 1 or min(scores[1:]) >= LEAST_PSNR, scores
-    return {
+
+    def score(image, camera):
+        return psnr(image, renderer.capture(camera).rgb)
+
+    sharp_score = score(sharp_image, camera_at(0))
+    assert sharp_score >= LEAST_PSNR, sharp_score
+    rows = {
         "Splats, leaves, levels": f"{len(levels):,}, {len(levels.bounds):,}, {len(levels.counts)}",
-        "Frames in the walk": f"{len(times):,}",
-        "Median frame, ms": f"{np.median(times):.2f}",
-        "90th and 99th percentile, ms": ", ".join(f"{ms:.2f}" for ms in np.percentile(times, [90, 99])),
-        "Three slowest, ms": ", ".join(f"{ms:.0f}" for ms in sorted(times)[:-4:-1]),
-        "First picture, s (dB)": f"{first:.2f} ({scores[0]:.1f})",
-        "Fully loaded, s (dB)": f"{sharp:.2f} ({scores[1]:.1f})",
-        "Last frame of the walk, dB": f"{scores[2]:.1f}",
-        "GPU memory, MB": f"{gpu / 1e6:,.0f}",
-        "Peak host memory, MB": f"{host / 1e6:,.0f}",
+        "First picture, s (dB)": f"{first:.2f} ({score(first_image, camera_at(0)):.1f})",
+        "Fully loaded, s (dB)": f"{sharp:.2f} ({sharp_score:.1f})",
     }
+    for pace, (times, camera, image) in paces.items():
+        median, *high = np.percentile(times, [50, 90, 99])
+        rows[f"{pace}: median frame, ms"] = f"{median:.2f}"
+        rows[f"{pace}: 90th, 99th percentile; slowest, ms"] = "{:.1f}, {:.1f}; {:.0f}".format(
+            *high, times.max()
+        )
+        rows[f"{pace}: frames; the last one's dB"] = f"{len(times):,}; {score(image, camera):.1f}"
+    return rows | {"GPU memory, MB": f"{gpu / 1e6:,.0f}", "Peak host memory, MB": f"{host / 1e6:,.0f}"}
 
 
 def write_cities(folder, scale):
@@ -144,7 +150,10 @@ def walks(scale):
 
 def build(scale):
     count = int(STREET * scale / STREET_BLOCKS)
-    blocks = [street.block(count, 0, n, (0, 0, n * street.LENGTH)) for n in range(STREET_BLOCKS)]
+    with ThreadPoolExecutor() as pool:
+        blocks = pool.map(
+            lambda n: street.block(count, 0, n, (0, 0, n * street.LENGTH)), range(STREET_BLOCKS)
+        )
     for name, splats in (
         ("One block, degree 3", street.block(count, 3)),
         ("Street", sv.Splats.concatenate(blocks)),

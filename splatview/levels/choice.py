@@ -78,6 +78,19 @@ class Leaves:
                 sizes, in_view = sizes * kept, in_view & kept
             return Sight(_priorities(np.fmax(sizes, 0)), in_view)
 
+    def gauge(self, to_camera: Array, sight: Sight, chosen: Indices) -> Array:
+        """(instances, 4, 4): times a change of to_camera, how far that moves the view, in radians or so.
+
+        It watches the leaf that most wants refining.
+        """
+        leaves = (sight.weights * (chosen.view(np.uint64) >= len(self))).argmax(axis=1)
+        gauge = np.tile(np.eye(4), (len(leaves), 1, 1))
+        gauge[..., 3] = self._boxes[:4, leaves].T
+        with np.errstate(all="ignore"):
+            gauge[..., :3] /= abs(to_camera[..., :3]).max(axis=(1, 2), keepdims=True)
+            gauge[..., 3:] /= np.linalg.norm(to_camera @ gauge[..., 3:], axis=1, keepdims=True)
+        return gauge
+
 
 def _frustum(camera: Camera, intrinsics: Array) -> Array:
     """Planes in camera space, with unit normals that point inwards."""

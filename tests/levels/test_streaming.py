@@ -92,6 +92,21 @@ def test_a_leaf_keeps_its_finer_run_until_the_coarser_has_come(renderer, levels,
     )
 
 
+def test_a_moving_view_renews_its_choice_now_and_then_and_a_still_one_exactly(renderer, levels):
+    renderer.add(levels)
+    renderer.capture(from_above())  # so that little is left to load
+    renderer.budget, layouts = 1500, set()
+    list(until_loaded(renderer, camera_at(0)))
+    for z in np.linspace(0, 3, 60):
+        encoded(renderer, camera_at(z))
+        layouts.add(renderer._drawer.table.layout())
+    assert 2 < len(layouts) < 30
+    list(until_loaded(renderer, camera_at(3)))
+    rows = drawn(renderer)[0]
+    renderer.capture(camera_at(3))
+    np.testing.assert_array_equal(drawn(renderer)[0], rows)
+
+
 def test_a_long_walk_stays_in_a_small_pool_and_captures_repeat(renderer, monkeypatch):
     monkeypatch.setattr(loader, "GROUP", 64)
     renderer.add(levels := sv.Levels.build(road(16000), leaf_size=128))

@@ -100,9 +100,12 @@ def load_levels(path: str | os.PathLike[str]) -> Levels:
     """Open a streamed SOG, given its lod-meta.json or its folder. Chunks are read when a frame needs them."""
     file = resolve(path)
     with naming(file):
-        if (name := identify(file)) != "streamed SOG":
-            raise FormatError(f"it is {name}, which has no levels; make them with Levels.build(load(path))")
-        return streamed_sog.read_levels(file)
+        try:
+            return streamed_sog.read_levels(file)
+        except FormatError:  # only now, since to identify a city's tree takes as long as to read it
+            if (name := identify(file)) == "streamed SOG":
+                raise
+        raise FormatError(f"it is {name}, which has no levels; make them with Levels.build(load(path))")
 
 
 def save_levels(

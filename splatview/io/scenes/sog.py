@@ -104,7 +104,9 @@ class Unpacked:
         self._degree = _degree(meta["shN"], images["palette"]) if "shN" in meta else 0
         pixels = _decode_images(images, request)
         if self._degree:
-            self._palette = pixels.pop("palette").reshape(-1, SH_COUNTS[self._degree] - 1, 4)
+            # With room for the constant term, so that a splat's SH is one row to copy.
+            entries = pixels.pop("palette").reshape(-1, SH_COUNTS[self._degree] - 1, 4)
+            self._palette = np.pad(entries[..., :3], ((0, 0), (1, 0), (0, 0)))
             pixels["labels"] = _labels(pixels["labels"][:count], version, len(self._palette))
         self._pixels = {role: values[:count] for role, values in pixels.items()}
 
@@ -115,17 +117,14 @@ class Unpacked:
 
     def draft(self, rows: slice | NDArray[np.int64], progress: Progress | None = None) -> Draft:
         """Without progress it is one block: a thread beside the renderer's should seldom take the GIL."""
-        pixels: dict[str, NDArray[Any]] = {
+        pixels = {
             role: values[rows] if isinstance(rows, slice) else values.take(rows, axis=0)
             for role, values in self._pixels.items()
         }
         draft = Draft.zeros(len(pixels.get("low", ())), self._degree)
         draft.settings |= self._settings
-        if self._degree:
-            entries = self._palette
-            if len(draft) < len(entries):  # then it is quicker to expand only what is used
-                entries, pixels["labels"] = entries.take(pixels["labels"], axis=0), np.arange(len(draft))
-            palette = _palette(self._rest, entries)
+        # For a few splats, it is quicker to expand only the entries that they use.
+        palette = self._rest.take(self._palette) if self._degree and len(draft) > len(self._palette) else None
         for some in progress.blocks(len(draft)) if progress else [slice(None)]:
             block = {role: values[some] for role, values in pixels.items()}
             logs = lerp(*self._range, (block["low"][:, :3] + 256.0 * block["high"][:, :3]) / 65535)
@@ -135,8 +134,10 @@ class Unpacked:
             )
             draft.scales[some] = self._scales.take(block["scales"][:, :3] + CHANNELS)
             draft.opacities[some] = self._alphas.take(block["sh0"][:, 3])
-            if self._degree:
+            if palette is not None:
                 palette.take(block["labels"], 0, draft.sh[some], "clip")
+            elif self._degree:
+                self._rest.take(self._palette.take(block["labels"], 0), None, draft.sh[some], "clip")
             draft.sh[some, 0] = self._colors.take(block["sh0"][:, :3] + CHANNELS)
         return draft
 
@@ -185,13 +186,6 @@ def _tables(entry: Json, version: int, channels: int) -> Floats:
         return np.tile(_codebook(entry), (channels, 1)).astype(np.float32)
     low, high = entry["mins"].numbers(channels, 1), entry["maxs"].numbers(channels, 1)
     return lerp(low, high, BYTES / 255).astype(np.float32)
-
-
-def _palette(table: Floats, entries: Pixels) -> Floats:
-    """(entries, K, 3), with room for the constant term, so that a splat's SH is one row to copy."""
-    palette = np.zeros((len(entries), entries.shape[1] + 1, 3), np.float32)
-    palette[:, 1:] = table[entries[..., :3]]
-    return palette
 
 
 def _labels(pixels: Pixels, version: int, entries: int) -> NDArray[Any]:

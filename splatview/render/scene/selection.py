@@ -1,8 +1,7 @@
 """For a view, the layout that the budget allows, of the runs that it wants or that have arrived."""
 
 import math
-import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,23 @@ from .pages import CHUNK, most_slots
 from .stream import Stream
 
 UPLOAD_BYTES = 2**22  # in a frame that does not wait
+# A moving view keeps its choice until it has turned so far, in radians, or gone as far for its distance.
+MOST_DRIFT = 0.05
+MOST_LOADING_FRAMES = 8  # and while runs arrive, for so many frames
+
+
+class Choice(NamedTuple):
+    """What a view wants of one stream."""
+
+    stream: Stream
+    instances: Indices  # that are visible
+    to_camera: NDArray[np.float32]
+    wanted: Indices
+    gauge: NDArray[np.float64]
+
+    def suits(self, rows: NDArray[Any]) -> bool:
+        moved = rows["to_camera"].take(self.instances, axis=0) - self.to_camera
+        return bool(abs(moved @ self.gauge).max() < MOST_DRIFT)
 
 
 class Selection:
@@ -25,40 +41,66 @@ class Selection:
         self._budget = math.inf if budget is None else budget
         # Whether the layout depends on the view.
         self.limited = bool(contents.streams) and sum(len(d.splats) for d in contents.datasets) > self._budget
-        self._view: object = None
+        self._choices: list[Choice] = []
         self._drawn: list[Indices] = []
-        self._visible = b""
+        self._settings: object = None  # all that the choices depend on but poses; None if they did not finish
+        self._poses = self._visible = b""  # of the latest frame
+        self._exact, self._age = False, 0
 
     def choose(self, camera: Camera, rows: NDArray[Any], wait: bool) -> Layout:
         """rows are the instances', as the camera sees them. With wait, the choice depends on nothing else."""
         lens = camera.width, camera.height, camera.projection, camera.distortion, camera.near, camera.far
-        view = rows.tobytes() if self.limited else rows["visible"].tobytes(), lens, wait
-        if view == self._view and not self.loading:
-            return self.layout
-        self._view, visible = None, rows["visible"] != 0
+        settings = (
+            wait,
+            lens,
+            *(rows[name].tobytes() for name in ("visible", "intrinsics", "crop_low", "crop_high")),
+        )
+        poses, before = rows["to_camera"].tobytes() * self.limited, self._poses
+        self._poses, self._age = poses, self._age + 1
+        if settings == self._settings:
+            if poses == before and self._exact and not self.loading:
+                return self.layout
+            due = wait or poses == before or (self.loading and self._age >= MOST_LOADING_FRAMES)
+            if not due and all(choice.suits(rows) for choice in self._choices):
+                self._exact = False
+                self._receive()
+                return self.layout
+        self._settings = None
+        self._renew(camera, rows, wait)
+        self._settings, self._exact, self._age = settings, True, 0
+        return self.layout
+
+    def _receive(self) -> None:
+        for choice in self._choices:
+            choice.stream.receive(choice.wanted, UPLOAD_BYTES / len(self._choices))
+
+    def _renew(self, camera: Camera, rows: NDArray[Any], wait: bool) -> None:
+        visible = rows["visible"] != 0
         budget = max(self._budget - self._contents.plain_counts @ visible, 0)
         members = {s: np.compress(visible[own], own) for s, own in self._contents.streams.items()}
         members = {stream: own for stream, own in members.items() if len(own)}
+        if visible.tobytes() != self._visible:
+            self._room, self._drawn = self._room_for(members, budget), []
+            self._visible = visible.tobytes()
+        placed = [rows.take(own) for own in members.values()]
         sights = [
             stream.leaves.seen(
                 camera, own["intrinsics"][0], own["to_camera"], own["crop_low"], own["crop_high"]
             )
-            for stream, own in zip(members, map(rows.take, members.values()), strict=True)
+            for stream, own in zip(members, placed, strict=True)
         ]
-        ladders = [stream.whole if wait else stream.sound for stream in members]
-        chosen = choose(ladders, sights, budget)
-        if visible.tobytes() != self._visible:
-            self._room, self._drawn = self._room_for(members, budget), []
-            self._visible = visible.tobytes()
+        chosen = choose([stream.whole if wait else stream.sound for stream in members], sights, budget)
+        self._choices = [
+            Choice(s, members[s], own["to_camera"], wanted, s.leaves.gauge(own["to_camera"], sight, wanted))
+            for s, own, sight, wanted in zip(members, placed, sights, chosen, strict=True)
+        ]
         self.loading = 0
-        for stream, wanted, sight in zip(members, chosen, sights, strict=True):
-            if wait:
-                stream.wait_for(wanted)
-                continue
-            self.loading += stream.advance(wanted, sight, UPLOAD_BYTES // len(members))
-            for chunk in stream.faults.keys() - stream.reported:
-                stream.reported.add(chunk)
-                warnings.warn(f"{stream.faults[chunk]}. Other levels take its place", stacklevel=5)
+        if wait:
+            for choice in self._choices:
+                choice.stream.wait_for(choice.wanted)
+        else:
+            self._receive()
+            self.loading = sum(map(Stream.ask_for, members, chosen, sights))
         if self.loading:
             chosen = choose(list(map(Stream.stand_ins, members, chosen, sights)), sights, budget)
         if not (self._drawn and all(map(np.array_equal, chosen, self._drawn))):
@@ -66,8 +108,6 @@ class Selection:
             self.layout = Layout(self._contents, groups, self._room, list(map(Stream.hold, members, chosen)))
             self._drawn = chosen
         self._check(self.layout.slots)
-        self._view = view
-        return self.layout
 
     def _room_for(self, members: dict[Stream, Indices], budget: float) -> int:
         """Slots for a full budget, so that the frame's buffers are not made anew as the runs arrive."""

@@ -1,6 +1,7 @@
 """The GPU's copy of the runs of one Levels that frames need now."""
 
 import math
+import warnings
 import weakref
 from collections import deque
 from concurrent import futures
@@ -26,8 +27,8 @@ class Stream:
         self.splats, self._device, self._loader = levels, device, Loader(levels)
         self.leaves = Leaves(levels)
         self.whole = self.sound = Ladder(self.leaves)  # sound leaves out the damaged chunks
-        self.faults: dict[int, FormatError] = {}
-        self.reported: set[int] = set()
+        self._faults: dict[int, FormatError] = {}
+        self._reported: set[int] = set()
         # Each table of runs has one entry more, for NOTHING.
         self._counts = np.append(self.leaves.counts, 0)
         self._bounds = np.zeros((len(self._counts), 8), np.float32)
@@ -53,7 +54,7 @@ class Stream:
         """Have these runs on the GPU, or raise."""
         self._wait_for(wanted.ravel())
         for run in self._missing(wanted)[:1]:
-            raise FormatError(str(self.faults[self.splats.run_chunks.take(run)]))
+            raise FormatError(str(self._faults[self.splats.run_chunks.take(run)]))
 
     def _wait_for(self, wanted: Indices) -> None:
         """A chunk that was damaged is tried once more."""
@@ -63,17 +64,20 @@ class Stream:
             futures.wait(self._jobs.values(), return_when=futures.FIRST_COMPLETED)
             failed += self._receive(wanted, math.inf)
 
-    def advance(self, wanted: Indices, sight: Sight, most_bytes: int) -> int:
-        """Upload a little of what is ready, and ask for more. Returns the splats that are still to come."""
-        if not self._jobs and self._present.take(wanted).all():
-            self._covered |= bool((wanted != NOTHING).any())
-            return 0
+    def receive(self, wanted: Indices, most_bytes: float) -> None:
+        """Upload a little of what is ready. A damaged chunk gets one warning."""
         self._receive(wanted, most_bytes)
+        for chunk in self._faults.keys() - self._reported:
+            self._reported.add(chunk)
+            warnings.warn(f"{self._faults[chunk]}. Other levels take its place", stacklevel=2)
+
+    def ask_for(self, wanted: Indices, sight: Sight) -> int:
+        """Start on what is missing, nearest first. Returns the splats that are still to come."""
         # A leaf's coarsest run comes first, so that there is something to draw.
         lacking = np.flatnonzero(~self._present.take(wanted))
         lacking = lacking[np.argsort(-sight.weights.take(lacking))]
         coarsest = self._missing(self.sound.coarsest.take(lacking % len(self.leaves)))
-        self._covered |= not len(coarsest)
+        self._covered |= not len(coarsest) and bool((wanted != NOTHING).any())
         missing = np.append(coarsest, wanted.take(lacking))
         self._ask(missing)
         return int(self._counts[np.unique(missing)].sum())
@@ -134,9 +138,9 @@ class Stream:
         return failed
 
     def _note(self, chunk: int, fault: FormatError | None) -> None:
-        if self.faults.pop(chunk, None) or fault:
-            self.faults |= {chunk: fault} if fault else {}
-            damaged = np.isin(self.splats.run_chunks.ravel(), list(self.faults))
+        if self._faults.pop(chunk, None) or fault:
+            self._faults |= {chunk: fault} if fault else {}
+            damaged = np.isin(self.splats.run_chunks.ravel(), list(self._faults))
             self.sound = Ladder(self.leaves, ~damaged | (self.leaves.counts == 0))
 
     def _upload(self, piece: Piece, wanted: Indices) -> None:
