@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+from numpy.lib.format import header_data_from_array_1_0, open_memmap, write_array_header_1_0
 from PIL import Image
 
 from .camera import Camera
@@ -18,6 +19,7 @@ from .common.files import whole_file
 from .errors import SplatviewError
 from .frame import Frame
 
+FIELDS = {"depth": ["depth"], "ids": ["instance", "index"], "normals": ["normals"]}  # by option of capture
 MOST_WRITERS = 8
 LONGEST_STEM = 200  # bytes; file systems allow 255
 IMAGE_SUFFIX = re.compile(r"(?i)\.(png|jpe?g|webp|bmp|tiff?|exr|hei[cf]|avif|dng|p[gp]m|jxl)$")
@@ -71,23 +73,37 @@ def prepare_folder(folder: Path) -> None:
         raise SplatviewError(f"cannot write to the folder {folder}: {cause}") from error
 
 
-def is_written(camera: Camera, path: str | os.PathLike[str], *, depth: bool = False) -> bool:
-    """Whether an earlier run left this camera's image, at its size, and its depth where that is wanted."""
+def view_files(image: str | os.PathLike[str], **options: Any) -> list[Path]:
+    """A view's files: one for each array that these options of `capture` add, and last the image."""
+    names = (name for option, fields in FIELDS.items() if options.get(option) for name in fields)
+    return [*(_beside(Path(image), name, options) for name in names), Path(image)]
+
+
+def _beside(image: Path, name: str, options: dict[str, Any]) -> Path:
+    depth = ".median.npy" if options.get("depth") == "median" else ".npy"
+    return image.with_suffix(depth if name == "depth" else f".{name}.npy")
+
+
+def is_written(camera: Camera, path: str | os.PathLike[str], **options: Any) -> bool:
+    """Whether an earlier run left this camera's image, and the arrays of these options, at its size."""
     try:
         with Image.open(path) as image:
-            fits = image.size == (camera.width, camera.height)
-    except OSError:
+            sizes = {(image.height, image.width)}
+        sizes |= {open_memmap(file, "r").shape[:2] for file in view_files(path, **options)[:-1]}
+    except (OSError, ValueError):
         return False
-    return fits and (not depth or Path(path).with_suffix(".npy").is_file())
+    return sizes == {(camera.height, camera.width)}
 
 
 def write_frames(
     frames: Iterable[Frame],
     paths: Iterable[str | os.PathLike[str]],
     on_written: Callable[[], object] = lambda: None,
+    **options: Any,
 ) -> None:
-    """Save each frame, with any depth as a .npy beside it, on threads that run while the next is drawn.
+    """Save each frame, with its other arrays as .npy files beside it, on threads while the next is drawn.
 
+    options are those of the capture, since a frame does not say that its depth is the median.
     Only a few frames are held at once. However it ends, each file is whole or absent.
     """
     writers = min(MOST_WRITERS, os.cpu_count() or 1)
@@ -100,14 +116,15 @@ def write_frames(
 
     with ThreadPoolExecutor(writers) as pool:
         for frame, path in zip(frames, paths, strict=True):
-            pending.append(pool.submit(_write, frame, Path(path)))
+            pending.append(pool.submit(_write, frame, Path(path), options))
             wait_until(writers)
         wait_until(0)
 
 
-def _write(frame: Frame, path: Path) -> None:
-    if frame.depth is not None:  # first, so that an image stands for a finished view
-        with whole_file(path.with_suffix(".npy")) as file:
-            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(frame.depth))
-            file.write(frame.depth.tobytes())  # np.save's own writing would lose the cause of a failure
-    frame.save(path)
+def _write(frame: Frame, path: Path, options: dict[str, Any]) -> None:
+    for name, array in frame.arrays().items():
+        if name != "rgba":
+            with whole_file(_beside(path, name, options)) as file:
+                write_array_header_1_0(file, header_data_from_array_1_0(array))
+                file.write(array.tobytes("A"))  # np.save's own writing would lose the cause of a failure
+    frame.save(path)  # last, so that an image stands for a finished view

@@ -3,9 +3,15 @@
 import os
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import splatview as sv
 
@@ -45,7 +51,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--every", type=values.at_least(1), metavar="N", help="take each Nth camera in name order")
     add("--fps", type=values.frame_rate, help="frames a second of a video (default: 30)")
     add("--resume", action="store_true", help="skip the images that are already there")
-    parser.add_argument("--depth", action="store_true", help="write depth as a .npy beside each image")
+    add("--cluster", type=values.cluster, metavar="ADDRESS|local", help="share the views among Dask workers")
+    group = parser.add_argument_group("arrays beside each image")
+    depth = group.add_mutually_exclusive_group().add_argument
+    depth("--depth", action="store_true", help="expected depth, as NAME.npy")
+    depth(
+        "--median-depth",
+        action="store_const",
+        const="median",
+        dest="depth",
+        help="the surface's depth, as NAME.median.npy",
+    )
+    add = group.add_argument
+    add("--ids", action="store_true", help="the surface's FILE and row, as NAME.instance.npy and .index.npy")
+    add("--normals", action="store_true", help="normals in camera space, as NAME.normals.npy")
     options.add_options(parser, depth_bits=32)
 
 
@@ -53,6 +72,8 @@ def run(args: Namespace) -> int:
     kind, output = _output_kind(args), Path(args.output)
     check_flags(args, kind)
     _check_output_flags(args, kind)
+    if args.cluster:
+        _cluster()  # now, rather than after a long load
     scenes = [options.load_scene(path, args) for path in args.files]
     shots = plan_shots(args, scenes, kind)
     batch.prepare_folder(output if kind == "folder" else output.parent)
@@ -62,6 +83,7 @@ def run(args: Namespace) -> int:
         _write_images(args, scenes, shots, [output], output)
     else:
         paths = [output / f"{shot.stem}.png" for shot in shots]
+        _check_distinct(args, paths)
         if trainer := runs.run_of(args, args.files):
             runs.spare_photographs(trainer, output)
         if runs.camera_file(args):
@@ -91,7 +113,12 @@ def _output_kind(args: Namespace) -> str:
 def _check_output_flags(args: Namespace, kind: str) -> None:
     transparent = args.background is None
     if kind == "video":
-        refused = {"--depth": args.depth, "--resume": args.resume, "--background transparent": transparent}
+        refused = {f"--{name}": getattr(args, name) for name in (*batch.FIELDS, "resume")}
+        refused = {
+            "--median-depth": args.depth == "median",
+            **refused,
+            "--background transparent": transparent,
+        }
         for flag in filter(refused.get, refused):
             raise UsageError(f"{flag} needs images, not a video: use -o folder/")
         video.require_pyav()
@@ -114,32 +141,56 @@ def _spare_photographs(cameras: Path, shots: Sequence[Shot], paths: Sequence[Pat
             raise sv.SplatviewError(f"{path.parent} holds the dataset's own images: choose another folder")
 
 
+def _check_distinct(args: Namespace, images: Sequence[Path]) -> None:
+    """The normals of a view named `a` would replace the depth of one named `a.normals`."""
+    suffixes = [file.name[1:] for file in batch.view_files("_.png", **_outputs(args))[:-1]]
+    names = Counter(image.stem.casefold() + suffix for image in images for suffix in suffixes)
+    for name in (name for name, uses in names.items() if uses > 1):
+        raise sv.SplatviewError(f"two views would write {name}: rename one of their cameras")
+
+
+def _outputs(args: Namespace) -> dict[str, Any]:
+    """The options of each capture."""
+    return {name: getattr(args, name) for name in ("background", *batch.FIELDS)}
+
+
+def _cluster() -> ModuleType:
+    if find_spec("distributed") is None:
+        raise sv.SplatviewError('--cluster needs Dask, the `cluster` extra: pip install "dask[distributed]"')
+    return import_module(".cluster", __package__)
+
+
 @contextmanager
-def _frames(
-    args: Namespace, scenes: Sequence[sv.Splats], cameras: Iterable[sv.Camera]
+def _drawn_here(
+    args: Namespace, scenes: Sequence[sv.Splats], cameras: list[sv.Camera], outputs: dict[str, Any]
 ) -> Iterator[Iterator[sv.Frame]]:
-    with options.make_renderer(args, scenes) as renderer:
-        captures = renderer.capture_many(cameras, background=args.background, depth=args.depth)
-        with stopping_between(captures) as frames:
-            yield frames
+    """Cameras come as a list, whose neighbours `capture_many` can draw in one pass."""
+    with (
+        options.make_renderer(args, scenes) as renderer,
+        stopping_between(renderer.capture_many(cameras, **outputs)) as frames,
+    ):
+        yield frames
 
 
 def _write_images(
     args: Namespace, scenes: Sequence[sv.Splats], shots: Sequence[Shot], paths: Sequence[Path], output: Path
 ) -> None:
-    started = time.time()
+    started, outputs = time.time(), _outputs(args)
     due = {
         path: shot.camera
         for shot, path in zip(shots, paths, strict=True)
-        if not (args.resume and batch.is_written(shot.camera, path, depth=args.depth))
+        if not (args.resume and batch.is_written(shot.camera, path, **outputs))
     }
     skipped = len(shots) - len(due)
     if due:
+        drawn, write = _drawn_here, batch.write_frames
+        if args.cluster:  # workers send finished files, so that encoding is shared too
+            drawn, write = partial(_cluster().drawn, suffix=paths[0].suffix), _cluster().write_files
         with (
-            _frames(args, scenes, due.values()) as frames,
+            drawn(args, scenes, list(due.values()), outputs) as views,
             progress_bar("rendering", len(shots), initial=skipped, disable=len(shots) == 1, delay=0) as bar,
         ):
-            batch.write_frames(frames, due, bar.update)
+            write(views, due, bar.update, **outputs)
     if args.resume:
         _remove_partial_files(paths[0].parent, before=started)
     wrote = output if list(due) == [output] else f"{counted(len(due), 'image')} to {output}"
@@ -148,10 +199,10 @@ def _write_images(
 
 def _remove_partial_files(folder: Path, before: float) -> None:
     """Clear away the hidden files of a run that was killed outright. Newer ones are a live run's."""
-    for partial in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
+    for file in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
         with suppress(FileNotFoundError):
-            if partial.stat().st_mtime < before:
-                partial.unlink()
+            if file.stat().st_mtime < before:
+                file.unlink()
 
 
 def _write_video(
@@ -161,8 +212,9 @@ def _write_video(
     if any((camera.width, camera.height) != (width, height) for camera in cameras):
         warn(f"the cameras differ in size: fitting each to the first one's {width}x{height}")
         cameras = [camera.refitted(width, height) for camera in cameras]
+    drawn = _cluster().drawn if args.cluster else _drawn_here
     with (
-        _frames(args, scenes, cameras) as frames,
+        drawn(args, scenes, cameras, _outputs(args)) as frames,
         progress_bar("rendering", len(cameras), delay=0) as bar,
     ):
         video.write_video(frames, output, args.fps or 30, bar.update)

@@ -131,6 +131,14 @@ def fov(text: str) -> float:
     )
 
 
+def cluster(text: str) -> str:
+    if (address := text.strip().rstrip("/")).lower() == "local":
+        return "local"
+    if (parts := re.fullmatch(r"(\w+://)?[^\s/]+:(\d{1,5})", address)) and int(parts[2]) < 2**16:
+        return address
+    raise ArgumentTypeError(f"expected local, or a Dask scheduler such as tcp://HOST:8786; got {text!r}")
+
+
 def at_least(low: int, most: float = math.inf) -> Callable[[str], int]:
     """The type of a whole number with a lower limit, and perhaps an upper one."""
 

@@ -49,7 +49,7 @@ def test_any_names_give_distinct_files_inside_the_folder(folder):
 class HeldFrame:
     """A frame whose saving ends only once the frame after it has been drawn."""
 
-    depth = None
+    arrays = dict
 
     def __init__(self, saved):
         self.saved, self.next_is_drawn = saved, threading.Event()

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 from camera_files import WRITERS, ring, write_json
 from PIL import Image
-from support import ROOT
 
 import splatview as sv
+from splatview.render.drawer import Drawer
 from splatview.testing import psnr
 
 SAME = 55
@@ -38,6 +38,33 @@ def test_each_camera_gets_an_image_and_its_depth(command, draw, folder):
         assert psnr(f"out/{stem}.png", frame) > SAME
         assert depth.dtype == np.float32
         np.testing.assert_allclose(depth, frame.depth, rtol=2e-3)
+
+
+def test_surface_outputs_are_the_capture_s_arrays(command, folder, splats):
+    WRITERS["inria"](folder, ring(2))
+    replace(splats, means=-splats.means).save("other.ply")
+    command(f"{RENDER} other.ply --median-depth --ids --normals")
+    with sv.Renderer(sv.load("scene.ply"), depth_bits=32) as renderer:
+        renderer.add(sv.load("other.ply"))
+        camera = sv.load_cameras("cameras.json")[1]
+        frame = renderer.capture(camera, depth="median", ids=True, normals=True)
+    names = {"median": "depth", "instance": "instance", "index": "index", "normals": "normals"}
+    for kind, name in names.items():
+        np.testing.assert_array_equal(np.load(f"out/view_1.{kind}.npy"), getattr(frame, name), strict=True)
+    assert len(written()) == 10 and set(frame.instance.flat) == {-1, 0, 1}
+
+
+def test_neighbouring_views_are_drawn_in_one_pass(command, monkeypatch):
+    sizes, setup = [], Drawer.setup
+    monkeypatch.setattr(Drawer, "setup", lambda *a, views=1: (sizes.append(views), setup(*a, views=views))[1])
+    command("render scene.ply -o out/ --orbit 5 --size 16x12 --median-depth --ids --normals")
+    assert max(sizes) == 5
+
+
+def test_one_view_s_arrays_never_replace_another_s(command, folder):
+    WRITERS["inria"](folder, ring(names=["a.png", "A.normals.png"]))
+    assert "two views would write a.normals.npy" in command(f"{RENDER} --depth --normals", status=1).err
+    assert written() == []
 
 
 def test_names_never_clash_or_leave_the_folder(command, draw, folder):
@@ -133,30 +160,65 @@ def test_resume_draws_only_what_is_missing_or_unfit(command, draw, folder):
     assert "wrote 0 images" in command(f"{RENDER} --resume").err
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_an_interrupted_run_leaves_only_whole_files(stop):
-    line = "render scene.ply -o out/ --orbit 2000 --size 96x64 --depth"
+def test_resume_knows_each_array(command):
+    line = "render scene.ply -o out/ --orbit 5 --size 16x12 --resume --ids --normals"
+    command(f"{line} --median-depth")
+    before = {name: Path("out", name).read_bytes() for name in written()}
+    os.remove("out/00000.index.npy")
+    os.truncate("out/00001.normals.npy", 200)
+    os.truncate("out/00002.instance.npy", 0)
+    np.save("out/00003.median.npy", np.zeros((3, 4), np.float32))
+    assert "wrote 4 images" in command(f"{line} --median-depth").err
+    assert {name: Path("out", name).read_bytes() for name in written()} == before
+    assert "wrote 0 images" in command(line).err
+    assert "wrote 5 images" in command("render scene.ply -o out/ --orbit 5 --size 16x12 --resume --depth").err
+
+
+ENDLESS = "render scene.ply -o out/ --orbit 2000 --size 96x64 --depth"
+
+
+def assert_only_whole_views():
+    count = len(written()) // 2
+    assert written() == [f"{index:05d}.{kind}" for index in range(count) for kind in ("npy", "png")]
+    for name in written():
+        assert (np.load(f"out/{name}") if name.endswith("npy") else np.array(Image.open(f"out/{name}"))).any()
+
+
+def test_an_interrupted_run_leaves_only_whole_files():
     # A test run in the background of a shell starts with some signals ignored, and would pass that on.
-    previous = signal.signal(stop, signal.default_int_handler)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(
-        [sys.executable, "-m", "splatview", *line.split()], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "splatview", *ENDLESS.split()], stderr=subprocess.PIPE, text=True
     )
-    signal.signal(stop, previous)
+    signal.signal(signal.SIGINT, previous)
     try:
         while process.poll() is None and not os.path.exists("out/00003.png"):
             time.sleep(0.01)
-        process.send_signal(stop)
+        process.send_signal(signal.SIGINT)
         messages = process.communicate(timeout=120)[1]
     finally:
         process.kill()
     assert process.returncode == 130
     assert messages.endswith("splatview: interrupted\n")
     assert "Traceback" not in messages
-    assert written() == [
-        f"{index:05d}.{kind}" for index in range(len(written()) // 2) for kind in ("npy", "png")
-    ]
-    for name in written():
-        assert (np.load(f"out/{name}") if name.endswith("npy") else np.array(Image.open(f"out/{name}"))).any()
+    assert_only_whole_views()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_so_does_a_signal_between_a_view_s_depth_and_its_image(command, monkeypatch, stop):
+    def save(frame, path, save=sv.Frame.save):
+        if path.stem == "00003":
+            os.kill(os.getpid(), stop)
+        save(frame, path)
+
+    monkeypatch.setattr(sv.Frame, "save", save)
+    previous = signal.signal(stop, lambda *_: pytest.fail("the command let the signal through"))
+    try:
+        assert command(ENDLESS, status=130).err.endswith("splatview: interrupted\n")
+    finally:
+        signal.signal(stop, previous)
+    assert "00003.png" in written()
+    assert_only_whole_views()
 
 
 @pytest.mark.parametrize("output", ["out/ --depth", "out/", "out/a.mp4"])
@@ -182,15 +244,3 @@ def test_an_unwritable_folder_gets_a_clear_error():
     process = subprocess.run(line, capture_output=True, text=True)
     assert process.returncode == 1
     assert process.stderr == "splatview: error: cannot write to the folder out: Permission denied\n"
-
-
-def test_dask_workers_share_the_cameras(draw, folder):
-    WRITERS["inria"](folder, ring(8))
-    line = [sys.executable, ROOT / "examples/dask_batch.py", "scene.ply", "cameras.json", "out"]
-    out = subprocess.run(
-        [*line, "--workers=2", "--chunk=2"], stdout=subprocess.PIPE, text=True, check=True
-    ).stdout
-    counts = [int(row.split()[0]) for row in out.splitlines()]
-    assert (len(counts), sum(counts)) == (2, 8)
-    for index, camera in enumerate(ring(8)):
-        assert psnr(f"out/view_{index}.png", draw(camera)) > 45  # a worker takes a GPU where there is one

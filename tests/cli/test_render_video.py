@@ -59,3 +59,8 @@ def test_without_pyav_it_says_what_to_install(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     assert "pip install av" in command("render scene.ply --orbit 3 -o a.mp4", status=1).err
     assert os.listdir() == ["scene.ply"]
+
+
+@pytest.mark.parametrize("flag", ["--median-depth", "--ids", "--normals"])
+def test_a_video_has_no_room_for_arrays(command, flag):
+    assert f" {flag} needs images" in command(f"render scene.ply --orbit 3 -o a.mp4 {flag}", status=2).err
