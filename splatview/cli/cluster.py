@@ -39,7 +39,7 @@ def drawn(
             address = stack.enter_context(_local(args)) if args.cluster == "local" else args.cluster
             client = stack.enter_context(Client(address, set_as_default=False))
             stack.callback(_withdraw, client, job.name)
-            # The scheduler keeps both, for workers that start later. A plugin could hold only 2 GiB.
+            # The scheduler keeps both for later workers. In the plugin, a scene could not pass 4 GiB.
             client.publish_dataset(scenes, name=job.name)
             client.register_plugin(job)
         yield stack.enter_context(closing(_results(client, job, cameras)))

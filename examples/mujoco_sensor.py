@@ -1,0 +1,149 @@
+"""Colour, depth and masks from two MuJoCo cameras: a mesh robot pushes splat objects before a scanned scene.
+
+    pip install mujoco
+    MUJOCO_GL=egl python examples/mujoco_sensor.py OUT_FOLDER [--scene FILE] [--object FILE]
+
+MUJOCO_GL=egl is for Linux without a display. Each step and camera gives STEP_CAMERA.png, and a .npz with
+the depth in metres and MuJoCo's body id at each pixel (0 and -1 for nothing), the intrinsics and the pose.
+"""
+
+import argparse
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+import splatview as sv
+from splatview.demo import load_demo
+
+SIDE = 0.16  # of an object, in metres
+SECONDS = 2.0
+# MuJoCo does not draw geoms of group 3: they only collide, and splats show in their place.
+WORLD = f"""
+<mujoco>
+  <visual><quality offsamples="0"/></visual>  <!-- so that colour, depth and ids have the same edges -->
+  <default><default class="splats"><geom type="box" size="{SIDE / 2} {SIDE / 2} {SIDE / 2}" group="3"/></default></default>
+  <worldbody>
+    <light pos="0.5 -1 2" dir="-0.2 0.4 -1"/>
+    <camera name="front" pos="0 -1.3 0.55" xyaxes="1 0 0 0 0.25 1" fovy="45"/>
+    <geom name="table" type="box" size="1 1 0.02" pos="0 0.3 -0.02" rgba="0.45 0.42 0.38 1"/>
+    <body name="scene" pos="0 0.7 0.35"/>
+    <body name="near" pos="0.03 -0.3 0.08"><freejoint/><geom class="splats"/></body>
+    <body name="far" pos="0.36 0.05 0.3" euler="20 30 0"><freejoint/><geom class="splats"/></body>
+    <body name="robot" pos="0 0 0.001">
+      <joint name="turn" axis="0 0 1" damping="5"/>
+      <geom type="cylinder" fromto="0 0 0 0 0 0.3" size="0.05" rgba="0.9 0.9 0.9 1"/>
+      <geom type="capsule" fromto="0 0 0.3 -0.15 -0.22 0.36" size="0.035" rgba="1 0.45 0.1 1"/>
+      <geom type="capsule" fromto="-0.15 -0.22 0.36 -0.2 -0.3 0.06" size="0.025" rgba="1 0.45 0.1 1"/>
+      <camera name="wrist" pos="-0.45 -0.4 0.3" xyaxes="0.35 -1 0 0.3 0.1 1" fovy="65"/>
+    </body>
+  </worldbody>
+  <actuator><velocity joint="turn" kv="50"/></actuator>
+</mujoco>
+"""
+
+
+def cube(count: int = 40) -> sv.Splats:
+    """Chequered faces of flat splats, count to a side."""
+    u, v = np.meshgrid(*[np.linspace(-1, 1, count)] * 2)
+    face, flat = np.c_[u.ravel(), v.ravel(), np.ones(count**2)], np.array([1.4, 1.4, 0.01]) / count
+    means = np.concatenate([np.roll(side * face, axis, 1) for axis in range(3) for side in (1, -1)])
+    scales = np.repeat([np.roll(flat, axis) for axis in range(3)], 2 * count**2, axis=0)
+    colours = np.where(means.prod(axis=1, keepdims=True) > 0, 0.95, 0.5 + 0.4 * means)
+    return sv.Splats.from_colors(means, [[1, 0, 0, 0]] * len(means), scales, np.ones(len(means)), colours)
+
+
+def fitted(splats: sv.Splats, height: float) -> np.ndarray:
+    """The matrix that stands a scan upright in a body, with +Z up, centred and of this height."""
+    level = sv.Camera.look_at((0, 0, 0), np.negative(splats.up), up=splats.up).view  # its +Z points down
+    turn = np.diag([1, -1, -1]) @ level[:3, :3]
+    low, high = np.quantile((splats.means + splats.origin) @ turn.T, [0.005, 0.995], axis=0)
+    return pose(turn, -(low + high) / 2, scale=height / (high - low)[2])
+
+
+def pose(rotation: np.ndarray, position: np.ndarray, scale: float = 1) -> np.ndarray:
+    return np.vstack([scale * np.c_[rotation.reshape(3, 3), position], [0, 0, 0, 1]])
+
+
+class Sensor:
+    """All of a model's cameras. placed gives the name of a body, its splats, and their matrix within it."""
+
+    def __init__(self, model: mujoco.MjModel, placed: list, width: int, height: int) -> None:
+        self.model, self.size = model, (width, height)
+        model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+        self.splats, self.meshes = sv.Renderer(), mujoco.Renderer(model, height, width)
+        self.bodies = np.array([model.body(name).id for name, _, _ in placed])
+        self.in_body = np.array([matrix for _, _, matrix in placed])
+        for _, splats, _ in placed:
+            self.splats.add(splats)
+
+    def camera(self, data: mujoco.MjData, index: int) -> sv.Camera:
+        width, height = self.size
+        focal = height / 2 / np.tan(np.radians(self.model.cam_fovy[index]) / 2)
+        K = [[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]]
+        to_world = pose(data.cam_xmat[index], data.cam_xpos[index])
+        return sv.Camera.from_pose(to_world, K, width, height, axes="opengl")
+
+    def draw_meshes(self, data: mujoco.MjData, index: int, options: mujoco.MjvOption | None = None) -> tuple:
+        """MuJoCo's own colour, depth and body ids."""
+        self.meshes.update_scene(data, index, options)
+        colour = self.meshes.render()
+        self.meshes.enable_depth_rendering()
+        depth = self.meshes.render()
+        self.meshes.enable_segmentation_rendering()
+        geoms = self.meshes.render()[..., 0]
+        self.meshes.disable_segmentation_rendering()
+        return colour, np.where(geoms < 0, 0, depth), np.where(geoms < 0, -1, self.model.geom_bodyid[geoms])
+
+    def observe(self, data: mujoco.MjData) -> tuple:
+        """The cameras, and for all of them a Frame, the depth and the body ids."""
+        cameras = [self.camera(data, index) for index in range(self.model.ncam)]
+        meshes = [self.draw_meshes(data, index) for index in range(self.model.ncam)]
+        colour, depth, bodies = map(np.array, zip(*meshes, strict=True))
+        self.splats.transforms = [pose(data.xmat[body], data.xpos[body]) for body in self.bodies] @ self.in_body
+        frame = self.splats.capture_batch(
+            cameras[0],
+            [camera.view for camera in cameras],
+            Ks=[camera.K for camera in cameras],
+            background=colour,
+            occluder=depth,
+            depth="median",
+            ids=True,
+        )
+        # Splats behind a mesh were left out, so wherever they have a surface it is the nearer one.
+        on_splats = frame.instance >= 0
+        depth = np.where(on_splats, frame.depth, depth)
+        return cameras, frame, depth, np.where(on_splats, self.bodies[frame.instance], bodies)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--scene", type=sv.load, help="default: the demo scene")
+    parser.add_argument("--object", type=sv.load, help="default: a cube")
+    parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--width", type=int, default=640)
+    args = parser.parse_args()
+
+    model = mujoco.MjModel.from_xml_string(WORLD)
+    data, scene, thing = mujoco.MjData(model), args.scene or load_demo(), args.object or cube()
+    placed = [("scene", scene, fitted(scene, 0.7)), *((name, thing, fitted(thing, SIDE)) for name in ("near", "far"))]
+    sensor = Sensor(model, placed, args.width, args.width * 3 // 4)
+    sensor.splats.instances[2].tint = 0.5, 0.8, 1, 1  # the same splats, in another colour
+
+    args.folder.mkdir(parents=True, exist_ok=True)
+    data.ctrl[0] = 0.8  # radians a second
+    with sensor.splats, sensor.meshes:
+        for step in range(args.steps):
+            mujoco.mj_step(model, data, max(1, round(SECONDS / args.steps / model.opt.timestep)))
+            mujoco.mj_forward(model, data)  # a step leaves the poses of the state before it
+            cameras, frame, depth, bodies = sensor.observe(data)
+            for index, camera in enumerate(cameras):
+                stem = args.folder / f"{step:04}_{model.camera(index).name}"
+                frame[index].save(f"{stem}.png")
+                np.savez(stem, depth=depth[index], bodies=bodies[index], K=camera.K, view=camera.view)
+    print(f"Wrote {args.steps} steps to {args.folder}")
+
+
+if __name__ == "__main__":
+    main()
