@@ -39,7 +39,9 @@ def main() -> None:
     parser.add_argument("--side", type=int, choices=(32, 64, 128, 256, 512), default=128)
     args = parser.parse_args()
     rows = {name: scores(sv.load(args.shared / "scenes" / name), args.side) for name in SCENES}
-    print_table(["Scene", *(f"{'Antialiased' if smooth else 'Plain'} {blur}" for smooth, blur in SETTINGS)], rows)
+    print_table(
+        ["Scene", *(f"{'Antialiased' if smooth else 'Plain'} {blur}" for smooth, blur in SETTINGS)], rows
+    )
 
 
 if __name__ == "__main__":

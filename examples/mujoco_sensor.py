@@ -8,6 +8,7 @@ the depth in metres and MuJoCo's body id at each pixel (0 and -1 for nothing), t
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import mujoco
@@ -22,7 +23,9 @@ SECONDS = 2.0
 WORLD = f"""
 <mujoco>
   <visual><quality offsamples="0"/></visual>  <!-- so that colour, depth and ids have the same edges -->
-  <default><default class="splats"><geom type="box" size="{SIDE / 2} {SIDE / 2} {SIDE / 2}" group="3"/></default></default>
+  <default>
+    <default class="splats"><geom type="box" size="{SIDE / 2} {SIDE / 2} {SIDE / 2}" group="3"/></default>
+  </default>
   <worldbody>
     <light pos="0.5 -1 2" dir="-0.2 0.4 -1"/>
     <camera name="front" pos="0 -1.3 0.55" xyaxes="1 0 0 0 0.25 1" fovy="45"/>
@@ -72,6 +75,7 @@ class Sensor:
         self.model, self.size = model, (width, height)
         model.vis.global_.offwidth, model.vis.global_.offheight = width, height
         self.splats, self.meshes = sv.Renderer(), mujoco.Renderer(model, height, width)
+        self.shown = mujoco.MjvOption()
         self.bodies = np.array([model.body(name).id for name, _, _ in placed])
         self.in_body = np.array([matrix for _, _, matrix in placed])
         for _, splats, _ in placed:
@@ -84,9 +88,9 @@ class Sensor:
         to_world = pose(data.cam_xmat[index], data.cam_xpos[index])
         return sv.Camera.from_pose(to_world, K, width, height, axes="opengl")
 
-    def draw_meshes(self, data: mujoco.MjData, index: int, options: mujoco.MjvOption | None = None) -> tuple:
+    def draw_meshes(self, data: mujoco.MjData, index: int) -> tuple:
         """MuJoCo's own colour, depth and body ids."""
-        self.meshes.update_scene(data, index, options)
+        self.meshes.update_scene(data, index, self.shown)
         colour = self.meshes.render()
         self.meshes.enable_depth_rendering()
         depth = self.meshes.render()
@@ -100,7 +104,9 @@ class Sensor:
         cameras = [self.camera(data, index) for index in range(self.model.ncam)]
         meshes = [self.draw_meshes(data, index) for index in range(self.model.ncam)]
         colour, depth, bodies = map(np.array, zip(*meshes, strict=True))
-        self.splats.transforms = [pose(data.xmat[body], data.xpos[body]) for body in self.bodies] @ self.in_body
+        self.splats.transforms = [
+            pose(data.xmat[body], data.xpos[body]) for body in self.bodies
+        ] @ self.in_body
         frame = self.splats.capture_batch(
             cameras[0],
             [camera.view for camera in cameras],
@@ -122,12 +128,17 @@ def main() -> None:
     parser.add_argument("--scene", type=sv.load, help="default: the demo scene")
     parser.add_argument("--object", type=sv.load, help="default: a cube")
     parser.add_argument("--steps", type=int, default=20)
-    parser.add_argument("--width", type=int, default=640)
+    parser.add_argument("--width", type=int, default=320)
     args = parser.parse_args()
 
     model = mujoco.MjModel.from_xml_string(WORLD)
     data, scene, thing = mujoco.MjData(model), args.scene or load_demo(), args.object or cube()
-    placed = [("scene", scene, fitted(scene, 0.7)), *((name, thing, fitted(thing, SIDE)) for name in ("near", "far"))]
+    # In small images, the trainer's blur would fatten masks, and bring the depth of slopes nearer.
+    scene, thing = (replace(splats, antialiased=True, blur=0.07) for splats in (scene, thing))
+    placed = [
+        ("scene", scene, fitted(scene, 0.7)),
+        *((name, thing, fitted(thing, SIDE)) for name in ("near", "far")),
+    ]
     sensor = Sensor(model, placed, args.width, args.width * 3 // 4)
     sensor.splats.instances[2].tint = 0.5, 0.8, 1, 1  # the same splats, in another colour
 
