@@ -18,6 +18,7 @@ from splatview.gpu import memory
 from splatview.splats import ARRAYS
 
 FRAMES = 100
+WARM_SECONDS = 0.2
 load = functools.cache(sv.load)
 
 
@@ -91,15 +92,23 @@ class Loop:
 
 
 def wall_ms(frame: Callable[[], object], wait: Callable[[], object], frames: int = FRAMES) -> float:
-    """Milliseconds a frame, back to back: the median of three rounds, after one to warm up."""
-    rounds = []
-    for _ in range(4):
+    """Milliseconds a frame, back to back: the median of five rounds.
+
+    A GPU that has been idle runs at a lower clock for a while, so rounds to warm up come first.
+    """
+
+    def one_round() -> float:
         start = time.perf_counter()
         for _ in range(frames):
             frame()
         wait()
-        rounds.append(time.perf_counter() - start)
-    return 1000 * float(np.median(rounds[1:])) / frames
+        return time.perf_counter() - start
+
+    one_round()  # which may compile
+    warm = one_round()
+    while warm < WARM_SECONDS:
+        warm += one_round()
+    return 1000 * float(np.median([one_round() for _ in range(5)])) / frames
 
 
 def tensors_of(splats: sv.Splats, cameras: Sequence[sv.Camera]) -> list[Any]:
@@ -115,3 +124,24 @@ def print_table(columns: Sequence[str], rows: dict[str, list[str]]) -> None:
     print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for name, cells in rows.items():
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def gsplat_call(splats: sv.Splats, camera: sv.Camera) -> Callable[[], Any]:
+    """A frame by gsplat's own path for the splats' kernel, left on the GPU."""
+    import gsplat
+    import torch
+
+    arguments = *tensors_of(splats, [camera]), camera.width, camera.height
+    settings: dict[str, Any] = {"sh_degree": splats.sh_degree, "packed": False}
+    if splats.kernel == "ray":
+        settings |= {"with_ut": True, "with_eval3d": True}
+    if splats.antialiased:
+        settings["rasterize_mode"] = "antialiased"
+    if camera.projection == "orthographic":
+        settings["camera_model"] = "ortho"
+    draw = gsplat.rasterization_2dgs if splats.kernel == "disc" else gsplat.rasterization
+    return torch.no_grad()(lambda: draw(*arguments, **settings)[0])
+
+
+def pixels_of(images: Any) -> NDArray[np.uint8]:
+    return (images[0, ..., :3].clamp(0, 1) * 255).round().byte().cpu().numpy()

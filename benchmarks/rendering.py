@@ -10,27 +10,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import FRAMES, Loop, camera_of, gpu_bytes, print_table, scene_of, tensors_of, views, wall_ms
+from harness import (
+    FRAMES,
+    Loop,
+    camera_of,
+    gpu_bytes,
+    gsplat_call,
+    pixels_of,
+    print_table,
+    scene_of,
+    views,
+    wall_ms,
+)
 from numpy.typing import NDArray
+from deep_street import street
 
 import splatview as sv
 from splatview.testing import psnr
 
 
 def run_gsplat(splats: sv.Splats, camera: sv.Camera, frames: int) -> tuple[float, NDArray[np.uint8]]:
-    import gsplat
     import torch
 
-    arguments = *tensors_of(splats, [camera]), camera.width, camera.height
-    draw = gsplat.rasterization_2dgs if splats.kernel == "disc" else gsplat.rasterization
-    settings = {"with_ut": True, "with_eval3d": True} if splats.kernel == "ray" else {}
-
-    @torch.no_grad()
-    def frame() -> Any:
-        return draw(*arguments, sh_degree=splats.sh_degree, packed=False, **settings)[0]
-
-    time = wall_ms(frame, torch.cuda.synchronize, frames)
-    return time, (frame()[0, ..., :3].clamp(0, 1) * 255).round().byte().cpu().numpy()
+    frame = gsplat_call(splats, camera)
+    return wall_ms(frame, torch.cuda.synchronize, frames), pixels_of(frame())
 
 
 def measure(splats: sv.Splats, camera: sv.Camera, args: argparse.Namespace) -> dict[str, Any]:
@@ -72,15 +75,17 @@ def main() -> None:
         for name, view in views(args.shared).items()
         if name in (args.views or [name])
     }
+    ratios = np.array(
+        [[row["gsplat ms"] / row[column] for column in ("ms", "window ms")] for row in rows.values()]
+    )
+    if args.kernel == "ellipse" and not args.views:  # it is no part of the mean
+        rows["street"] = measure(*street(), args)
     first = next(iter(rows.values()))
     print(f"{first['adapter']}, method {first['method']}, kernel {args.kernel}")
     formats = {"splats": ",", "gsplat ms": ".2f", "ms": ".3f", "times": ".2f", "dB": ".1f"}
     formats |= {"window ms": ".3f", "Python ms": ".3f", "MB": ",.0f"}
     print_table(
         ["View", *formats], {n: [format(row[c], f) for c, f in formats.items()] for n, row in rows.items()}
-    )
-    ratios = np.array(
-        [[row["gsplat ms"] / row[column] for column in ("ms", "window ms")] for row in rows.values()]
     )
     print(
         "\nGeometric mean: {:.2f} times gsplat, and {:.2f} into a window".format(

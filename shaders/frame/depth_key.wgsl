@@ -13,15 +13,11 @@ fn depth_from_ordered(ordered: u32) -> f32 {
     return bitcast<f32>(select(~ordered, ordered & 0x7fffffffu, ordered >= 0x80000000u));
 }
 
-struct Band {
-    first_depth: u32,
-    first_key: u32,
-    last_key: u32,
-    keys_per_step: f32,
-}
+// Its first depth, its first and last key, and the bits of its keys for each step of depth: one wide load.
+alias Band = vec4u;
 
 fn key_in(band: Band, depth: u32) -> u32 {
-    return min(band.first_key + u32(f32(depth - band.first_depth) * band.keys_per_step), band.last_key);
+    return min(band.y + u32(f32(depth - band.x) * bitcast<f32>(band.w)), band.z);
 }
 
 // What project learns about a view's depths. fit_keys zeroes it again.

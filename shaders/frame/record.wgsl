@@ -22,3 +22,10 @@ struct Record {
 fn alpha_from(power: f32) -> f32 {
     return select(0.0, min(MOST_ALPHA, exp2(power) / 255.0), power >= 0.0);
 }
+
+// What blending computes in, for values that are relative to one block and one batch.
+#if HALF
+alias Real = f16;
+#else
+alias Real = f32;
+#endif

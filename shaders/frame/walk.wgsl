@@ -13,16 +13,14 @@
 @bind var<storage> segments: array<Segment>;
 
 const THREADS = 32u;
+const DARKEST = -99.0;  // a power at which nothing shows
 const STRIDE = 4u;
 const BLOCKS_ACROSS = TILE / BLOCK;
 // Alpha is computed over MOST_ALPHA, so that its cap is a saturate, which costs nothing.
 const FAINTEST = 1.0 / (255.0 * MOST_ALPHA);
 
-#if HALF
-alias Real = f16;
-#else
-alias Real = f32;
-#endif
+// A ramp this steep is a step, in one instruction. Half precision allows no steeper.
+const STEEPNESS = select(1e12, 65000.0, HALF);
 
 struct Block {
     segment: Segment,  // its end is zero if there is nothing to do
@@ -32,15 +30,14 @@ struct Block {
     pixel: vec2u,  // this thread's first
 }
 
-// A splat of the batch. Ellipses are taken about the block's first pixel, and packed for wide loads.
+// A splat of the batch, laid out for wide loads.
 struct Staged {
 #if ONLY_ELLIPSES
-    terms: vec4f,  // across, shear, down, peak
-    start: vec2f,  // u and v
+    @align(16) by_row: vec4<Real>,  // the terms of ellipse_powers, about the block's middle
 #else
     record: Record,
 #endif
-    red_green: vec2<Real>,
+    terms: vec4<Real>,  // across, peak, red and green
     blue: Real,
 #if OCCLUDED
     centre_depth: f32,
@@ -67,32 +64,31 @@ fn block_of(at: Invocation) -> Block {
     return Block(segment, segment.place >> 24u, index % view_count(), corner, corner + vec2u(at.thread % 4u * 2u, at.thread / 4u));
 }
 
-// The box around the threads in live, in pixels from the block's first: low x, low y, high x, high y.
-fn box_around(live: u32) -> vec4f {
+// The box around the pixel centres of the threads in live: low x, low y, high x, high y.
+fn box_around(live: u32, corner: vec2u) -> vec4f {
     var columns = live | (live >> 16u);
     columns |= columns >> 8u;
     columns = (columns | (columns >> 4u)) & 15u;
     let low = vec2u(firstTrailingBit(columns) * 2u, firstTrailingBit(live) / 4u);
     let high = vec2u(highest_bit(columns) * 2u + 1u, highest_bit(live) / 4u);
-    return vec4f(vec4u(low, high));
+    return vec4f(vec4u(low, high) + corner.xyxy) + 0.5;
 }
 
 // Put the batch's splats that matter into workgroup memory, and return their number.
-fn stage(at: Invocation, splat: Record, slot: u32, first_pixel: vec2f, box: vec4f) -> u32 {
-    let kept = (slot != NO_SLOT) & meets(splat, box + first_pixel.xyxy);
+fn stage(at: Invocation, splat: Record, slot: u32, middle: vec2f, box: vec4f) -> u32 {
+    let kept = (slot != NO_SLOT) & meets(splat, box);
     let keepers = ballot(at, kept);
     let count = countOneBits(keepers);
     let before = votes_before(at, keepers);
-    let peak = select(-LARGEST, splat.peak + log2(FAINTEST), kept);
+    let peak = select(DARKEST, splat.peak + log2(FAINTEST), kept);
     var staged: Staged;
 #if ONLY_ELLIPSES
-    staged.terms = vec4f(splat.across, splat.shear, splat.down, peak);
-    staged.start = uv_at(splat, first_pixel);
+    staged.by_row = vec4<Real>(vec4f(splat.shear, splat.down, select(vec2f(0.0), uv_at(splat, middle), kept)));
 #else
     staged.record = splat;
     staged.record.peak = peak;
 #endif
-    staged.red_green = vec2<Real>(splat.colour.rg);
+    staged.terms = vec4<Real>(vec4f(splat.across * f32(ONLY_ELLIPSES), peak, splat.colour.rg));
     staged.blue = Real(splat.colour.b);
 #if OCCLUDED
     staged.centre_depth = splat.depth;
@@ -111,27 +107,26 @@ fn stage(at: Invocation, splat: Record, slot: u32, first_pixel: vec2f, box: vec4
 
 // What a thread knows of its two pixels.
 struct Pixels {
-    offset: vec2f,  // of the first, in the block
+    columns: vec2<Real>,  // from the block's middle
+    row: Real,
     samples: array<Sample, 2>,
     depth_limits: vec2f,
 }
 
 // The splat's alphas at them, over MOST_ALPHA.
 fn alphas_of(splat: Staged, pixels: Pixels) -> vec2<Real> {
-    var powers: vec2f;
-    @unroll for (var p = 0u; p < 2u; p++) {
 #if ONLY_ELLIPSES
-        let offset = pixels.offset + vec2f(f32(p), 0.0);
-        powers[p] = power_at(splat.terms.w, ellipse_uv(splat.terms.x, splat.terms.y, splat.terms.z, splat.start, offset));
+    var powers = ellipse_powers(splat.terms.x, splat.terms.y, splat.by_row, pixels.columns, pixels.row);
 #else
-        powers[p] = power_of(splat.record, pixels.samples[p]);
+    let exact = vec2f(power_of(splat.record, pixels.samples[0]), power_of(splat.record, pixels.samples[1]));
+    var powers = vec2<Real>(max(exact, vec2f(DARKEST)));
 #endif
-    }
 #if OCCLUDED
-    powers = select(vec2f(-LARGEST), powers, vec2f(splat.centre_depth) <= pixels.depth_limits);
+    powers = select(vec2(Real(DARKEST)), powers, vec2f(splat.centre_depth) <= pixels.depth_limits);
 #endif
-    let alphas = vec2<Real>(exp2(powers));
-    return saturate(alphas * step(vec2(Real(FAINTEST)), alphas));
+    let alphas = exp2(powers);
+    let shows = saturate(fma(alphas, vec2(Real(STEEPNESS)), vec2(Real(0.5 - FAINTEST * STEEPNESS))));
+    return saturate(alphas * shows);
 }
 
 // Returns false if the block was finished before it began.
@@ -141,7 +136,10 @@ fn walk(at: Invocation, block: Block) -> bool {
         return false;
     }
     var pixels: Pixels;
-    pixels.offset = vec2f(block.pixel - block.corner);
+    let middle = vec2f(block.corner + BLOCK / 2u);
+    let offset = vec2f(block.pixel) + 0.5 - middle;
+    pixels.columns = vec2<Real>(offset.x + vec2f(0.0, 1.0));
+    pixels.row = Real(offset.y);
     @unroll for (var p = 0u; p < 2u; p++) {
         pixels.samples[p] = sample_of(block.view, block.pixel + vec2u(p, 0u));
 #if OCCLUDED
@@ -151,17 +149,17 @@ fn walk(at: Invocation, block: Block) -> bool {
     let segment = block.segment;
     let cell = (block.corner >> vec2u((segment.place >> 20u) & 15u)) % 4u;
     let wanted = 1u << (16u + 4u * cell.y + cell.x);
-    var cursor = Cursor(segment.start, 0u, 0u);
-    var box = box_around(live);
-    var next = next_slot(at, segment.end, wanted, &cursor);
+    var cursor = cursor_for(segment);
+    var box = box_around(live, block.corner);
+    var next = next_slot(at, segment, wanted, &cursor);
     let some_slot = pair_slots[segment.start];
     while live != 0u && cursor.head < cursor.tail + THREADS {
         // Loaded without a branch, so that the search for the next batch hides the wait for this one.
         let slot = next;
         let splat = load_record(select(some_slot, slot, slot != NO_SLOT));
         workgroupBarrier();
-        next = next_slot(at, segment.end, wanted, &cursor);
-        let count = stage(at, splat, slot, vec2f(block.corner) + 0.5, box);
+        next = next_slot(at, segment, wanted, &cursor);
+        let count = stage(at, splat, slot, middle, box);
         for (var first = 0u; first < count; first += STRIDE) {
             @unroll for (var k = 0u; k < STRIDE; k++) {
                 let staged = batch[first + k];
@@ -171,7 +169,7 @@ fn walk(at: Invocation, block: Block) -> bool {
         let still_live = ballot(at, settle());
         if still_live != live {
             live = still_live;
-            box = box_around(live);
+            box = box_around(live, block.corner);
         }
     }
     return true;

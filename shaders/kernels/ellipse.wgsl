@@ -35,17 +35,20 @@ fn project_ellipse(gaussian: Gaussian) -> Projected {
     return ellipse_of(gaussian, seen.pixel, along_axes(gaussian, seen.x_row), along_axes(gaussian, seen.y_row));
 }
 
-// u and v at an offset from a place where they are start.
-fn ellipse_uv(across: f32, shear: f32, down: f32, start: vec2f, offset: vec2f) -> vec2f {
-    return vec2f(fma(across, offset.x, fma(shear, offset.y, start.x)), fma(down, offset.y, start.y));
-}
-
 fn uv_at(splat: Record, pixel: vec2f) -> vec2f {
-    return ellipse_uv(splat.across, splat.shear, splat.down, vec2f(0.0), pixel - splat.centre);
+    let offset = pixel - splat.centre;
+    return vec2f(splat.across * offset.x + splat.shear * offset.y, splat.down * offset.y);
 }
 
 fn power_at(peak: f32, uv: vec2f) -> f32 {
-    return fma(-uv.x, uv.x, fma(-uv.y, uv.y, peak));
+    return peak - dot(uv, uv);
+}
+
+// The same at two pixels of a row, given from a place nearby. by_row is shear and down, then u and v there.
+fn ellipse_powers(across: Real, peak: Real, by_row: vec4<Real>, columns: vec2<Real>, row: Real) -> vec2<Real> {
+    let uv = fma(by_row.xy, vec2(row), by_row.zw);
+    let u = fma(vec2(across), columns, uv.xx);
+    return fma(-u, u, fma(-uv.yy, uv.yy, vec2(peak)));
 }
 
 fn ellipse_power(splat: Record, sample: Sample) -> f32 {

@@ -15,38 +15,43 @@ var<private> red: vec2<Real>;
 var<private> green: vec2<Real>;
 var<private> blue: vec2<Real>;
 var<private> covered: vec2<Real>;
-
-var<private> light: array<vec4f, 2>;  // before the batch
 var<private> weights: vec2f;
 #for BLENDED
 var<private> ${name}_sums: array<$kind, 2>;
 #endfor
 
+var<private> sums: array<Sums, 2>;  // before the batch
+
 fn take(splat: Staged, alphas: vec2<Real>) {
     let shares = fma(-alphas, covered, alphas);
-    red = fma(shares, splat.red_green.xx, red);
-    green = fma(shares, splat.red_green.yy, green);
+    red = fma(shares, splat.terms.zz, red);
+    green = fma(shares, splat.terms.ww, green);
     blue = fma(shares, vec2(splat.blue), blue);
     covered = fma(shares, vec2(Real(MOST_ALPHA)), covered);
-    let added = vec2f(shares) * vec2f(light[0].a, light[1].a);
-    weights += added;
+    weights += vec2f(shares);
 #for BLENDED
-    ${name}_sums[0] += added.x * splat.$name;
-    ${name}_sums[1] += added.y * splat.$name;
+    ${name}_sums[0] += f32(shares.x) * splat.$name;
+    ${name}_sums[1] += f32(shares.y) * splat.$name;
 #endfor
 }
 
 // Add the batch to the pixels, and close those that are saturated.
 fn settle() -> bool {
     @unroll for (var p = 0u; p < 2u; p++) {
-        light[p] += light[p].a * vec4f(vec4(red[p], green[p], blue[p], -covered[p]));
-        light[p].a = select(0.0, light[p].a, light[p].a >= SATURATED);
+        let through = sums[p].light.a;
+#for BLENDED
+        sums[p].$name += through * vec4f(vec3f(${name}_sums[p]), weights[p]);
+        ${name}_sums[p] = $kind();
+#endfor
+        let light = sums[p].light + through * vec4f(vec4(red[p], green[p], blue[p], -covered[p]));
+        sums[p].light = vec4f(light.rgb, select(0.0, light.a, light.a >= SATURATED));
     }
+    weights = vec2f();
     red = vec2<Real>();
     green = vec2<Real>();
     blue = vec2<Real>();
     covered = vec2<Real>();
-    return max(light[0].a, light[1].a) > 0.0;
+    return max(sums[0].light.a, sums[1].light.a) > 0.0;
 }
 
 fn run(at: Invocation) {
@@ -58,23 +63,19 @@ fn run(at: Invocation) {
     @unroll for (var p = 0u; p < 2u; p++) {
         let pixel = block.pixel + vec2u(p, 0u);
         let hidden = block.number > 0u && is_hidden(words + in_tile(pixel), block.number);
-        light[p].a = f32(all(pixel < frame.size) && !hidden);
+        sums[p].light.a = f32(all(pixel < frame.size) && !hidden);
     }
     if !walk(at, block) {
         return;
     }
     @unroll for (var p = 0u; p < 2u; p++) {
         let pixel = block.pixel + vec2u(p, 0u);
-        var sums: Sums;
-        sums.light = light[p] * vec4f(vec3f(MOST_ALPHA), 1.0);
-#for BLENDED
-        sums.$name = vec4f(vec3f(${name}_sums[p]), weights[p]);
-#endfor
+        sums[p].light *= vec4f(vec3f(MOST_ALPHA), 1.0);
         if block.segment.sheets == UNCUT {
-            finish_pixel(block.view, pixel, sums);
+            finish_pixel(block.view, pixel, sums[p]);
         } else {
-            store_sums(first_texel(block.view, block.segment.sheets) + block.number * TILE_PIXELS + in_tile(pixel), sums);
-            add_absorption(words + in_tile(pixel), block.number, sums.light.a);
+            store_sums(first_texel(block.view, block.segment.sheets) + block.number * TILE_PIXELS + in_tile(pixel), sums[p]);
+            add_absorption(words + in_tile(pixel), block.number, sums[p].light.a);
         }
     }
 }

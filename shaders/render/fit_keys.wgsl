@@ -64,7 +64,7 @@ fn run(at: Invocation) {
         let first_key = key_at(claimed, sums.total);
         claimed += claims_of(view, band, range);
         let keys = max(key_at(claimed, sums.total), first_key + 1u) - first_key;
-        bands[view * BANDS + band] = Band(ends.x, first_key, first_key + keys - 1u, f32(keys) / f32(ends.y - ends.x + 1u));
+        bands[view * BANDS + band] = Band(ends.x, first_key, first_key + keys - 1u, bitcast<u32>(f32(keys) / f32(ends.y - ends.x + 1u)));
         atomicStore(&surveys[view].weights[band], 0u);
     }
 

@@ -12,12 +12,12 @@
 @bind var<storage, read_write> segments: array<Segment>;
 @bind var<storage, read_write> tile_plans: array<TilePlan>;
 
-const THREADS = 256u;
 const SHORTEST_CUT = 1536u;
 
-// Tiles fall in one class for each thread: uncut ones by their length, then cut ones by their segments.
+// Tiles fall in classes, a thread for each: uncut ones by their length, then cut ones by their segments.
 const UNCUT_CLASSES = 32u;
-const MOST_SEGMENTS = THREADS - UNCUT_CLASSES + 1u;
+const CLASSES = 256u;
+const MOST_SEGMENTS = CLASSES - UNCUT_CLASSES + 1u;
 
 var<workgroup> class_counters: array<atomic<u32>, THREADS>;
 var<workgroup> level_starts: array<u32, THREADS>;

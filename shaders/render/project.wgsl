@@ -27,6 +27,7 @@ struct Chunk {
 const THREADS = CHUNK;
 const BRIGHTEST = 65000.0;  // that fits half precision
 const MOST_SIGMAS = 3.34;  // at which an opaque splat fades out
+const LEAST_BLUR = 1e-7;  // which keeps an ellipse's terms within half precision
 const COUNT_BITS = 9u;
 const SHAPE_ELEMENTS = 2u;
 const FULLY_SURVEYED_SLOTS = 16384u;
@@ -112,7 +113,7 @@ fn project(view: u32, chunk: Chunk, thread: u32, slot: u32) -> u32 {
         packed.xyz * packed.xyz * bitcast<f32>(place.w),
         min(packed.w * instance.tint.a, 1.0),
         instance.intrinsics,
-        instance.blur,
+        max(instance.blur, LEAST_BLUR),
         instance.antialiased != 0u,
     );
     let projected = project_gaussian(instance.kernel, gaussian);

@@ -115,8 +115,14 @@ fn rank_keys(at: Invocation) {
         row_barrier(at);
         if (peers >> (at.thread % ROW)) == 1u {
             atomicStore(&scratch[counter], ranks[k] + 1u);
-            atomicXor(&scratch[ROWS * RADIX + counter], peers);
+#if SUBGROUP_BARRIERS
+            atomicStore(&scratch[ROWS * RADIX + counter], 0u);
         }
+        row_barrier(at);
+#else
+            atomicXor(&scratch[ROWS * RADIX + counter], peers);  // the next key's bits may be there already
+        }
+#endif
     }
     workgroupBarrier();
 }

@@ -1,6 +1,7 @@
 // One pass of the sort, a workgroup for each block.
 // In: keys and values, and digit counts from either algorithm. Out: both, in stable order of one digit.
 // A block is put in order in workgroup memory first, so that its writes are runs and not single words.
+// Past the end, loads and stores repeat the last element: a branch for each would cost more.
 
 #import sort/rank
 #import sort/block_counts
@@ -55,10 +56,7 @@ fn run(at: Invocation) {
     let team = team_size(at);
     let first = block * BLOCK + at.thread / team * team * KEYS_PER_THREAD + at.thread % team;
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        keys[k] = LAST_KEY;
-        if first + k * team < end {
-            keys[k] = keys_in[first + k * team];
-        }
+        keys[k] = select(LAST_KEY, keys_in[min(first + k * team, end - 1u)], first + k * team < end);
     }
     let has_digit = at.thread < RADIX;
     let value = at.thread % RADIX;
@@ -98,9 +96,7 @@ fn run(at: Invocation) {
 #if COMPACTS
         values[k] = first + k * team;
 #else
-        if first + k * team < end {
-            values[k] = values_in[first + k * team];
-        }
+        values[k] = values_in[min(first + k * team, end - 1u)];
 #endif
     }
 #endif
@@ -115,22 +111,20 @@ fn run(at: Invocation) {
     workgroupBarrier();
 
     var places: array<u32, KEYS_PER_THREAD>;
-    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        let index = k * THREADS + at.thread;
-        let key = got(index);
-        places[k] = atomicLoad(&digit_words[digit_of(key)]) + index;
-        if index < held {
+    if held > 0u {
+        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+            let index = min(k * THREADS + at.thread, held - 1u);
+            let key = got(index);
+            places[k] = atomicLoad(&digit_words[digit_of(key)]) + index;
             keys_out[places[k]] = key;
         }
     }
 #if VALUES
     stage(values);
     workgroupBarrier();
-    @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        let index = k * THREADS + at.thread;
-        let moved = got(index);
-        if index < held {
-            values_out[places[k]] = moved;
+    if held > 0u {
+        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
+            values_out[places[k]] = got(min(k * THREADS + at.thread, held - 1u));
         }
     }
 #endif

@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import wgpu
 from wgpu.backends.wgpu_native import _api
@@ -52,11 +52,16 @@ def is_destroyed(thing: Any) -> bool:
     return thing._internal is None or hasattr(thing, "_splatview_destroyed")
 
 
+class Pipeline(Protocol):
+    @property
+    def handle(self) -> Any: ...
+
+
 class Dispatch(NamedTuple):
     """One compute dispatch, ready to be recorded any number of times."""
 
     name: str
-    pipeline: wgpu.GPUComputePipeline
+    pipeline: Pipeline
     bind_groups: Sequence[wgpu.GPUBindGroup]
     x: int
     y: int
@@ -67,7 +72,7 @@ class Draw(NamedTuple):
     """A render pass of one draw into a box of its targets: x, y, width, height."""
 
     name: str
-    pipeline: wgpu.GPURenderPipeline
+    pipeline: Pipeline
     bind_groups: Sequence[wgpu.GPUBindGroup]
     targets: Sequence[wgpu.GPUTextureView]
     box: tuple[int, int, int, int]
@@ -115,7 +120,7 @@ def _record_dispatches(encoder: Any, dispatches: Iterable[Dispatch], writes: Any
     compute, null = lib.wgpuCommandEncoderBeginComputePass(encoder, descriptor), ffi.NULL
     try:
         for _, pipeline, bind_groups, x, y, data in dispatches:
-            _set_pipeline(compute, pipeline._internal)
+            _set_pipeline(compute, pipeline.handle)
             for index, bind_group in enumerate(bind_groups):
                 _set_bind_group(compute, index, bind_group._internal, 0, null)
             if data:
@@ -137,7 +142,7 @@ def _record_draws(encoder: Any, draws: Iterable[Draw], writes: Any) -> None:
         descriptor = ffi.new("WGPURenderPassDescriptor *", {**fields, "timestampWrites": writes})
         raster = lib.wgpuCommandEncoderBeginRenderPass(encoder, descriptor)
         try:
-            lib.wgpuRenderPassEncoderSetPipeline(raster, pipeline._internal)
+            lib.wgpuRenderPassEncoderSetPipeline(raster, pipeline.handle)
             for index, bind_group in enumerate(bind_groups):
                 lib.wgpuRenderPassEncoderSetBindGroup(raster, index, bind_group._internal, 0, ffi.NULL)
             lib.wgpuRenderPassEncoderSetViewport(raster, *box, 0, 1)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import wgpu
@@ -48,10 +50,6 @@ class Shader:
     ) -> None:
         self.device, self.name = device, name
         formats, blend, immediates = state
-        if os.environ.get("SPLATVIEW_BOUNDS_CHECKS") == "1":
-            module = device.create_shader_module(label=name, code=code)
-        else:
-            module = native.trusted_module(device, name, code)
         stages = wgpu.ShaderStage.VERTEX | wgpu.ShaderStage.FRAGMENT if formats else wgpu.ShaderStage.COMPUTE
         self._groups = [
             [b for b in bindings if b.group == n] for n in range(1 + max(b.group for b in bindings))
@@ -62,20 +60,32 @@ class Shader:
         ]
         self.late_names = [binding.name for binding in bindings if binding.group]
         layout = device.create_pipeline_layout(bind_group_layouts=self._layouts, immediate_size=immediates)
-        self.pipeline: Any
-        if formats:
+
+        def build() -> Any:
+            if os.environ.get("SPLATVIEW_BOUNDS_CHECKS") == "1":
+                module = device.create_shader_module(label=name, code=code)
+            else:
+                module = native.trusted_module(device, name, code)
+            if not formats:
+                compute = {"module": module, "entry_point": "main"}
+                return device.create_compute_pipeline(label=name, layout=layout, compute=compute)
             targets = [
                 {"format": f, "blend": {"color": OVER, "alpha": OVER} if blend else None} for f in formats
             ]
-            self.pipeline = device.create_render_pipeline(
-                label=name,
-                layout=layout,
-                vertex={"module": module, "entry_point": "vertex"},
-                fragment={"module": module, "entry_point": "fragment", "targets": targets},
+            vertex, fragment = ({"module": module, "entry_point": entry} for entry in ("vertex", "fragment"))
+            return device.create_render_pipeline(
+                label=name, layout=layout, vertex=vertex, fragment={**fragment, "targets": targets}
             )
-        else:
-            compute = {"module": module, "entry_point": "main"}
-            self.pipeline = device.create_compute_pipeline(label=name, layout=layout, compute=compute)
+
+        # A frame's shaders compile side by side, which a first start gains most from. GL has one context.
+        pool = ThreadPoolExecutor(1)
+        self._pipeline = pool.submit(build)
+        pool.shutdown(wait=device.adapter.info["backend_type"] == "OpenGL")
+
+    @cached_property
+    def handle(self) -> Any:
+        """The native pipeline. It waits for the compiler, and raises its error."""
+        return self._pipeline.result()._internal
 
     def bind(self, resources: Resources, group: int = 0) -> wgpu.GPUBindGroup:
         """A bind group of those resources that the shader names."""
@@ -102,7 +112,7 @@ class Shader:
             raise DeviceError(
                 f"{self.name} needs {groups:,} workgroups; the device's limit is {longest**2:,}"
             )
-        return Dispatch(self.name, self.pipeline, bind_groups, ceil_div(groups, rows) or 1, rows)
+        return Dispatch(self.name, self, bind_groups, ceil_div(groups, rows) or 1, rows)
 
     def dispatch(self, groups: int, resources: Resources) -> Dispatch:
         return self.over(groups, self.bind(resources))

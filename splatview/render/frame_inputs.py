@@ -105,6 +105,7 @@ class FrameSetup(NamedTuple):
             "SURFACE": tuple(output for output in self.outputs if not output.kind),
             "SHEET_STRIDE": self.sheet_stride,
             "SHOWING": False,
+            "HALF": False,
         }
 
 

@@ -38,8 +38,8 @@ class Module(dict):
         """Size and alignment, by WGSL's rules."""
         if re.fullmatch(r"(atomic<)?[fiu]32>?|bool", kind):
             return 4, 4
-        if kind in ("Real", "vec2<Real>"):  # at most f32
-            return (4, 4) if kind == "Real" else (8, 8)
+        if "Real" in kind:  # at most f32
+            return self.layout_of(kind.replace("<Real>", "f").replace("Real", "f32"))
         if vector := re.fullmatch(r"vec(\d)[fiu]", kind):
             return 4 * int(vector[1]), 8 if vector[1] == "2" else 16
         if array := re.fullmatch(r"array<(\w+(?:<.+>)?), (.+)>", kind):

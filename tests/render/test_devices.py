@@ -15,6 +15,7 @@ from render.scenes import BACKGROUND, CAMERA, cloud, scene, seen_at
 
 import splatview as sv
 from splatview.gpu import open_device, shaders
+from splatview.gpu.adapters import is_cpu
 from splatview.sort import tuning
 
 MEBIBYTE = 2**20
@@ -180,3 +181,16 @@ def test_auto_is_one_of_the_methods():
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(ValueError, match=f"{next(iter(settings))} must be one of"):
         sv.Renderer(**settings)
+
+
+def test_blending_in_half_precision_meets_the_same_floors():
+    """A CPU adapter has the feature, but gains nothing from it, and so must be made to use it."""
+    device = new_device()
+    assert "shader-f16" in device.features or not is_cpu(device)
+    shaders.compiler(device).features |= {"shader-f16"} & device.features
+    check_scenes([*TRYING, "no blur", "bright", "huge scales", "antialiased"], "tiles", device=device)
+    splats, camera, _ = scene("crowd")
+    renderer = sv.Renderer(splats, device=device, method="tiles")
+    frame = renderer.capture(camera, depth=True)
+    assert_scene_depth("crowd", frame.depth)
+    np.testing.assert_array_equal(frame.rgba, renderer.capture(camera).rgba)

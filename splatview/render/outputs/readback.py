@@ -20,7 +20,7 @@ from .table import Output
 ROW_ALIGNMENT = 256
 DRAWING = 3  # frames submitted and not yet waited for
 COPYING = 4  # frames on their way from mapped memory to arrays
-COPY_THREADS = min(os.cpu_count() or 1, 6)
+COPY_THREADS = min(os.cpu_count() or 1, 8)
 PIECE_BYTES = 2**21  # the least that is worth a thread
 LARGEST_BUFFER = 2**30
 

@@ -3,6 +3,7 @@
 import math
 
 from ...gpu import wgsl
+from ...gpu.adapters import is_cpu
 from ...gpu.native import Command
 from ...gpu.shaders import ceil_div
 from ..buffers import TILE
@@ -11,12 +12,23 @@ from ..outputs.table import FLOAT_COLOUR
 from .stage import Context, Step
 
 BLOCKS_PER_TILE = (TILE // wgsl.constant("frame/segments", "BLOCK")) ** 2
+PLAN_THREADS = 1024  # it is one workgroup, which the whole GPU waits for
 MERGE_THREADS = wgsl.constant("render/merge", "THREADS")
 CLEAR_THREADS = wgsl.constant("render/clear_surface", "THREADS")
 
 
 def plan(frame: Context) -> list[Step]:
-    return [frame.dispatch("plan", frame.setup.views)]
+    limits = frame.device.limits
+    wide = (
+        min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"])
+        >= PLAN_THREADS
+    )
+    threads = (
+        PLAN_THREADS
+        if wide and frame.setup.compiler.traits["SUBGROUPS"] and not is_cpu(frame.device)
+        else 256
+    )
+    return [frame.dispatch("plan", frame.setup.views, THREADS=threads)]
 
 
 def blend(frame: Context) -> list[Step]:
@@ -35,7 +47,7 @@ def merge(frame: Context) -> list[Step]:
 
 def surface(frame: Context) -> list[Step]:
     # It reads only the light of the sheets, and stages no blended output.
-    shader = frame.shader("surface", HALF=False, KEEPS_SLOTS=True, BLENDED=(), UNROLL=True)
+    shader = frame.shader("surface", KEEPS_SLOTS=True, BLENDED=(), UNROLL=True)
     groups, bound = frame.buffers.segments * BLOCKS_PER_TILE, shader.bind(frame)
 
     def walk(inputs: FrameInputs) -> list[Command]:

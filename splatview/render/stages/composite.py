@@ -11,10 +11,17 @@ def draw(frame: Context) -> list[Step]:
     used_tiles = over and setup.method == "tiles"
     switches = {"LINEAR": linear, "OVER": over, "USED_TILES": used_tiles, "SHOWN": shown, "SHOWING": True}
     shader = frame.shader("composite", targets=(format,), blend=over, **switches)
-    name, pipeline, bound = shader.name, shader.pipeline, [shader.bind(frame)]
+    bound = [shader.bind(frame)]
     vertices = 6 * frame.buffers.tiles if used_tiles else 3
     return [
         lambda inputs: [
-            Draw(name, pipeline, bound, [inputs.textures["target"]], (*inputs.origin, *setup.size), vertices)
+            Draw(
+                shader.name,
+                shader,
+                bound,
+                [inputs.textures["target"]],
+                (*inputs.origin, *setup.size),
+                vertices,
+            )
         ]
     ]

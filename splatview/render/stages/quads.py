@@ -22,7 +22,7 @@ def draw(frame: Context) -> list[Step]:
         lambda inputs: [
             Draw(
                 shader.name,
-                shader.pipeline,
+                shader,
                 (bound, *shader.bind_late(inputs.textures)),
                 layers,
                 box,
