@@ -14,11 +14,13 @@ import wgpu
 from numpy.typing import NDArray
 
 import splatview as sv
-from splatview.gpu import memory
+from splatview.gpu import memory, native
+from splatview.gpu.adapters import is_cpu
 from splatview.splats import ARRAYS
 
 FRAMES = 100
 WARM_SECONDS = 0.2
+
 load = functools.cache(sv.load)
 
 
@@ -72,7 +74,10 @@ class Loop:
         self.device.queue.submit([encoder.finish()])
 
     def wait(self) -> None:
+        """By polling, as CUDA does: waking from a sleep would add a millisecond to a round."""
+        usual, native.SPIN_SECONDS = native.SPIN_SECONDS, 0 if is_cpu(self.device) else 10
         memory.flush(self.device)
+        native.SPIN_SECONDS = usual
 
     def image(self) -> NDArray[np.uint8]:
         layout = {"bytes_per_row": 4 * self.camera.width}

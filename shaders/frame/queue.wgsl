@@ -3,57 +3,54 @@
 #import common/ballot
 #import frame/segments
 
-@bind var<storage> pair_keys: array<vec4u>;
+@bind var<storage> pair_keys: array<u32>;
 @bind var<storage> pair_slots: array<u32>;
 
 const NO_SLOT = 0xffffffffu;
+const LOADS = 3u;  // keys that a thread fetches at once, to overlap their latency
+const QUEUE = (LOADS + 1u) * THREADS;
 
-var<workgroup> queue: array<u32, 5u * THREADS>;  // positions in the sorted pairs
+var<workgroup> queue: array<u32, QUEUE>;  // a ring of positions in the sorted pairs
 
 struct Cursor {
-    next: u32,  // the first key not yet tested; a multiple of four
+    next: u32,  // the first key not yet tested
     head: u32,
     tail: u32,
 }
 
 fn cursor_for(segment: Segment) -> Cursor {
-    return Cursor(segment.start & ~3u, 0u, 0u);
+    return Cursor(segment.start, 0u, 0u);
 }
 
-// Test four keys for each thread.
 fn enqueue(at: Invocation, segment: Segment, wanted: u32, cursor: ptr<function, Cursor>) {
-    let first = cursor.next + 4u * at.thread;
-    let keys = pair_keys[min(first, segment.end - 1u) / 4u];
-    let inside = vec4u(0u, 1u, 2u, 3u) + (first - segment.start) < vec4u(segment.end - segment.start);
-    let hits = ((keys & vec4u(wanted)) != vec4u(0u)) & inside;
-    let counted = workgroup_scan(at, vec2u(dot(vec4u(hits), vec4u(1u)), 0u));
-    var place = cursor.tail + counted.before.x;
-    @unroll for (var k = 0u; k < 4u; k++) {
-        if hits[k] {
-            queue[place] = first + k;
-            place++;
+    let first = cursor.next + at.thread;
+    var keys: array<u32, LOADS>;
+    @unroll for (var k = 0u; k < LOADS; k++) {
+        keys[k] = 0u;
+        if first + k * THREADS < segment.end {
+            keys[k] = pair_keys[first + k * THREADS];
         }
     }
-    cursor.tail += counted.total.x;
-    cursor.next += 4u * THREADS;
+    @unroll for (var k = 0u; k < LOADS; k++) {
+        let hit = (keys[k] & wanted) != 0u;
+        let hits = ballot(at, hit);
+        if hit {
+            queue[(cursor.tail + votes_before(at, hits)) % QUEUE] = first + k * THREADS;
+        }
+        cursor.tail += countOneBits(hits);
+    }
+    cursor.next += LOADS * THREADS;
 }
 
 // The slot of this thread's splat in the next batch, or NO_SLOT.
 fn next_slot(at: Invocation, segment: Segment, wanted: u32, cursor: ptr<function, Cursor>) -> u32 {
-    if cursor.tail < cursor.head + THREADS && cursor.next < segment.end {
-        let waiting = queue[min(cursor.head + at.thread, 5u * THREADS - 1u)];
-        workgroupBarrier();
-        queue[at.thread] = waiting;
-        workgroupBarrier();
-        *cursor = Cursor(cursor.next, 0u, cursor.tail - cursor.head);
-        while cursor.tail < THREADS && cursor.next < segment.end {
-            enqueue(at, segment, wanted, cursor);
-        }
-        workgroupBarrier();
+    while cursor.tail < cursor.head + THREADS && cursor.next < segment.end {
+        enqueue(at, segment, wanted, cursor);
     }
+    workgroupBarrier();
     var slot = NO_SLOT;
     if cursor.head + at.thread < cursor.tail {
-        slot = pair_slots[queue[cursor.head + at.thread]];
+        slot = pair_slots[queue[(cursor.head + at.thread) % QUEUE]];
     }
     cursor.head += THREADS;
     return slot;

@@ -1,6 +1,6 @@
 // Cut the tiles' lists into segments, and list those in the order they should start. A workgroup for each view.
-// First segments come before second ones, so that later ones can often be skipped. Uncut tiles come
-// last, the longest first, so that the GPU runs dry on short work.
+// First segments and long uncut lists come first, so that later segments can often be skipped. Short lists
+// come last, the longest first, so that the GPU runs dry on short work.
 
 #import common/scan
 #import frame/counts
@@ -12,12 +12,13 @@
 @bind var<storage, read_write> segments: array<Segment>;
 @bind var<storage, read_write> tile_plans: array<TilePlan>;
 
+const THREADS = 256u;
 const SHORTEST_CUT = 1536u;
 
 // Tiles fall in classes, a thread for each: uncut ones by their length, then cut ones by their segments.
 const UNCUT_CLASSES = 32u;
-const CLASSES = 256u;
-const MOST_SEGMENTS = CLASSES - UNCUT_CLASSES + 1u;
+const FIRST_LONG_CLASS = 16u;
+const MOST_SEGMENTS = THREADS - UNCUT_CLASSES + 1u;
 
 var<workgroup> class_counters: array<atomic<u32>, THREADS>;
 var<workgroup> level_starts: array<u32, THREADS>;
@@ -66,11 +67,9 @@ fn run(at: Invocation) {
     let members = atomicLoad(&class_counters[at.thread]);
     let lower = workgroup_scan(at, vec2u(members, 0u));
     let higher = lower.total.x - lower.before.x - members;
-    let is_first_level = at.thread == UNCUT_CLASSES - 1u;
-    let cut = select(0u, higher, is_first_level);
-    let levels = workgroup_scan(at, vec2u(select(cut, higher + members, at.thread >= UNCUT_CLASSES), cut));
-    let cut_tiles = levels.total.y;
-    let uncut_tiles = lower.total.x - cut_tiles;
+    let first_level = select(0u, higher + members, at.thread == FIRST_LONG_CLASS);
+    let levels = workgroup_scan(at, vec2u(select(first_level, higher + members, at.thread >= UNCUT_CLASSES), first_level));
+    let later_segments = levels.total.x - levels.total.y;
     level_starts[at.thread] = levels.before.x;
     atomicStore(&class_counters[at.thread], higher);
     workgroupBarrier();
@@ -84,21 +83,21 @@ fn run(at: Invocation) {
             var rank = atomicAdd(&class_counters[class_of(list, longest)], 1u);
             if count > 1u {
                 sheets = atomicAdd(&sheets_taken, count) | (rank << 16u);
-            } else {
-                rank += levels.total.x - cut_tiles;
+            } else if class_of(list, longest) < FIRST_LONG_CLASS {
+                rank += later_segments;
             }
             let length = ceil_div(list.y - list.x, count);
             let place = tile.x | (tile.y << 10u) | ((frame.cell_shift + pairs.coarsening) << 20u);
             for (var n = 0u; n < count; n++) {
                 let start = list.x + n * length;
                 let end = min(start + length, list.y);
-                let nth = level_starts[UNCUT_CLASSES - 1u + n] + rank;
+                let nth = select(level_starts[UNCUT_CLASSES - 1u + n], 0u, n == 0u) + rank;
                 segments[nth * view_count() + view] = Segment(start, end, place | (n << 24u), sheets);
             }
         }
         tile_plans[view * tiles + index] = TilePlan(count, sheets);
     }
-    for (var unused = levels.total.x + uncut_tiles + at.thread; unused < tiles + frame.spare_segments; unused += THREADS) {
+    for (var unused = later_segments + lower.total.x + at.thread; unused < tiles + frame.spare_segments; unused += THREADS) {
         segments[unused * view_count() + view].end = 0u;
     }
 }

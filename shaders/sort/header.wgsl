@@ -3,7 +3,6 @@
 #import sort/radix
 
 struct Header {
-    tickets: atomic<u32>,
     readers: atomic<u32>,
     @align(128) totals: array<atomic<u32>, RADIX>,
 }

@@ -23,15 +23,10 @@ fn run(at: Invocation) {
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
             keys[k] = keys_in[min(first + k * THREADS, end - 1u)];
         }
-#if MAKES_KEYS
-        // Without a branch, so that the loads of all overlap.
-        @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            keys[k] = select(LAST_KEY, make_key(keys[k], min(first + k * THREADS, end - 1u)), is_kept(keys[k]));
-        }
-#endif
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
             if first + k * THREADS < end && is_kept(keys[k]) {
 #if MAKES_KEYS
+                keys[k] = make_key(keys[k], first + k * THREADS);
                 keys_in[first + k * THREADS] = keys[k];
 #endif
 #if ONESWEEP

@@ -1,6 +1,7 @@
 // onesweep's way to learn how many keys of each digit lie in earlier blocks: decoupled look-back
 // (Adinets and Merrill, "Onesweep"), made safe by counting a late block oneself
-// (Smith, Levien and Owens, "Decoupled Fallback"). Thread d looks after digit d.
+// (Smith, Levien and Owens, "Decoupled Fallback"). That needs no tickets to put the blocks in starting order.
+// Thread d looks after digit d.
 
 #import sort/header
 #import sort/block_counts
@@ -15,17 +16,8 @@ const OWN = 1u;  // the count is this block's alone
 const THROUGH = 2u;  // the count covers this block and all before it
 const COUNT_MASK = 0x3fffffffu;
 
-var<workgroup> ticket: u32;
+var<workgroup> releasing: u32;
 var<workgroup> latest_missing: atomic<u32>;
-
-// Tickets put blocks in starting order, so a block waits only for blocks that have begun.
-fn claim_block(at: Invocation) -> u32 {
-    if at.thread == 0u {
-        ticket = atomicAdd(&headers[digit.place].tickets, 1u);
-        atomicStore(&latest_missing, 0u);
-    }
-    return workgroupUniformLoad(&ticket);
-}
 
 fn digit_total(value: u32) -> u32 {
     return atomicLoad(&headers[digit.place].totals[value]);
@@ -107,11 +99,10 @@ fn count_reader(at: Invocation) -> u32 {
 // The last reader zeroes the header for the next sort.
 fn release_header(at: Invocation, is_last: bool) {
     if at.thread == 0u {
-        ticket = u32(is_last);
+        releasing = u32(is_last);
     }
-    if workgroupUniformLoad(&ticket) != 0u {
+    if workgroupUniformLoad(&releasing) != 0u {
         atomicStore(&headers[digit.place].totals[at.thread % RADIX], 0u);
-        atomicStore(&headers[digit.place].tickets, 0u);
         atomicStore(&headers[digit.place].readers, 0u);
     }
 }

@@ -48,11 +48,9 @@ fn run(at: Invocation) {
     }
     clear_ranking(at.thread);
 #if ONESWEEP
-    let block = claim_block(at);
-#else
-    let block = at.group;
-    workgroupBarrier();
+    atomicStore(&latest_missing, 0u);
 #endif
+    let block = at.group;
     let team = team_size(at);
     let first = block * BLOCK + at.thread / team * team * KEYS_PER_THREAD + at.thread % team;
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
@@ -66,6 +64,7 @@ fn run(at: Invocation) {
     let everywhere = select(0u, totals[value], has_digit);
     let earlier = table[value * blocks + block];
 #endif
+    workgroupBarrier();
     rank_keys(at);
 
     var own = 0u;

@@ -17,7 +17,8 @@ _set_pipeline = lib.wgpuComputePassEncoderSetPipeline
 _set_bind_group = lib.wgpuComputePassEncoderSetBindGroup
 _dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
 
-SPIN_SECONDS = 0.002  # a thread that has slept is slow for a while, so short waits poll instead
+# A thread that sleeps wakes up to a millisecond late, and is slow for a while, so short waits poll instead.
+SPIN_SECONDS = 0.01
 STAGING = wgpu.BufferUsage.MAP_WRITE | wgpu.BufferUsage.COPY_SRC
 
 
@@ -243,7 +244,7 @@ class Download:
     def wait(self) -> list[memoryview]:
         """The buffers' contents, which are valid until close()."""
         submission = ffi.new("WGPUSubmissionIndex *", self._submission)
-        patience = time.perf_counter() + SPIN_SECONDS
+        patience = time.perf_counter() + SPIN_SECONDS * (self._device.adapter.info["adapter_type"] != "CPU")
         while not self.arrived:
             asleep = time.perf_counter() >= patience
             checked.wgpuDevicePoll(self._device._internal, asleep, submission if asleep else ffi.NULL)

@@ -20,7 +20,8 @@ RUN_LENGTH = 1 << wgsl.constant("frame/runs", "RUN_BITS")
 TILE = wgsl.constant("frame/segments", "TILE")
 PAIRS_PER_SLOT = 2  # at first; the lists grow when a frame wants more
 PAIRS_PER_TILE = 1024
-MOST_SPARE_SEGMENTS = 2048
+# A cut balances the load, but a segment may blend what those before it hide.
+LEAST_SPARE_SEGMENTS, MOST_SPARE_SEGMENTS, SLOTS_PER_SPARE_SEGMENT = 256, 2048, 8192
 BATCH_SLOTS = 2**23
 LARGEST_BATCH_BUFFER = 2**29
 LARGEST_TEXEL = 48  # bytes of a sheet
@@ -56,7 +57,7 @@ class FrameBuffers:
         return max(1, min(BATCH_SLOTS // self.setup.slots, BINS // self.tiles, longest // height, room))
 
     def _spare_segments(self, slots: int) -> int:
-        wanted = slots // 1024 + min(self.tiles, 512)
+        wanted = max(min(slots // 1024 + self.tiles, LEAST_SPARE_SEGMENTS), slots // SLOTS_PER_SPARE_SEGMENT)
         return min(wanted, MOST_SPARE_SEGMENTS, self._limit // (2 * TILE**2 * LARGEST_TEXEL))
 
     def _pair_ceiling(self, slots: int) -> int:

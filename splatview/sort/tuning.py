@@ -33,12 +33,14 @@ def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str
         "KEYS_PER_THREAD": _keys_per_thread(digit_bits, capacity),
         "BALLOTS": subgroups and not quick_atomics,
         "SUBGROUP_BARRIERS": barriers,
-        "LOOK_AHEAD": 2,
+        "LOOK_AHEAD": 1,
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
 
 
 def fastest_algorithm(compiler: Compiler) -> str:
     """onesweep won at every size on a discrete GPU. Elsewhere, waiting on a workgroup may mean a stall."""
-    discrete = compiler.device.adapter.info["adapter_type"] == "DiscreteGPU"
-    return "onesweep" if discrete and not compiler.plain else "reduce_scan"
+    info = compiler.device.adapter.info
+    # On DX12 naga makes atomicLoad and atomicStore plain accesses, so a look-back may never see an update.
+    suited = info["adapter_type"] == "DiscreteGPU" and info["backend_type"] != "D3D12"
+    return "onesweep" if suited and not compiler.plain else "reduce_scan"

@@ -3,7 +3,6 @@
 import math
 
 from ...gpu import wgsl
-from ...gpu.adapters import is_cpu
 from ...gpu.native import Command
 from ...gpu.shaders import ceil_div
 from ..buffers import TILE
@@ -12,23 +11,12 @@ from ..outputs.table import FLOAT_COLOUR
 from .stage import Context, Step
 
 BLOCKS_PER_TILE = (TILE // wgsl.constant("frame/segments", "BLOCK")) ** 2
-PLAN_THREADS = 1024  # it is one workgroup, which the whole GPU waits for
 MERGE_THREADS = wgsl.constant("render/merge", "THREADS")
 CLEAR_THREADS = wgsl.constant("render/clear_surface", "THREADS")
 
 
 def plan(frame: Context) -> list[Step]:
-    limits = frame.device.limits
-    wide = (
-        min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"])
-        >= PLAN_THREADS
-    )
-    threads = (
-        PLAN_THREADS
-        if wide and frame.setup.compiler.traits["SUBGROUPS"] and not is_cpu(frame.device)
-        else 256
-    )
-    return [frame.dispatch("plan", frame.setup.views, THREADS=threads)]
+    return [frame.dispatch("plan", frame.setup.views)]
 
 
 def blend(frame: Context) -> list[Step]:
