@@ -1,10 +1,10 @@
-# `make run` and `make test` each do all their own set-up on Debian or Ubuntu.
+# `make run` and `make test` each do all their own set-up on Debian or Ubuntu, and `make portability` on Debian 12.
 #   make run ARGS="scene.ply --up z"      make test ARGS="tests/cli -k orbit"
 
 BIN := .venv/bin
 ARGS ?=
 
-.PHONY: run test system-run system-test
+.PHONY: run test portability system-run system-test system-portability
 
 run: .venv/installed-run
 	$(BIN)/splatview $(ARGS)
@@ -13,9 +13,13 @@ test: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 $(ARGS)
 
-system-run system-test: system-%:
+portability: .venv/installed-test | system-portability
+	$(BIN)/pytest -n 2 --dist loadgroup tests/portability $(ARGS)
+
+system-run system-test system-portability: system-%:
 	@bash scripts/set_up.sh $*
 
 .venv/installed-run: pyproject.toml | system-run

@@ -1,15 +1,16 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing, then makes .venv. Usage: set_up.sh run|test
+# Installs the system packages that are missing, then makes .venv. Usage: set_up.sh run|test|portability
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # The software Vulkan driver, and what glfw loads to open a window under X11 or Wayland.
 packages=(libvulkan1 mesa-vulkan-drivers libx11-6 libx11-xcb1 libxcursor1 libxi6 libxinerama1 libxrandr2
     libxkbcommon0 libwayland-client0 libwayland-cursor0 libwayland-egl1)
-if [[ $1 == test ]]; then
+if [[ $1 != run ]]; then
     # The GL backend; a display to drive; Qt offscreen; Playwright's driver; and git, to install from a URL.
     packages+=(libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libgles2 xvfb xauth xdotool
         libdbus-1-3 libfontconfig1 libglib2.0-0 fonts-dejavu-core libatomic1 git)
+    # A browser for the viewer's tests. It also brings SwiftShader, a second Vulkan driver.
     command -v chromium >/dev/null || command -v chromium-browser >/dev/null || packages+=(chromium)
     command -v npm >/dev/null || packages+=(npm)
 fi
@@ -51,8 +52,12 @@ if ! .venv/bin/python -c 'import pip' 2>/dev/null; then
     "$python" -m venv .venv
 fi
 
-# The tests have PlayCanvas's converter read back each format that splatview writes.
-if [[ $1 == test && ! -x .venv/node/node_modules/.bin/splat-transform ]]; then
-    npm install --prefix .venv/node --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error \
-        @playcanvas/splat-transform@3.13.1
-fi
+install_from_npm() {
+    [[ -d .venv/$1/node_modules/${2%@*} ]] ||
+        npm install --prefix ".venv/$1" --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error "$2"
+}
+
+case $1 in
+test) install_from_npm node @playcanvas/splat-transform@3.13.1 ;; # reads back each format that splatview writes
+portability) install_from_npm naga naga-wasm@30.1.0 ;;            # translates the shaders to Metal and HLSL
+esac

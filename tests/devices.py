@@ -1,15 +1,16 @@
-"""Devices with fewer features or lower limits than the adapter's, and other drivers in a new process."""
+"""Devices with fewer features, lower limits or another name than the adapter's, and new processes."""
 
 import os
 import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import wgpu
 
-from splatview.gpu import describe, open_device
+from splatview.gpu import open_device, trust, wgsl
 
 # What WebGPU grants a program that asks for nothing.
 WEBGPU_LIMITS = {
@@ -31,11 +32,10 @@ WEBGPU_LIMITS = {
 }
 NO_VULKAN = {"VK_DRIVER_FILES": os.devnull, "VK_ICD_FILENAMES": os.devnull}
 STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
-
-WIDTH_PROBE = """
-@group(0) @binding(0) var<storage, read_write> found: u32;
-@compute @workgroup_size(256) fn main(@builtin(subgroup_size) width: u32) { found = width; }
-"""
+# For disguised.
+DISCRETE = {"device": "Some GPU", "adapter_type": "DiscreteGPU"}
+NVIDIA = DISCRETE | {"vendor_id": 0x10DE}
+APPLE = {"device": "Apple M1", "adapter_type": "IntegratedGPU", "backend_type": "Metal"}
 
 
 def new_device(features=True, **limits):
@@ -57,6 +57,25 @@ def plain_device():
     return limited_device(False, **WEBGPU_LIMITS)
 
 
+def disguised(device, /, **info):
+    """The device, which now tells of another adapter, and so gets that one's shaders and choices."""
+    device._adapter = SimpleNamespace(info=device.adapter.info | info)
+    return device
+
+
+def edit_shader(monkeypatch, name, old, new):
+    """For devices made from now on."""
+    text = wgsl.text
+    assert old in text(name)
+    monkeypatch.setattr(wgsl, "text", lambda n: text(n).replace(old, new) if n == name else text(n))
+
+
+def assert_no_fallback(device):
+    """A right result proves nothing of a path that the first use turned down."""
+    found = trust.findings(device)
+    assert found and set(found.values()) == {trust.RIGHT}, found
+
+
 def buffer_of(device, array):
     return device.create_buffer_with_data(data=np.ascontiguousarray(array), usage=STORAGE)
 
@@ -72,25 +91,6 @@ def submit(device, record):
     device.queue.submit([encoder.finish()])
 
 
-def subgroup_width(device):
-    found = buffer_of(device, np.zeros(1, np.uint32))
-    module = device.create_shader_module(code=WIDTH_PROBE)
-    pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module})
-    entries = [{"binding": 0, "resource": found}]
-
-    def record(encoder):
-        compute = encoder.begin_compute_pass()
-        compute.set_pipeline(pipeline)
-        compute.set_bind_group(
-            0, device.create_bind_group(layout=pipeline.get_bind_group_layout(0), entries=entries)
-        )
-        compute.dispatch_workgroups(1)
-        compute.end()
-
-    submit(device, record)
-    return words_in(device, found)[0]
-
-
 def run_python(code, **variables):
     """What the code prints in a new process with these environment variables."""
     environment = {
@@ -104,28 +104,3 @@ def run_python(code, **variables):
     )
     assert done.returncode == 0, done.stderr[-4000:]
     return done.stdout
-
-
-def confirm_driver(driver):
-    device = open_device()
-    if driver == "gl":
-        assert describe(device).backend == "OpenGL"
-        assert "subgroup" not in device.features
-    else:
-        assert subgroup_width(device) == driver
-
-
-def call_on(driver, function, *arguments):
-    """Call a helper module's function on "gl", with no Vulkan driver, or on lavapipe at a subgroup width.
-
-    Drivers read their settings once, so it takes a new process.
-    """
-    variables = NO_VULKAN
-    if driver != "gl":
-        # No cache, so that code compiled for another width cannot be reused.
-        variables = {"LP_NATIVE_VECTOR_WIDTH": str(32 * driver), "MESA_SHADER_CACHE_DISABLE": "true"}
-    code = (
-        f"import devices, {function.__module__} as module; devices.confirm_driver({driver!r}); "
-        f"module.{function.__name__}(*{arguments!r})"
-    )
-    run_python(code, SPLATVIEW_ADAPTER="cpu", **variables)

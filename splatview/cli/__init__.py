@@ -21,6 +21,7 @@ COMMANDS = {
     "eval": "Measure a training run's PSNR and SSIM on its test views, as its trainer does.",
     "info": "Describe a scene file; with no file, list the adapters.",
     "convert": "Write one or more scenes as one file, in the format that its name stands for.",
+    "bench": "Check and time both methods and the sort on an adapter, for a report.",
 }
 OVERVIEW = """\
 other commands (each has its own --help):
@@ -28,6 +29,7 @@ other commands (each has its own --help):
   splatview eval RUN                PSNR and SSIM of a training run's test views
   splatview info [FILE]             a file's contents; with no file, the adapters
   splatview convert IN... OUT       scenes into one .ply, .spz, .sog, .splat or .glb
+  splatview bench [FILE...]         an adapter's speed and faults, as a table
 """
 INTERRUPTED = 130  # as shells report SIGINT
 NEGATIVE_VALUE = re.compile(r"-(\.?\d|[xyzXYZ]$)")

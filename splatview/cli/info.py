@@ -5,6 +5,7 @@ import os
 import platform
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
@@ -12,11 +13,10 @@ import numpy as np
 
 import splatview as sv
 
-from ..gpu import no_gpu_advice
+from ..gpu import describe, no_gpu_advice, open_device
 from ..io import format_of, resolve
-from . import loading, options
+from . import loading, options, selfcheck
 from .messages import UsageError, note
-from .selfcheck import run_checks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -77,41 +77,40 @@ def _triple(values: Iterable[float]) -> str:
     )
 
 
+def software() -> dict[str, Any]:
+    versions = {name: metadata.version(name) for name in ("splatview", "wgpu", "numpy")}
+    return {"versions": versions | {"python": platform.python_version()}, "system": platform.platform()}
+
+
+def software_text(report: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in report["versions"].items())
+    return f"{versions} on {report['system']}"
+
+
 def _report_system(args: Namespace) -> int:
-    adapters = sv.adapters()
-    report: dict[str, Any] = {
-        "versions": {
-            **{name: metadata.version(name) for name in ("splatview", "wgpu", "numpy")},
-            "python": platform.python_version(),
-        },
-        "system": platform.platform(),
-        "adapters": [
-            {field: getattr(adapter, field) for field in ("index", "name", "backend", "kind")}
-            for adapter in adapters
-        ],
+    adapters, device = sv.adapters(), open_device(args.adapter)
+    report = software() | {
+        "adapters": list(map(asdict, adapters)),
+        "chosen": describe(device).index,
+        "features": sorted(device.features),
     }
-    with sv.Renderer(adapter=args.adapter, depth_bits=32) as renderer:
-        report["chosen"] = renderer.adapter.index
-        report["features"] = sorted(renderer.device.features)
-        if not args.json:  # now, in case a faulty driver ends the process
-            print(_system_text(report), flush=True)
-        report["checks"] = []
-        for check in run_checks(renderer) if args.check else ():
-            report["checks"].append(check._asdict())
-            if not args.json:
-                print(f"{'ok' if check.passed else 'FAILED':<8}{check.name}: {check.detail}", flush=True)
+    if not args.json:  # now, in case a faulty driver ends the process
+        print(_system_text(report), flush=True)
+    checks = []
+    for check in selfcheck.run_checks(device) if args.check else ():
+        checks.append(check)
+        if not args.json:
+            print(f"{check.verdict:<8}{check.name}: {check.detail}", flush=True)
     if args.json:
-        print(json.dumps(report, indent=2))
-    if failed := [check["name"] for check in report["checks"] if not check["passed"]]:
-        raise sv.DeviceError(f"this adapter failed: {'; '.join(failed)}. Put this output in a bug report")
+        print(json.dumps(report | {"checks": [check._asdict() for check in checks]}, indent=2))
+    selfcheck.require(checks)
     if all(adapter.kind == "cpu" for adapter in adapters):
         note(f"no GPU found. {no_gpu_advice()}")
     return 0
 
 
 def _system_text(report: dict[str, Any]) -> str:
-    versions = ", ".join(f"{name} {version}" for name, version in report["versions"].items())
-    lines = [f"{versions} on {report['system']}", "adapters (* is used):"]
+    lines = [software_text(report), "adapters (* is used):"]
     for adapter in report["adapters"]:
         mark = "*" if adapter["index"] == report["chosen"] else " "
         lines.append("{} {index}  {name} ({backend}, {kind})".format(mark, **adapter))

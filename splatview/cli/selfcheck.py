@@ -1,6 +1,6 @@
-"""`splatview info --check`: the sort and a small image on this adapter, against NumPy."""
+"""For `info --check` and `bench`: the sort and a small image on an adapter, against NumPy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from ..testing import psnr
 
 SORT_SIZES = (1_000, 1_000_003)  # some drivers fail only where many workgroups meet
 LEAST_PSNR = {"quads": 48, "tiles": 55}
+FAULTS = sv.DeviceError, wgpu.GPUError
 
 
 class Check(NamedTuple):
@@ -23,21 +24,33 @@ class Check(NamedTuple):
     passed: bool
     detail: str
 
+    @property
+    def verdict(self) -> str:
+        return "ok" if self.passed else "FAILED"
 
-def run_checks(renderer: sv.Renderer) -> Iterator[Check]:
-    """Check an empty renderer that sorts with 32-bit keys. One failure does not stop the rest."""
+
+def run_checks(device: wgpu.GPUDevice) -> Iterator[Check]:
+    """One failure does not stop the rest."""
     for count in SORT_SIZES:
-        yield _attempt(f"sort of {count:,} pairs", partial(_check_sort, renderer.device, count))
-    splats, camera, expected = known_scene()
-    renderer.add(splats)
+        yield _attempt(f"sort of {count:,} pairs", partial(_check_sort, device, count))
     for method in LEAST_PSNR:
-        yield _attempt(f"image by {method}", partial(_check_image, renderer, method, camera, expected))
+        yield _attempt(f"image by {method}", partial(_check_image, device, method))
+
+
+def require(checks: Iterable[Check]) -> None:
+    if failed := [check.name for check in checks if not check.passed]:
+        raise sv.DeviceError(f"this adapter failed: {'; '.join(failed)}. Put this output in a bug report")
+
+
+def likeness(image: object, other: object, least: int) -> tuple[bool, str]:
+    score = psnr(image, other)
+    return score >= least, f"{score:.1f} dB, of {least} needed"
 
 
 def _attempt(name: str, check: Callable[[], tuple[bool, str]]) -> Check:
     try:
         return Check(name, *check())
-    except (sv.DeviceError, wgpu.GPUError) as error:
+    except FAULTS as error:
         return Check(name, False, " ".join(str(error).split()))
 
 
@@ -49,9 +62,9 @@ def _check_sort(device: wgpu.GPUDevice, count: int) -> tuple[bool, str]:
     return not wrong, f"{wrong:,} out of place"
 
 
-def _check_image(renderer: sv.Renderer, method: str, camera: sv.Camera, expected: object) -> tuple[bool, str]:
-    renderer.method = method
-    if renderer.method != method:
-        return False, f"it is wrong here, so {renderer.method} are drawn in its place"
-    score = psnr(renderer.capture(camera, dtype=np.float32), expected)
-    return score >= LEAST_PSNR[method], f"{score:.1f} dB, of {LEAST_PSNR[method]} needed"
+def _check_image(device: wgpu.GPUDevice, method: str) -> tuple[bool, str]:
+    splats, camera, expected = known_scene()
+    with sv.Renderer(splats, device=device, method=method) as renderer:
+        if renderer.method != method:
+            return False, f"it is wrong here, so {renderer.method} are drawn in its place"
+        return likeness(renderer.capture(camera), expected, LEAST_PSNR[method])

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import platform
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,7 +26,12 @@ _warned: set[str] = set()
 class DriverFault(DeviceError):
     """An adapter failed a check on every path."""
 
-    what = ""
+    def __init__(self, name: str, what: str) -> None:
+        super().__init__(name, what)
+        self.name, self.what = name, what
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.what}. Update its driver, or use another adapter"
 
 
 @cache
@@ -37,35 +43,47 @@ def _shader_names() -> list[str]:
 
 def _fingerprint(device: wgpu.GPUDevice) -> str:
     """Of the adapter and its driver, what the device may use, wgpu and the shaders."""
-    facts = dict(device.adapter.info), sorted(device.features), device.limits, wgpu.__version__
-    return hashlib.sha256(repr((facts, list(map(wgsl.text, _shader_names())))).encode()).hexdigest()
+    driver = dict(device.adapter.info), platform.mac_ver()[0]  # Metal's driver has no version of its own
+    compiling = wgpu.__version__, os.environ.get("SPLATVIEW_BOUNDS_CHECKS") == "1"
+    texts = list(map(wgsl.text, _shader_names()))
+    return _digest(repr((driver, sorted(device.features), device.limits, compiling, texts)))
+
+
+def _folder() -> Path:
+    """Raises RuntimeError for a user with no home."""
+    return Path(os.environ.get("SPLATVIEW_CACHE_DIR") or platformdirs.user_cache_dir("splatview", False))
+
+
+def findings(device: wgpu.GPUDevice) -> dict[str, str]:
+    """The questions asked of this device so far, with their answers."""
+    return per_device(device, findings, dict)
 
 
 def remembered(device: wgpu.GPUDevice, question: str, find_out: Callable[[], str]) -> str:
-    """The answer, found out once for this adapter. Each has a file of its own, written whole."""
-
-    def recall() -> str:
+    """The answer, found out once for this adapter."""
+    known = findings(device)
+    if question not in known:
         key = f"{per_device(device, _fingerprint, lambda: _fingerprint(device))} {question}"
-        folder = Path(
-            os.environ.get("SPLATVIEW_CACHE_DIR") or platformdirs.user_cache_dir("splatview", False)
-        )
-        path = folder / f"{_digest(key)}.json"
-        with suppress(OSError, ValueError, RecursionError):
-            match json.loads(path.read_bytes()):
-                case {"answer": str(answer), "check": check} if check == _digest(key + answer):
-                    return answer
-        answer = find_out()
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            with whole_file(path) as file:
-                file.write(
-                    json.dumps(
-                        {"question": question, "answer": answer, "check": _digest(key + answer)}
-                    ).encode()
-                )
-        return answer
+        known[question] = _recalled(key) or _stored(key, question, find_out())
+    return known[question]
 
-    return per_device(device, (remembered, question), recall)
+
+def _recalled(key: str) -> str | None:
+    with suppress(OSError, RuntimeError, ValueError):
+        match json.loads((_folder() / f"{_digest(key)}.json").read_bytes()):
+            case {"answer": str(answer), "check": check} if check == _digest(key + answer):
+                return answer
+    return None
+
+
+def _stored(key: str, question: str, answer: str) -> str:
+    """Each answer has a file of its own, written whole, so processes need no lock."""
+    entry = {"question": question, "answer": answer, "check": _digest(key + answer)}
+    with suppress(OSError, RuntimeError):
+        _folder().mkdir(parents=True, exist_ok=True)
+        with whole_file(_folder() / f"{_digest(key)}.json") as file:
+            file.write(json.dumps(entry).encode())
+    return answer
 
 
 def _digest(text: str) -> str:
@@ -78,6 +96,8 @@ def _verdict(device: wgpu.GPUDevice, what: str, check: Callable[[Compiler], str]
     def attempt() -> str:
         try:
             return check(compiler(device, plain))
+        except wgpu.GPUOutOfMemoryError:
+            raise  # it says nothing of the next start
         except wgpu.GPUError as error:
             return " ".join(str(error).split())[:300]
 
@@ -89,11 +109,7 @@ def working_compiler(device: wgpu.GPUDevice, what: str, check: Callable[[Compile
     if (fault := _verdict(device, what, check, plain=False)) == RIGHT:
         return compiler(device)
     if (second := _verdict(device, what, check, plain=True)) != RIGHT:
-        error = DriverFault(
-            f"{name_of(device)} gets {what} wrong ({second}). Update its driver, or use another adapter"
-        )
-        error.what = f"gets {what} wrong ({second})"
-        raise error
+        raise DriverFault(name_of(device), f"gets {what} wrong ({second})")
     warn_once(device, f"gets {what} wrong ({fault}), so it runs without subgroups and other shortcuts")
     return compiler(device, plain=True)
 

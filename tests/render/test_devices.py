@@ -9,7 +9,7 @@ import numpy as np
 import oracle
 import pytest
 import wgpu
-from devices import call_on, limited_device, new_device, plain_device
+from devices import limited_device, new_device, plain_device
 from render.checks import METHODS, assert_scene_depth, assert_shows, both_methods, check_scenes
 from render.scenes import BACKGROUND, CAMERA, cloud, scene, seen_at
 
@@ -76,12 +76,6 @@ def test_the_unrolled_shaders_and_the_sort_that_gpus_get_draw_the_same(monkeypat
         assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
         renderer.capture(replace(camera, far=far))
         renderer.pick(camera, 5, 5)
-
-
-@pytest.mark.mesa
-@pytest.mark.parametrize("width", [4, 16])
-def test_tiles_are_right_at_other_subgroup_widths(width):
-    call_on(width, check_scenes, TRYING, "tiles")
 
 
 @both_methods

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from devices import call_on, limited_device, new_device, plain_device, submit, words_in
+from devices import limited_device, new_device, plain_device, submit, words_in
 from sort.checks import (
     ALGORITHMS,
     block_size,
@@ -109,9 +109,3 @@ def test_more_workgroups_sort_than_one_dimension_allows(algorithm, monkeypatch):
 
 def test_more_workgroups_scan_than_one_dimension_allows():
     check_scan(limited_device(max_compute_workgroups_per_dimension=19), 83_000, [83_000, 45_000])
-
-
-@pytest.mark.mesa
-@pytest.mark.parametrize("driver", [4, 16, "gl"])
-def test_other_subgroup_widths_and_gl_sort_and_scan(driver):
-    call_on(driver, check_device)

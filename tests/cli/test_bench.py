@@ -1,0 +1,72 @@
+"""`splatview bench`."""
+
+import json
+
+import pytest
+from devices import edit_shader, new_device
+
+from splatview.cli import bench, selfcheck
+from splatview.render import first_use
+
+
+@pytest.fixture(autouse=True)
+def small_loads(monkeypatch):
+    monkeypatch.setattr(bench, "CPU_LOAD", bench.Load((48, 27), 30, 1000))
+    monkeypatch.setattr(bench, "ROUND_SECONDS", 0.02)
+    monkeypatch.setattr(selfcheck, "SORT_SIZES", (1000,))
+
+
+def failed(report):
+    return [check["name"] for check in report["checks"] if not check["passed"]]
+
+
+def test_the_json_has_the_times_and_what_the_first_use_found(command):
+    report = json.loads(command("bench --json").out)
+    assert "llvmpipe" in report["adapter"] and report["auto"] == "quads"
+    assert list(report["ms"]) == ["quads", "tiles", "sort"] and min(report["ms"].values()) > 0
+    assert (report["splats"], report["size"]) == (270, [48, 27])
+    assert len(report["checks"]) == 4 and not failed(report)
+    assert {f"the {what}, fast" for what in ("sort", "quads method", "tiles method")} <= set(
+        report["first_use"]
+    )
+
+
+def test_the_table_is_markdown_and_times_the_files_together(command, monkeypatch):
+    monkeypatch.setattr(first_use, "frame_seconds", lambda drawer, *_: len(drawer.table.instances) / 3000)
+    lines = command("bench scene.ply scene.ply --size 40x30").out.splitlines()
+    rows = dict([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    assert list(rows)[1] == "---" and rows["scene"] == "120 splats at 40x30"
+    assert (rows["a frame by tiles"], rows["auto takes"]) == ("0.667 ms", "quads")
+
+
+def test_methods_that_differ_on_the_scene_fail(command, monkeypatch):
+    one = bench.capture.one
+
+    def torn(drawer, camera, options):
+        frame = one(drawer, camera, options)
+        if drawer.method == "tiles" and camera.width == 48:
+            frame.rgba[14:, :, :3] = 0
+        return frame
+
+    monkeypatch.setattr(bench.capture, "one", torn)
+    result = command("bench --json", status=1)
+    assert failed(json.loads(result.out)) == ["quads against tiles"] and "bug report" in result.err
+
+
+def test_a_wrong_sort_fails_and_is_not_timed(command, monkeypatch):
+    monkeypatch.setattr(selfcheck, "sort_arrays", lambda keys, values, device: (keys, values))
+    report = json.loads(command("bench --json", status=1).out)
+    assert failed(report) == ["sort of 1,000 pairs"] and report["ms"]["sort"] is None
+
+
+def test_an_adapter_on_which_nothing_works_still_gets_its_report(command, monkeypatch):
+    edit_shader(monkeypatch, "sort/keys", "const BLOCK =", "const BLOCK :=")
+    monkeypatch.setattr(bench, "open_device", lambda _: new_device())
+    report = json.loads(command("bench --json", status=1).out)
+    assert len(failed(report)) == 3 and not any(report["ms"].values()) and report["auto"] is None
+    assert "expected" in report["first_use"]["the sort, plain"]
+
+
+def test_bad_input_is_refused_before_any_work(command):
+    for line in "bench missing.ply", "bench --size 99999x2":
+        assert command(line, status=1).out == ""

@@ -1,0 +1,29 @@
+"""The sort and frames on lavapipe at each subgroup width, on SwiftShader, on GL, and with bounds checks."""
+
+import pytest
+from portability.drivers import call_on
+from portability.jobs import sort_everything
+from render.checks import METHODS, both_methods, check_scenes, check_views
+from support import needs_shared, reference_views
+
+
+@pytest.mark.parametrize("driver", [4, 8, 16, "swiftshader", "gl"])
+def test_the_sort_and_the_scan_are_right(driver):
+    call_on(driver, sort_everything)
+
+
+@pytest.mark.parametrize("width", [4, 8, 16])
+def test_tiles_are_right_at_each_subgroup_width(width):
+    call_on(width, check_scenes, ["crowd", "needles", "floaters"], "tiles", "auto")
+
+
+@needs_shared
+@pytest.mark.parametrize("driver", ["swiftshader", "gl"])
+def test_reference_views_meet_the_floors(driver):
+    call_on(driver, check_views, ["playbot-far", "train-sh3"], [(method, "auto") for method in METHODS])
+
+
+@needs_shared
+@both_methods
+def test_every_reference_view_meets_them_with_bounds_checks(method):
+    call_on("bounds checks", check_views, list(reference_views()), [(method, "auto")])

@@ -1,0 +1,95 @@
+"""The WGSL that the product makes for many kinds of adapter and frame. Nothing is compiled or run."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+import pytest
+from devices import APPLE, DISCRETE, NVIDIA, WEBGPU_LIMITS, buffer_of, disguised, new_device
+from render.scenes import CAMERA, cloud
+
+import splatview as sv
+from splatview.camera import PROJECTIONS
+from splatview.gpu import native, shaders, trust
+from splatview.render.outputs.target import TARGET_FORMATS
+from splatview.render.renderer import SHOWN
+from splatview.sort import PrefixSum, RadixSorter
+from splatview.sort.radix import ALGORITHMS, KEY_TYPES
+from splatview.splats import KERNELS
+
+DEVICES = {
+    "apple": lambda: disguised(new_device(), **APPLE),
+    "nvidia": lambda: disguised(new_device(), **NVIDIA),
+    "amd": lambda: disguised(new_device(), **DISCRETE),
+    "no features": lambda: disguised(new_device(False, **WEBGPU_LIMITS), **DISCRETE),
+    "small cpu": lambda: new_device(max_storage_buffer_binding_size=2**20),
+}
+
+
+def texture(device, format, usage):
+    size = CAMERA.width, CAMERA.height, 1
+    return device.create_texture(size=size, format=format, usage=f"RENDER_ATTACHMENT|{usage}")
+
+
+def draw_somehow(device, pick):
+    renderer = sv.Renderer(device=device, method=pick(["quads", "tiles"]), depth_bits=pick(["auto", 16, 32]))
+    kernels = pick([["ellipse"], [pick(KERNELS)], KERNELS])
+    for kernel in kernels:
+        renderer.add(cloud(pick([10, 20_000]) // len(kernels), degree=pick(range(5)), kernel=kernel))
+    projection = pick(PROJECTIONS)
+    distortion = () if projection == "orthographic" else pick([(), (0.1, 0, 0, 0)])
+    camera = replace(CAMERA, projection=projection, distortion=distortion, far=100)
+    picture = np.zeros((camera.height, camera.width, 3))
+    renderer.pick(camera, 0, 0)
+    renderer.capture_batch(
+        camera,
+        [camera.view] * pick([1, 2]),
+        background=pick([None, picture]),
+        occluder=pick([None, picture[..., 0]]),
+        depth=pick([False, True, "median"]),
+        ids=pick([False, True]),
+        normals=pick([False, True]),
+        dtype=pick([np.uint8, np.float32]),
+    )
+    straight = projection != "fisheye" and not distortion
+    depth = pick([None, texture(device, "depth32float", "TEXTURE_BINDING")]) if straight else None
+    hosts = [
+        (texture(device, pick(TARGET_FORMATS), "COPY_SRC"), pick([None, (0, 0, 0)]), pick(list(SHOWN))),
+        *[(texture(device, "rgba8unorm", "STORAGE_BINDING"), (0, 0, 0), "colour")] * 2,
+    ]
+    for target, background, show in hosts:
+        encoder = device.create_command_encoder()
+        renderer.encode(encoder, camera, target, background=background, depth=depth, show=show)
+
+
+def sort_somehow(device, pick):
+    kind = pick(KEY_TYPES)
+    bits = 32 if kind == "float32" else pick([7, 16, 24, 32])
+    sorter = RadixSorter(device, bits, pick(ALGORITHMS), key_type=kind, descending=pick([False, True]))
+    sorter.create_buffers(100, values=pick([False, True]))
+    arrays = [buffer_of(device, np.zeros(10_000, np.uint32)) for _ in range(pick([2, 4]))]
+    PrefixSum(device).bind(arrays[::2], arrays[1::2])
+
+
+@contextmanager
+def noting_shaders(device):
+    """Gives {WGSL: its name}, which grows as the device's shaders are asked for."""
+    found = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(native, "trusted_module", lambda _, name, code: found.setdefault(code, name))
+        patch.setattr(native, "record", lambda *_: None)
+        patch.setattr(trust, "working_compiler", lambda *_: shaders.compiler(device))
+        for name in "create_compute_pipeline", "create_render_pipeline":
+            patch.setattr(device, name, lambda **_: None)
+        yield found
+
+
+def variants(device, rounds, seed=0):
+    """The shaders of so many frames and sorts, with settings drawn by lot: there are too many to make all."""
+    pick = Random(seed).choice
+    with noting_shaders(device) as found:
+        for _ in range(rounds):
+            draw_somehow(device, pick)
+            sort_somehow(device, pick)
+    return found
