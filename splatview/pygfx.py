@@ -7,6 +7,7 @@ from pygfx.renderers.wgpu import CopyPass, EffectPass
 
 from .camera import Camera, Matrix
 from .camera.subject import Subject
+from .common.attributes import NoTypos
 from .gpu.adapters import FAST_FEATURES
 from .render import Instance, Renderer
 from .splats import Splats
@@ -19,7 +20,7 @@ def request_features() -> None:
     wgpu.preconfigure_default_device("splatview", preferred_features=set(FAST_FEATURES))
 
 
-class SplatObject(gfx.Mesh):
+class SplatObject(NoTypos, gfx.Mesh):
     """Splats as a node of the scene graph, which move, hide and are framed like any other."""
 
     def __init__(self, splats: Splats, *, name: str = "") -> None:
@@ -48,7 +49,7 @@ class SplatObject(gfx.Mesh):
         return super().get_bounding_box()
 
 
-class SplatPass(EffectPass):
+class SplatPass(NoTypos, EffectPass):
     """Draws the SplatObjects of a scene, behind and in front of what pygfx drew.
 
     It belongs first in the renderer's effect_passes. viewport is the gfx.Viewport that the scene is
@@ -56,6 +57,10 @@ class SplatPass(EffectPass):
     """
 
     USES_DEPTH = True
+    scene: gfx.WorldObject
+    camera: gfx.Camera
+    viewport: gfx.Viewport | None
+    renderer: Renderer
 
     def __init__(
         self,

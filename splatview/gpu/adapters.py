@@ -149,6 +149,8 @@ def open_device(adapter: int | str | None = None) -> wgpu.GPUDevice:
         )
     for info in found:
         if _matches(info, str(adapter).strip().lower()):
+            if is_destroyed(_device(info.index)):
+                _device.cache_clear()
             return _device(info.index)
     choices = "; ".join(f"{info.index}: {info.name} ({info.backend})" for info in found)
     raise DeviceError(f"No adapter matches {adapter!r}{source}. The adapters are {choices}")

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import wgpu
 
+from ..common.attributes import NoTypos
 from ..errors import DeviceError
 from ..gpu import memory, native
 from ..gpu.adapters import check_owned, check_usable
@@ -34,8 +35,12 @@ def check_buffers(device: wgpu.GPUDevice, buffers: Mapping[str, Any]) -> None:
             raise ValueError(f"{seen[id(buffer)]} and {name} must be different buffers")
 
 
-class CountedWork:
+class CountedWork(NoTypos):
     """Dispatches, built once, over as many elements as a GPU buffer or the caller says."""
+
+    capacity: int
+    count: wgpu.GPUBuffer
+    dispatches: list[Dispatch]
 
     def __init__(
         self,

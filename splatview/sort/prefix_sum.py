@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import wgpu
 
+from ..common.attributes import NoTypos
 from ..gpu import memory
 from ..gpu.adapters import checked_device
 from ..gpu.native import Dispatch
@@ -56,8 +57,10 @@ class BoundScan(CountedWork):
     totals: wgpu.GPUBuffer
 
 
-class PrefixSum:
+class PrefixSum(NoTypos):
     """Exclusive sums, modulo 2**32, of one or two u32 arrays at once."""
+
+    device: wgpu.GPUDevice
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self.device = checked_device(device)

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ..common.attributes import NoTypos
 from ..gpu import memory
-from ..gpu.adapters import checked_device
+from ..gpu.adapters import check_usable, checked_device
 from .check import sorting_compiler
 from .counted import CountedWork, check_buffers
 from .passes import SortMemory, SortPasses
@@ -59,6 +59,7 @@ class RadixSorter(NoTypos):
 
     def create_buffers(self, capacity: int, *, values: bool = True) -> SortBuffers:
         """Buffers for up to capacity keys, and as many values unless values is False."""
+        check_usable(self.device)
         if operator.index(capacity) < 0:
             raise ValueError(f"capacity must not be negative; got {capacity}")
         size, usage = 4 * int(capacity), memory.STORAGE | memory.Usage.VERTEX | memory.Usage.INDEX

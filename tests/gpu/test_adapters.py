@@ -29,7 +29,7 @@ class Adapter:
     features = frozenset({"subgroup", "texture-compression-bc"})
 
     def request_device_sync(self, required_features, **_):
-        return SimpleNamespace(adapter=self, features=set(required_features))
+        return SimpleNamespace(adapter=self, features=set(required_features), _internal=1)
 
 
 @pytest.fixture

@@ -8,11 +8,12 @@ from PIL import Image
 
 from ...camera import Camera
 from ...camera.framing import sees_scene, up_of
+from ...common.attributes import NoTypos
 from ...errors import FormatError
 from ...splats import Splats
 from ..cameras.common import blaming
 from ..cameras.world import moved
-from .trainer import GIVE_DATA, Trainer, View
+from .trainer import GIVE_DATA, Colour, Trainer, View
 from .undistortion import Undistortion
 
 
@@ -34,8 +35,14 @@ def upright(splats: Splats, views: list[View]) -> Splats:
     return replace(splats, up=tuple(up_of(cameras)))
 
 
-class Run:
+class Run(NoTypos):
     """What `load_run` returns. `cameras` holds every view, and `test_cameras` those that were held out."""
+
+    trainer: str
+    splats: Splats
+    background: Colour
+    cameras: list[Camera]
+    test_cameras: list[Camera]
 
     def __init__(self, trainer: Trainer, splats: Splats, views: list[View], distortion: bool = False) -> None:
         self._trainer, self._distortion = trainer, distortion

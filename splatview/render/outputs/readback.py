@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...frame import Frame
 from ...gpu import memory, native, wgsl
+from ...gpu.adapters import check_usable
 from ...gpu.shaders import ceil_div
 from ..buffers import PAIRS
 from ..frame_inputs import FrameInputs, FrameSetup
@@ -88,6 +89,7 @@ class Readback:
 
     def start_copy(self, pool: ThreadPoolExecutor | None = None) -> None:
         """Wait for the GPU, then copy the pixels out, on the pool where that pays."""
+        check_usable(self._workspace.device)  # a stream's caller has had a turn since the submit
         mapped = self.download.wait()
         pairs = mapped[0].cast("I")[0] if self._setup.method == "tiles" else 0
         if pairs > self._pair_capacity and self._workspace.make_room(self._setup, pairs):
@@ -125,6 +127,7 @@ class Readback:
         return all(copy.done() for copy in self._copies)
 
     def finish(self) -> list[Frame]:
+        check_usable(self._workspace.device)
         for copy in self._copies:
             copy.result()
         self._workspace.staging.take_back(self.download)

@@ -66,10 +66,9 @@ def _checked_box(box: ArrayLike) -> Matrix:
 class Instance(NoTypos):
     """Splats placed in a renderer's world. Renderer.add makes one."""
 
-    def __init__(self, table: InstanceTable, dataset: Dataset | Stream, row: int) -> None:
+    def __init__(self, table: InstanceTable, dataset: Dataset | Stream) -> None:
         self._table = weakref.ref(table)
         self._dataset: Dataset | Stream | None = dataset
-        self._row = row
         self._crop: tuple[Matrix, Matrix] | None = None
 
     def _live(self) -> tuple[InstanceTable, Dataset | Stream]:
@@ -77,6 +76,10 @@ class Instance(NoTypos):
         if table is None or self._dataset is None:
             raise SplatviewError("This instance was removed, or its renderer is closed")
         return table, self._dataset
+
+    @property
+    def _row(self) -> int:
+        return self._live()[0]._live[self]
 
     @property
     def splats(self) -> Scene:
@@ -90,8 +93,9 @@ class Instance(NoTypos):
 
     @transform.setter
     def transform(self, matrix: ArrayLike | None) -> None:
-        at = self._row * MATRIX_BYTES
-        self._live()[0].matrix_bytes[at : at + MATRIX_BYTES] = _transform_bytes(matrix)
+        table = self._live()[0]
+        at = table._live[self] * MATRIX_BYTES
+        table.matrix_bytes[at : at + MATRIX_BYTES] = _transform_bytes(matrix)
 
     @property
     def visible(self) -> bool:
@@ -138,7 +142,7 @@ class InstanceTable:
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self._device = device
-        self._live: dict[Instance, None] = {}
+        self._live: dict[Instance, int] = {}  # each with its row
         self._end = self._chunks = 0  # rows in use, with the gaps; chunks of all instances
         self._uploaded: weakref.WeakValueDictionary[int, Dataset | Stream] = weakref.WeakValueDictionary()
         self._selection: Selection | None = None
@@ -147,22 +151,22 @@ class InstanceTable:
         self._recent: deque[object] = deque(maxlen=RECENT_LAYOUTS)
         self.rows: NDArray[np.void] = np.zeros(0, ROW)
         self.matrices: Matrix = np.zeros((0, 4, 4))
+        self.matrix_bytes: memoryview
         self._origins: Matrix = np.zeros((0, 4, 1))
         self._close_gaps()
 
     def _close_gaps(self) -> None:
-        kept = [instance._row for instance in self._live]
+        kept = list(self._live.values())
 
         def packed(array: NDArray[Any]) -> NDArray[Any]:
             roomy = np.zeros((2 * len(kept) + 4, *array.shape[1:]), array.dtype)
             roomy[: len(kept)] = array[kept]
             return roomy
 
-        self.rows, self.matrices, self._origins = map(packed, (self.rows, self.matrices, self._origins))
-        self.matrix_bytes = self.matrices.reshape(-1).view(np.uint8).data
-        self._end = len(kept)
-        for row, instance in enumerate(self._live):
-            instance._row = row
+        new = {name: packed(getattr(self, name)) for name in ("rows", "matrices", "_origins")}
+        data = new["matrices"].reshape(-1).view(np.uint8).data
+        live = {instance: row for row, instance in enumerate(self._live)}
+        vars(self).update(new, matrix_bytes=data, _live=live, _end=len(kept))  # one step, for a Ctrl-C
 
     @property
     def instances(self) -> list[Instance]:
@@ -204,9 +208,9 @@ class InstanceTable:
         dataset = self._uploaded.get(id(splats)) or self.upload(splats)
         if self._end == len(self.rows):
             self._close_gaps()
-        instance = Instance(self, dataset, self._end)
+        instance = Instance(self, dataset)
+        self._live[instance] = self._end
         self._end += 1
-        self._live[instance] = None
         self.matrices[instance._row], self.rows["tint"][instance._row] = matrix, 1
         instance.visible, instance.crop, instance._dataset = True, None, None
         self.assign(instance, dataset)
@@ -216,10 +220,10 @@ class InstanceTable:
         self._chunks += _chunks_in(dataset) - _chunks_in(instance._dataset)
         instance._dataset, self._selection = dataset, None
         if dataset is not None:
-            row, splats = self.rows[instance._row], dataset.splats
+            row, splats = self.rows[self._live[instance]], dataset.splats
             row["blur"], row["degree"], row["antialiased"] = splats.blur, splats.sh_degree, splats.antialiased
             row["kernel"] = KERNELS.index(splats.kernel)
-            self._origins[instance._row, :, 0] = *splats.origin, 1
+            self._origins[self._live[instance], :, 0] = *splats.origin, 1
 
     def remove(self, instance: Instance) -> None:
         if not isinstance(instance, Instance):

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -147,9 +148,9 @@ def consolidate(device: wgpu.GPUDevice, parts: Iterable[Part]) -> None:
         except DeviceError:
             return  # the frame is as right from the pages as they are
         encoder = device.create_command_encoder()
-        offset = 0
-        for part in group:
+        places = list(zip(group, accumulate((part.size for part in group), initial=0), strict=False))
+        for part, offset in places:
             encoder.copy_buffer_to_buffer(part.page, part.offset * ELEMENT, page, offset, part.size)
-            part.page, part.offset = page, offset // ELEMENT
-            offset += part.size
         device.queue.submit([encoder.finish()])
+        for part, offset in places:  # only now, or a Ctrl-C would leave them in an empty page
+            part.page, part.offset = page, offset // ELEMENT
