@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from deep_street import street
 from harness import (
     FRAMES,
     Loop,
@@ -23,7 +24,6 @@ from harness import (
     wall_ms,
 )
 from numpy.typing import NDArray
-from deep_street import street
 
 import splatview as sv
 from splatview.testing import psnr

@@ -33,7 +33,7 @@ def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str
         "KEYS_PER_THREAD": _keys_per_thread(digit_bits, capacity),
         "BALLOTS": subgroups and not quick_atomics,
         "SUBGROUP_BARRIERS": barriers,
-        "LOOK_AHEAD": 1,
+        "LOOK_AHEAD": 2,
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
 

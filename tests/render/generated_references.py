@@ -8,8 +8,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from render.scenes import CAMERA, cloud, with_lens
 from deep_street import street
+from render.scenes import CAMERA, cloud, with_lens
 
 import splatview as sv
 from splatview.demo import load_demo
