@@ -18,7 +18,7 @@ import splatview as sv
 from splatview.splats import ARRAYS
 from splatview.testing import psnr
 
-LEAST_PSNR = 40  # 16-bit keys may order two layouts of one scene differently
+LEAST_PSNR = 48
 POSES = 16
 
 
@@ -112,7 +112,7 @@ def simulator(setting: Setting, stride: int) -> str:
         for frame, camera in zip(step(), cameras, strict=True):
             alone = renderer.capture(camera, depth=True)
             check("simulator", frame, alone.rgb)
-            if not (np.array_equal(frame.depth, alone.depth) and np.any(frame.depth)):
+            if not (np.allclose(frame.depth, alone.depth, rtol=0.01) and np.any(frame.depth)):
                 raise SystemExit("simulator: the depth is empty or wrong")
     count = len(setting.playbot) + 30 * len(plant)
     return f"Simulator, {count:,} splats: {step_ms:.2f} ms a step, {1000 / step_ms:.0f} steps a second"

@@ -19,7 +19,7 @@ from splatview.gpu.adapters import is_cpu
 from splatview.splats import ARRAYS
 
 FRAMES = 100
-WARM_SECONDS = 0.2
+WARM_SECONDS = 0.5
 
 load = functools.cache(sv.load)
 

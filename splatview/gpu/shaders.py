@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Hashable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import wgpu
 
+from ..common.threads import Helpers
 from ..errors import DeviceError
 from . import native, wgsl
 from .adapters import is_cpu
@@ -78,7 +78,7 @@ class Shader:
             )
 
         # A frame's shaders compile side by side, which a first start gains most from. GL has one context.
-        pool = ThreadPoolExecutor(1)
+        pool = Helpers(1)
         self._pipeline = pool.submit(build)
         pool.shutdown(wait=device.adapter.info["backend_type"] == "OpenGL")
 

@@ -328,3 +328,15 @@ def test_plain_values_take_no_attribute_at_all(one_renderer):
     for value in SCENE, CAMERA, one_renderer.adapter, *results:
         with pytest.raises(AttributeError, match="cannot assign to field 'dpeth'"):
             value.dpeth = 1
+
+
+def test_a_render_thread_may_outlive_the_main_thread():
+    code = """
+import threading, splatview as sv
+from embedding.hosting import CAMERA, cloud
+def draw():
+    threading.main_thread().join()
+    print(sv.Renderer(cloud(20)).capture(CAMERA.resized(1024, 1024), depth=True).alpha.max())
+threading.Thread(target=draw).start()
+"""
+    assert int(run_python(code)) > 0

@@ -1,17 +1,17 @@
 """Generated scenes that gsplat has drawn into references/, so that a lone clone can compare with it.
 
 To draw them again, on a machine with CUDA and gsplat 1.5.3:
-PYTHONPATH=tests:benchmarks python tests/render/generated_references.py [FOLDER]
+PYTHONPATH=tests:. python tests/render/generated_references.py [FOLDER]
 """
 
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from deep_street import street
 from render.scenes import CAMERA, cloud, with_lens
 
 import splatview as sv
+from benchmarks.deep_street import street
 from splatview.demo import load_demo
 
 FOLDER = Path(__file__).with_name("references")
@@ -34,8 +34,9 @@ SCENES = {
 
 
 def main(folder):
-    from harness import gsplat_call, pixels_of
     from PIL import Image
+
+    from benchmarks.harness import gsplat_call, pixels_of
 
     folder.mkdir(exist_ok=True)
     for name, scene in SCENES.items():

@@ -7,7 +7,7 @@ from support import needs_shared, reference_views
 pytestmark = needs_shared
 
 
-@pytest.mark.parametrize("depth_bits", [16, 32])
+@pytest.mark.parametrize("depth_bits", ["auto", 16])
 @both_methods
 @pytest.mark.parametrize("name", reference_views())
 def test_a_reference_view_meets_the_psnr_table(name, method, depth_bits):

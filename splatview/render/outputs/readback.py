@@ -3,12 +3,13 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...common.threads import Helpers
 from ...frame import Frame
 from ...gpu import memory, native, wgsl
 from ...gpu.adapters import check_usable
@@ -22,6 +23,7 @@ ROW_ALIGNMENT = 256
 DRAWING = 3  # frames submitted and not yet waited for
 COPYING = 4  # frames on their way from mapped memory to arrays
 COPY_THREADS = min(os.cpu_count() or 1, 8)
+COPIERS = Helpers(COPY_THREADS)  # it starts no thread before its first job
 PIECE_BYTES = 2**21  # the least that is worth a thread
 LARGEST_BUFFER = 2**30
 
@@ -87,8 +89,8 @@ class Readback:
             )
         self.download = native.Download(device, encoder, buffers)
 
-    def start_copy(self, pool: ThreadPoolExecutor | None = None) -> None:
-        """Wait for the GPU, then copy the pixels out, on the pool where that pays."""
+    def start_copy(self) -> None:
+        """Wait for the GPU, then copy the pixels out, on other threads where that pays."""
         check_usable(self._workspace.device)  # a stream's caller has had a turn since the submit
         mapped = self.download.wait()
         pairs = mapped[0].cast("I")[0] if self._setup.method == "tiles" else 0
@@ -99,8 +101,8 @@ class Readback:
             mapped = self.download.wait()
         pieces = [piece for band in self._bands for piece in self._pieces(band, mapped[band.buffer])]
         threads = min(COPY_THREADS, sum(rows.nbytes for rows, _ in pieces) // PIECE_BYTES)
-        if pool and threads > 1:
-            self._copies = [pool.submit(self._copy, pieces[first::threads]) for first in range(threads)]
+        if threads > 1:
+            self._copies = [COPIERS.submit(self._copy, pieces[first::threads]) for first in range(threads)]
         else:
             self._copy(pieces)
 
@@ -139,23 +141,19 @@ def in_turn(readbacks: Iterator[Readback]) -> Iterator[Frame]:
     drawing: deque[Readback] = deque()
     copying: deque[Readback] = deque()
     failure: Exception | None = None
-    pool = ThreadPoolExecutor(COPY_THREADS)
-    try:
-        while True:
-            try:
-                if started := None if failure else next(readbacks, None):
-                    drawing.append(started)
-            except Exception as error:  # raised once the frames before it are out
-                started, failure = None, error
-            if drawing and (not started or len(drawing) >= DRAWING or drawing[0].download.arrived):
-                drawing[0].start_copy(pool)
-                copying.append(drawing.popleft())
-            drained = not started and not drawing
-            if copying and (drained or len(copying) >= COPYING or copying[0].copied):
-                yield from copying.popleft().finish()
-            elif drained:
-                break
-    finally:
-        pool.shutdown(wait=False)  # the collector may run this at any time, on any thread
+    while True:
+        try:
+            if started := None if failure else next(readbacks, None):
+                drawing.append(started)
+        except Exception as error:  # raised once the frames before it are out
+            started, failure = None, error
+        if drawing and (not started or len(drawing) >= DRAWING or drawing[0].download.arrived):
+            drawing[0].start_copy()
+            copying.append(drawing.popleft())
+        drained = not started and not drawing
+        if copying and (drained or len(copying) >= COPYING or copying[0].copied):
+            yield from copying.popleft().finish()
+        elif drained:
+            break
     if failure:
         raise failure

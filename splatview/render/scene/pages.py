@@ -6,7 +6,6 @@ submitted keeps the pages that it saw.
 
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple, Self
@@ -15,6 +14,7 @@ import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
+from ...common.threads import Helpers
 from ...errors import DeviceError
 from ...gpu import memory, wgsl
 from ...gpu.shaders import ceil_div
@@ -117,7 +117,7 @@ def _fill(device: wgpu.GPUDevice, part: Part, splats: Splats, start: int) -> NDA
         return shapes, pack_colours(splats, rows)
 
     pieces = range(0, part.count, PIECE)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with Helpers(os.cpu_count()) as pool:
         for batch in (pieces[at : at + PIECES_IN_FLIGHT] for at in range(0, len(pieces), PIECES_IN_FLIGHT)):
             for first, packed in zip(batch, (pool.map if len(batch) > 1 else map)(pack, batch), strict=True):
                 part.write(device, first, *packed)
