@@ -1,4 +1,4 @@
-"""`splatview render --cluster`: sharing the views out among Dask workers, who need none of our files."""
+"""`splatview render --cluster`: sharing the views out among Dask workers."""
 
 import logging
 import uuid
@@ -16,6 +16,7 @@ import splatview as sv
 from .. import batch
 from ..common.files import whole_file
 from ..errors import describe
+from ..levels import Scene
 from . import cluster_worker
 from .messages import note
 
@@ -27,7 +28,7 @@ PATIENCE = 2  # seconds between looks at the workers
 @contextmanager
 def drawn(
     args: Namespace,
-    scenes: Sequence[sv.Splats],
+    scenes: Sequence[Scene],
     cameras: list[sv.Camera],
     outputs: dict[str, Any],
     suffix: str | None = None,

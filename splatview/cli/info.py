@@ -5,6 +5,7 @@ import os
 import platform
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from importlib import metadata
 from typing import Any
@@ -14,9 +15,12 @@ import numpy as np
 import splatview as sv
 
 from ..gpu import describe, no_gpu_advice, open_device
-from ..io import format_of, resolve
+from ..io import format_of, has_levels, resolve
+from ..levels import Scene
 from . import loading, options, selfcheck
 from .messages import UsageError, note
+
+MOST_READ = 5_000_000  # splats of a streamed scene; a larger one is told by its tree alone
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,14 +41,26 @@ def run(args: Namespace) -> int:
     return 0
 
 
+def _tree(path: str) -> sv.Levels | None:
+    with suppress(sv.FormatError):  # loading says what is wrong
+        return sv.load_levels(path) if has_levels(path) else None
+    return None
+
+
 def _scene_facts(args: Namespace) -> dict[str, Any]:
     path = resolve(args.file)
-    splats = loading.read_scene(args.file, args)
-    ends = {"min": splats.means.min(0), "max": splats.means.max(0)} if splats else {}
+    splats: Scene
+    if (tree := _tree(args.file)) and len(tree) > MOST_READ and "level" not in args:
+        splats, corners = tree, tree.bounds[~tree.in_environment].reshape(-1, 3)
+    else:
+        splats = loading.read_scene(args.file, args)
+        corners = splats.means
+    ends = {"min": corners.min(0), "max": corners.max(0)} if len(corners) else {}
     return {
         "file": os.fsencode(path).decode(errors="replace"),
         "format": format_of(path),
         "count": len(splats),
+        **({"levels": tree.counts} if tree else {}),
         "sh_degree": splats.sh_degree,
         "bounds": {name: (end + np.array(splats.origin)).tolist() for name, end in ends.items()} or None,
         "origin": list(splats.origin),
@@ -60,6 +76,7 @@ def _scene_text(facts: dict[str, Any]) -> str:
         "file": facts["file"],
         "format": facts["format"],
         "splats": f"{facts['count']:,}",
+        **({"levels": "; ".join(f"{n:,}" for n in facts["levels"])} if "levels" in facts else {}),
         "SH degree": facts["sh_degree"],
         "bounds": " to ".join(map(_triple, facts["bounds"].values())) if facts["bounds"] else "none",
         "origin": _triple(facts["origin"]),

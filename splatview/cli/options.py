@@ -4,16 +4,20 @@ import os
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import splatview as sv
 
 from ..camera.framing import sample_of, sees_scene
 from ..gpu import no_gpu_advice
+from ..io import has_levels
+from ..levels import Scene
 from ..splats import KERNELS
 from . import runs, values
-from .loading import add_loading_options, read_scene
+from .loading import add_loading_options, built_levels, read_scene
 from .messages import UsageError, note, warn
+
+AnyScene = TypeVar("AnyScene", sv.Splats, sv.Levels)
 
 MOVED_WORLD = (
     "the cameras see almost none of the scene. nerfstudio and gsplat move and rescale the world before "
@@ -71,6 +75,12 @@ def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> No
         help="a name, RRGGBB in hex, R,G,B in 0..1, or transparent (default: the run's, or black)",
     )
     add_renderer_options(group, depth_bits=depth_bits)
+    group.add_argument(
+        "--budget",
+        type=values.count,
+        metavar="N",
+        help="the most splats in a frame, such as 2M, met by levels of detail",
+    )
 
 
 def add_renderer_options(parser: _ActionsContainer, *, depth_bits: int | str) -> None:
@@ -85,6 +95,7 @@ def add_renderer_options(parser: _ActionsContainer, *, depth_bits: int | str) ->
         help="width of the sort keys; 32 gives the exact order (default: %(default)s)",
     )
     add_adapter_option(parser)
+    parser.set_defaults(budget=None)
 
 
 def load_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
@@ -92,18 +103,28 @@ def load_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
     return with_overrides(read_scene(path, args), args)
 
 
-def with_overrides(splats: sv.Splats, args: Namespace) -> sv.Splats:
+def open_scene(path: str | os.PathLike[str], args: Namespace, *, stream: bool) -> Scene:
+    """The same, as levels where a streamed SOG may stream, or a file is over its share of --budget."""
+    if stream and "level" not in args and has_levels(path):
+        return with_overrides(sv.load_levels(path), args)
+    splats = load_scene(path, args)
+    over = args.budget and len(splats) * max(len(args.files), 1) > args.budget
+    return built_levels(splats) if over else splats
+
+
+def with_overrides(splats: AnyScene, args: Namespace) -> AnyScene:
     """The splats with --up, --kernel, --antialiased and --blur in place of their own settings."""
     flags: dict[str, Any] = {name: getattr(args, name) for name in ("up", "kernel", "antialiased", "blur")}
     given = {name: value for name, value in flags.items() if value is not None}
     return replace(splats, **given) if given else splats
 
 
-def make_renderer(args: Namespace, scenes: Sequence[sv.Splats] = ()) -> sv.Renderer:
+def make_renderer(args: Namespace, scenes: Sequence[Scene] = ()) -> sv.Renderer:
     """A renderer that holds the scenes. It says so when it fell back to a CPU adapter."""
     renderer = sv.Renderer(adapter=args.adapter, method=args.method, depth_bits=args.depth_bits)
     if renderer.adapter.kind == "cpu" and not (args.adapter or os.environ.get("SPLATVIEW_ADAPTER")):
         note(f"no GPU found, so drawing on the CPU with {renderer.adapter.name}. {no_gpu_advice()}")
+    renderer.budget = args.budget
     for splats in scenes:
         renderer.add(splats)
     return renderer

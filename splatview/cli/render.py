@@ -17,6 +17,7 @@ import splatview as sv
 
 from .. import batch, video
 from ..io.cameras import names_are_paths
+from ..levels import Scene, outline
 from . import options, runs, values
 from .messages import UsageError, counted, note, progress_bar, warn
 from .shots import MOST_FRAMES, Shot, check_flags, plan_shots
@@ -74,8 +75,8 @@ def run(args: Namespace) -> int:
     _check_output_flags(args, kind)
     if args.cluster:
         _cluster()  # now, rather than after a long load
-    scenes = [options.load_scene(path, args) for path in args.files]
-    shots = plan_shots(args, scenes, kind)
+    scenes = [options.open_scene(path, args, stream=bool(args.budget)) for path in args.files]
+    shots = plan_shots(args, list(map(outline, scenes)), kind)
     batch.prepare_folder(output if kind == "folder" else output.parent)
     if kind == "video":
         _write_video(args, scenes, [shot.camera for shot in shots], output)
@@ -162,7 +163,7 @@ def _cluster() -> ModuleType:
 
 @contextmanager
 def _drawn_here(
-    args: Namespace, scenes: Sequence[sv.Splats], cameras: list[sv.Camera], outputs: dict[str, Any]
+    args: Namespace, scenes: Sequence[Scene], cameras: list[sv.Camera], outputs: dict[str, Any]
 ) -> Iterator[Iterator[sv.Frame]]:
     """Cameras come as a list, whose neighbours `capture_many` can draw in one pass."""
     with (
@@ -173,7 +174,7 @@ def _drawn_here(
 
 
 def _write_images(
-    args: Namespace, scenes: Sequence[sv.Splats], shots: Sequence[Shot], paths: Sequence[Path], output: Path
+    args: Namespace, scenes: Sequence[Scene], shots: Sequence[Shot], paths: Sequence[Path], output: Path
 ) -> None:
     started, outputs = time.time(), _outputs(args)
     due = {
@@ -205,9 +206,7 @@ def _remove_partial_files(folder: Path, before: float) -> None:
                 file.unlink()
 
 
-def _write_video(
-    args: Namespace, scenes: Sequence[sv.Splats], cameras: list[sv.Camera], output: Path
-) -> None:
+def _write_video(args: Namespace, scenes: Sequence[Scene], cameras: list[sv.Camera], output: Path) -> None:
     width, height = cameras[0].width, cameras[0].height
     if any((camera.width, camera.height) != (width, height) for camera in cameras):
         warn(f"the cameras differ in size: fitting each to the first one's {width}x{height}")

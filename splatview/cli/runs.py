@@ -39,9 +39,7 @@ def run_of(args: Namespace, paths: Paths) -> Trainer | None:
 
 def fill_in_background(args: Namespace) -> None:
     if getattr(args, "background", None) is FROM_RUN:
-        # In `--serve RUN`, argparse takes the run for the port.
-        served = filter(os.path.exists, [getattr(args, "serve", None) or ""])
-        run = run_of(args, [*served, *args.files])
+        run = run_of(args, args.files)
         args.background = run.background() if run else (0.0, 0.0, 0.0)
 
 

@@ -5,6 +5,7 @@ import os
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -129,6 +130,16 @@ def fov(text: str) -> float:
     raise ArgumentTypeError(
         f"expected degrees between 0 and 180, and at least {NARROWEST_FOV:g}; got {text!r}"
     )
+
+
+def count(text: str) -> int:
+    """2000000, 2,000,000, 2e6 or 2M."""
+    digits = re.sub(r"[,_ ](?=\d{3}(?!\d))", "", text.strip().lower())
+    with suppress(ValueError):
+        number = float(re.sub("k$", "e3", re.sub("m$", "e6", digits)))
+        if 1 <= number <= LARGEST and number % 1 == 0:
+            return int(number)
+    raise ArgumentTypeError(f"expected a whole number of splats, such as 2000000 or 2M; got {text!r}")
 
 
 def cluster(text: str) -> str:

@@ -12,7 +12,6 @@ from typing import Any
 import splatview as sv
 
 from ..demo import load_demo
-from ..io import has_levels
 from ..levels import Scene, outline
 from ..viewer.hosts import NoDisplayError, new_canvas
 from ..viewer.new_files import new_file
@@ -56,7 +55,7 @@ def run(args: Namespace) -> int:
         raise UsageError("--watch needs a file or a training folder")
     if args.sequence and (args.watch or not args.files):
         raise UsageError("--sequence needs numbered files or their folder, and does not go with --watch")
-    load = partial(_load, args=args)
+    load = partial(options.open_scene, args=args, stream=True)
     if args.sequence:
         sources = [read_sequence(args.files, load)]
     else:
@@ -89,17 +88,11 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _load(path: Path, args: Namespace) -> Scene:
-    if "level" not in args and has_levels(path):
-        return options.with_overrides(sv.load_levels(path), args)  # type: ignore[arg-type]
-    return options.load_scene(path, args)
-
-
 def _port(args: Namespace) -> int | None:
     """The port of --serve. In `--serve scene.ply`, argparse takes the file for it."""
     if not args.serve:
         return None
-    if args.serve.isdecimal() and int(args.serve) < 65536:
+    if args.serve.isdecimal() and len(args.serve) < 6 and int(args.serve) < 65536:
         return int(args.serve)
     if not os.path.exists(args.serve):
         raise UsageError(f"--serve takes a port from 0 to 65535; {args.serve!r} is neither that nor a file")

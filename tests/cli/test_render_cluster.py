@@ -151,3 +151,11 @@ def test_without_dask_it_says_what_to_install(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "dask[distributed]" in command(f"{RENDER} -o out/ --cluster local", status=1).err
     assert os.listdir() == ["scene.ply"]
+
+
+def test_workers_stream_levels_from_the_command_s_own_path(command, running, splats):
+    sv.Levels.build(splats, leaf_size=16).save("levels")
+    words = "render levels --budget 40 --orbit 3 --size 32x24 -o"
+    command(f"{words} shared/ --cluster", running.scheduler.address)
+    command(f"{words} alone/")
+    assert contents("shared") == contents("alone") and len(contents("alone")) == 3

@@ -1,14 +1,18 @@
 """Levels in the commands and the viewer."""
 
+import json
 import shutil
+from argparse import ArgumentTypeError
 
+import numpy as np
 import pytest
 from levels.roads import camera_at, road
+from PIL import Image
 from rendercanvas.offscreen import OffscreenRenderCanvas
 from viewer.driving import User, alike
 
 import splatview as sv
-from splatview.cli import main, view
+from splatview.cli import info, main, values, view
 from splatview.viewer import edits, scene_files
 
 
@@ -73,7 +77,7 @@ def test_the_viewer_saves_a_crop_of_the_finest_level(user, renderer, levels, mon
 
 @pytest.mark.parametrize(
     ("flags", "kind", "budget"),
-    [([], sv.Levels, 900), (["--level", "1"], sv.Splats, None)],
+    [([], sv.Levels, 900), (["--budget", "1.5k"], sv.Levels, 1500), (["--level", "1"], sv.Splats, None)],
 )
 def test_what_the_viewer_opens(saved, monkeypatch, flags, kind, budget):
     seen = []
@@ -87,3 +91,36 @@ def test_what_the_viewer_opens(saved, monkeypatch, flags, kind, budget):
     monkeypatch.setattr(sv.Viewer, "run", run)
     assert main([str(saved), "--blur", "0.5", *flags]) == 0
     assert seen == [(kind, 0.5, budget, "")]
+
+
+@pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "built from a plain file"])
+def test_render_keeps_to_a_budget(saved, renderer, streamed, capsys):
+    road().save("road.ply")
+    sv.save_cameras([camera_at(0)], "view.json")
+    words = ["render", str(saved) if streamed else "road.ply", "--cameras", "view.json", "-o"]
+    assert main([*words, "few.png", "--budget", "900"]) == main([*words, "all.png"]) == 0
+    assert "warning" not in capsys.readouterr().err
+    renderer.add(sv.load_levels(saved) if streamed else sv.Levels.build(sv.load("road.ply")))
+    renderer.budget, renderer.depth_bits = 900, 32
+    expected = renderer.capture(camera_at(0)).rgb
+    assert np.array_equal(Image.open("few.png"), expected)
+    assert not np.array_equal(Image.open("all.png"), expected)
+
+
+def test_a_budget_is_read_as_people_type_it():
+    assert {
+        values.count(text) for text in ("1100000", "1,100,000", "1_100_000", "1.1e6", "1.1M", " 1100k")
+    } == {1_100_000}
+    for text in "0", "1,5M", "2.5", "nan", "1e99", "many", "":
+        with pytest.raises(ArgumentTypeError):
+            values.count(text)
+
+
+def test_info_tells_a_large_scene_by_its_tree(folder, levels, monkeypatch, capsys):
+    monkeypatch.setattr(info, "MOST_READ", 1000)
+    for image in folder.glob("*/*.webp"):
+        image.unlink()
+    assert main(["info", str(folder), "--json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert (facts["count"], tuple(facts["levels"])) == (len(levels), levels.counts)
+    np.testing.assert_allclose(facts["bounds"]["max"], levels.bounds[:, 1].max(axis=0))

@@ -167,6 +167,4 @@ def jupyterlab(folder, browser):
             try:
                 yield tab.wait_for_frame()
             finally:
-                kernel.stop_channels()
-                lab.process.terminate()  # which ends its kernel too
-                lab.process.wait(PATIENCE)
+                kernel.stop_channels()  # the kernel ends by itself once its server is gone
