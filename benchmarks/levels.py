@@ -105,7 +105,7 @@ def walk(tree, scale):
     paces = {"Back to back": walked(0, 0), "At 60 Hz": walked(SECONDS, 1 / 60)}
     gpu, host = gpu_bytes(), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
-    renderer.budget *= 4
+    renderer.budget *= 2  # for the pictures to compare with
 
     def score(image, camera):
         return psnr(image, renderer.capture(camera).rgb)

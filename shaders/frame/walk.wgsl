@@ -21,6 +21,7 @@ const FAINTEST = 1.0 / (255.0 * MOST_ALPHA);
 
 // A ramp this steep is a step, in one instruction. Half precision allows no steeper.
 const STEEPNESS = select(1e12, 65000.0, HALF);
+const ROUNDING = select(0.0, 0.03, HALF && ONLY_ELLIPSES);  // of a power, for each unit of its terms
 
 struct Block {
     segment: Segment,  // its end is zero if there is nothing to do
@@ -76,7 +77,10 @@ fn box_around(live: u32, corner: vec2u) -> vec4f {
 
 // Put the batch's splats that matter into workgroup memory, and return their number.
 fn stage(at: Invocation, splat: Record, slot: u32, middle: vec2f, box: vec4f) -> u32 {
-    let kept = (slot != NO_SLOT) & meets(splat, box);
+    // The box depends on a race, so whatever rounding could make show in it must be kept.
+    var generous = splat;
+    generous.peak += ROUNDING * (1.0 + splat.across + abs(splat.shear) + splat.down);
+    let kept = (slot != NO_SLOT) & meets(generous, box);
     let keepers = ballot(at, kept);
     let count = countOneBits(keepers);
     let before = votes_before(at, keepers);
@@ -119,7 +123,7 @@ fn alphas_of(splat: Staged, pixels: Pixels) -> vec2<Real> {
     var powers = ellipse_powers(splat.terms.x, splat.terms.y, splat.by_row, pixels.columns, pixels.row);
 #else
     let exact = vec2f(power_of(splat.record, pixels.samples[0]), power_of(splat.record, pixels.samples[1]));
-    var powers = vec2<Real>(max(exact, vec2f(DARKEST)));
+    var powers = vec2<Real>(select(vec2f(DARKEST), exact, exact >= vec2f(log2(FAINTEST))));
 #endif
 #if OCCLUDED
     powers = select(vec2(Real(DARKEST)), powers, vec2f(splat.centre_depth) <= pixels.depth_limits);

@@ -115,7 +115,9 @@ fn run(at: Invocation) {
             let index = min(k * THREADS + at.thread, held - 1u);
             let key = got(index);
             places[k] = atomicLoad(&digit_words[digit_of(key)]) + index;
-            keys_out[places[k]] = key;
+            if KEEPS_KEYS || digit.place < PASSES - 1u {
+                keys_out[places[k]] = key;
+            }
         }
     }
 #if VALUES

@@ -44,7 +44,7 @@ class FrameBuffers:
         )
         self.segments = setup.views * (self.tiles + self._spare_segments(setup.view_slots))
         self.runs = ceil_div(setup.slots, RUN_LENGTH) + 1  # the last is empty, so its offsets are the totals
-        self.depth_sort = SortPasses(setup.compiler, setup.depth_bits, setup.slots)
+        self.depth_sort = SortPasses(setup.compiler, setup.depth_bits, setup.slots, keeps_keys=False)
         self.bin_sort = SortPasses(setup.compiler, BINS.bit_length() - 1, self.pair_capacity)
         # The rows start over the lens's fields if those are unused, so that the usual frame is one write.
         used = FRAME_FIELDS.itemsize if setup.distorted else wgsl.offset_of(FRAME_FIELDS, "lens_fold")

@@ -32,6 +32,7 @@ class SortPasses:
         algorithm: str = "auto",
         key_type: str = "uint32",
         descending: bool = False,
+        keeps_keys: bool = True,
     ) -> None:
         self._compiler, self._capacity = compiler, capacity
         self.algorithm = tuning.fastest_algorithm(compiler) if algorithm == "auto" else algorithm
@@ -40,6 +41,7 @@ class SortPasses:
             "SIGNED_KEYS": key_type == "int32",
             "FLOAT_KEYS": key_type == "float32",
             "DESCENDING": descending,
+            "KEEPS_KEYS": keeps_keys,
             "ONESWEEP": self.algorithm == "onesweep",
         }
         constants = self.constants

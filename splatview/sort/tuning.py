@@ -8,8 +8,10 @@ NVIDIA = 0x10DE
 ROOMY = 24576  # bytes of workgroup memory that the largest shape needs
 
 
-def _keys_per_thread(digit_bits: int, capacity: int) -> int:
+def _keys_per_thread(digit_bits: int, capacity: int, cpu: bool) -> int:
     """Long blocks spread the cost of each digit's counters; short ones keep a large GPU busy."""
+    if cpu and digit_bits == 8 and capacity > 50_000:
+        return 20
     if digit_bits <= 6:
         return 10
     if digit_bits == 7 or capacity <= 600_000:
@@ -30,10 +32,10 @@ def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str
         "DIGIT_BITS": digit_bits,
         "THREADS": THREADS,
         "ROWS": THREADS // 32,
-        "KEYS_PER_THREAD": _keys_per_thread(digit_bits, capacity),
+        "KEYS_PER_THREAD": _keys_per_thread(digit_bits, capacity, is_cpu(device)),
         "BALLOTS": subgroups and not quick_atomics,
         "SUBGROUP_BARRIERS": barriers,
-        "LOOK_AHEAD": 2,
+        "LOOK_AHEAD": 3 if capacity <= 4_000_000 else 2,
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
 

@@ -9,7 +9,7 @@ import numpy as np
 import oracle
 import pytest
 import wgpu
-from devices import limited_device, new_device, plain_device
+from devices import edit_shader, limited_device, new_device, plain_device
 from render.checks import METHODS, assert_scene_depth, assert_shows, both_methods, check_scenes
 from render.scenes import BACKGROUND, CAMERA, cloud, scene, seen_at
 
@@ -177,14 +177,34 @@ def test_wrong_settings_are_refused(settings):
         sv.Renderer(**settings)
 
 
-def test_blending_in_half_precision_meets_the_same_floors():
+def half_precision_device():
     """A CPU adapter has the feature, but gains nothing from it, and so must be made to use it."""
     device = new_device()
     assert "shader-f16" in device.features or not is_cpu(device)
     shaders.compiler(device).features |= {"shader-f16"} & device.features
+    return device
+
+
+def test_blending_in_half_precision_meets_the_same_floors():
+    device = half_precision_device()
     check_scenes([*TRYING, "no blur", "bright", "huge scales", "antialiased"], "tiles", device=device)
     splats, camera, _ = scene("crowd")
     renderer = sv.Renderer(splats, device=device, method="tiles")
     frame = renderer.capture(camera, depth=True)
     assert_scene_depth("crowd", frame.depth)
     np.testing.assert_array_equal(frame.rgba, renderer.capture(camera).rgba)
+
+
+def test_in_half_precision_the_bytes_do_not_depend_on_which_pixels_were_skipped(monkeypatch):
+    splats = cloud(20_000, scales=(0.002, 0.03), opacities=(0.02, 0.3), blur=0.1)
+
+    def pixels():
+        renderer = sv.Renderer(splats, device=half_precision_device(), method="tiles")
+        frame = renderer.capture(CAMERA.resized(303, 201), depth=True)
+        return frame.rgba.tobytes(), frame.depth.tobytes()
+
+    usual = pixels()
+    edit_shader(
+        monkeypatch, "frame/walk", "meets(generous, box)", "meets(generous, box + vec4f(-8, -8, 8, 8))"
+    )
+    assert pixels() == usual
