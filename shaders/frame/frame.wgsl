@@ -1,5 +1,5 @@
 // The parameters of one frame, as every stage sees them.
-// A frame may be a BATCH of views. Each has its own slots and instance rows, and their images are stacked.
+// A frame may be a batch of views. Each has its own slots and instance rows, and their images are stacked.
 
 const CHUNK = 256u;  // slots that one workgroup projects; an instance starts a new chunk
 
@@ -28,12 +28,12 @@ struct Frame {
 
 @bind var<uniform> frame: Frame;
 
-fn view_count() -> u32 {
-    return select(1u, frame.views, BATCH);
-}
-
 fn view_of(slot: u32) -> u32 {
-    return select(0u, slot / frame.view_slots, BATCH);
+    var view = 0u;
+    if frame.views > 1u {  // which spares a single view the division
+        view = slot / frame.view_slots;
+    }
+    return view;
 }
 
 fn stacked(view: u32, pixel: vec2u) -> vec2u {

@@ -57,12 +57,12 @@ fn block_of(at: Invocation) -> Block {
     let index = at.group / (BLOCKS_ACROSS * BLOCKS_ACROSS);
     // No early return: FXC takes its value for uninitialised, and refuses the barriers behind it.
     var segment = Segment();
-    if index < (tile_count() + frame.spare_segments) * view_count() {
+    if index < (tile_count() + frame.spare_segments) * frame.views {
         segment = segments[index];
     }
     let tile = vec2u(segment.place, segment.place >> 10u) & vec2u(1023u);
     let corner = tile * TILE + vec2u(at.group, at.group / BLOCKS_ACROSS) % BLOCKS_ACROSS * BLOCK;
-    return Block(segment, segment.place >> 24u, index % view_count(), corner, corner + vec2u(at.thread % 4u * 2u, at.thread / 4u));
+    return Block(segment, segment.place >> 24u, index % frame.views, corner, corner + vec2u(at.thread % 4u * 2u, at.thread / 4u));
 }
 
 // The box around the pixel centres of the threads in live: low x, low y, high x, high y.

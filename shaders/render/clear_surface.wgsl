@@ -12,7 +12,7 @@ const THREADS = 256u;
 fn run(at: Invocation) {
     let index = at.group * THREADS + at.thread;
     let texel = vec2u(index % frame.size.x, index / frame.size.x);
-    if texel.y < frame.size.y * view_count() {
+    if texel.y < frame.size.y * frame.views {
 #for SURFACE
         textureStore(${name}_image, texel, vec4<$scalar>($nothing));
 #endfor

@@ -6,6 +6,7 @@
 #import common/scan
 #import frame/counts
 #import frame/depth_key
+#import frame/frame
 
 @bind var<storage, read_write> surveys: array<Survey>;
 @bind var<storage, read_write> bands: array<Band>;
@@ -45,7 +46,7 @@ fn key_at(claimed: vec2u, total: vec2u) -> u32 {
 
 fn run(at: Invocation) {
     let view = at.group;
-    let count = atomicLoad(&surveys[view].visible);
+    let count = min(atomicLoad(&surveys[view].visible), frame.slots);  // or a faulty driver's draw may never end
     var range = vec2u(~atomicLoad(&surveys[view].inverted_nearest), atomicLoad(&surveys[view].farthest));
     range = select(range, vec2u(ordered_depth(1.0)), range.y == 0u);
     let end = (range.y >> BAND_SHIFT) + 1u;

@@ -13,11 +13,11 @@ const LOADS = 4u;  // sheets fetched at once, to overlap their latency
 
 fn run(at: Invocation) {
     let tile = at.group / GROUPS_PER_TILE;
-    if tile >= tile_count() * view_count() || tile_plans[tile].segments == 1u {
+    if tile >= tile_count() * frame.views || tile_plans[tile].segments == 1u {
         return;
     }
     let plan = tile_plans[tile];
-    let view = select(0u, tile / tile_count(), BATCH);
+    let view = tile / tile_count();
     let within = at.group % GROUPS_PER_TILE * THREADS + at.thread;
     let first = first_texel(view, plan.sheets) + within;
     var sums = Sums();

@@ -92,12 +92,12 @@ fn run(at: Invocation) {
                 let start = list.x + n * length;
                 let end = min(start + length, list.y);
                 let nth = select(level_starts[UNCUT_CLASSES - 1u + n], 0u, n == 0u) + rank;
-                segments[nth * view_count() + view] = Segment(start, end, place | (n << 24u), sheets);
+                segments[nth * frame.views + view] = Segment(start, end, place | (n << 24u), sheets);
             }
         }
         tile_plans[view * tiles + index] = TilePlan(count, sheets);
     }
     for (var unused = later_segments + lower.total.x + at.thread; unused < tiles + frame.spare_segments; unused += THREADS) {
-        segments[unused * view_count() + view].end = 0u;
+        segments[unused * frame.views + view].end = 0u;
     }
 }

@@ -145,8 +145,8 @@ fn project(view: u32, chunk: Chunk, thread: u32, slot: u32) -> u32 {
 }
 
 fn run(at: Invocation) {
-    let view = at.group % view_count();
-    if at.group / view_count() >= arrayLength(&chunks) {
+    let view = at.group % frame.views;
+    if at.group / frame.views >= arrayLength(&chunks) {
         return;
     }
     if at.thread == 0u {
@@ -155,7 +155,7 @@ fn run(at: Invocation) {
         atomicStore(&farthest, 0u);
     }
     workgroupBarrier();
-    let chunk = chunks[at.group / view_count()];
+    let chunk = chunks[at.group / frame.views];
     let slot = view * frame.view_slots + chunk.index * CHUNK + at.thread;
     let depth = project(view, chunk, at.thread, slot);
     depths[slot] = depth;

@@ -48,7 +48,7 @@ fn vertex(@builtin(vertex_index) index: u32, @builtin(instance_index) batch: u32
     let pixel = select(splat.box.xy, splat.box.zw + 1.0, side > vec2f(0.0));
     corner.slot = slot;
 #endif
-    let in_image = (pixel + vec2f(stacked(view_of(slot), vec2u(0u)))) / vec2f(frame.size * vec2u(1u, view_count()));
+    let in_image = (pixel + vec2f(stacked(view_of(slot), vec2u(0u)))) / vec2f(frame.size * vec2u(1u, frame.views));
     corner.position = vec4f((in_image - 0.5) * vec2f(2.0, -2.0), 0.0, 1.0);
     corner.colour_and_peak = vec4f(splat.colour, splat.peak);
 #for BLENDED

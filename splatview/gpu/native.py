@@ -241,11 +241,6 @@ class Download:
         """Any later submit to the device brings this up to date."""
         return all(mapping.status for mapping in self._mappings)
 
-    def poll(self) -> bool:
-        """Whether it has arrived by now."""
-        checked.wgpuDevicePoll(self._device._internal, False, ffi.NULL)
-        return self.arrived
-
     def wait(self) -> list[memoryview]:
         """The buffers' contents, which are valid until close()."""
         submission = ffi.new("WGPUSubmissionIndex *", self._submission)

@@ -86,7 +86,6 @@ class FrameSetup(NamedTuple):
         return {
             **{name.upper(): name == self.projection for name in PROJECTIONS},
             "DISTORTED": self.distorted,
-            "BATCH": self.views > 1,
             "KERNELS": tuple(Kernel(name, KERNELS.index(name)) for name in self.kernels),
             "ONLY_ELLIPSES": self.kernels == ("ellipse",),
             "FITTED_BITS": min(self.depth_bits, MOST_FITTED_BITS),

@@ -22,7 +22,7 @@ def frame_stages(setup: FrameSetup) -> list[Stage]:
     """
     stages = [
         Stage("project", project.project, "frame instances", f"{RECORDS} depths footprints surveys"),
-        Stage("compact", depth_sort.fit_keys, "surveys", "bands visible counters"),
+        Stage("compact", depth_sort.fit_keys, "frame surveys", "bands visible counters"),
         Stage("compact", depth_sort.compact, "frame depths bands", DEPTH_SORT),
         Stage("sort", depth_sort.sort, "visible", DEPTH_SORT),
     ]

@@ -61,11 +61,9 @@ class SortPasses:
             steps.append(self._step("copy_back", self._blocks, 1, buffers, count, {}))
         return steps
 
-    def make_keys(
-        self, buffers: SortMemory, count: Any, maker: str, resources: Any, **constants: Any
-    ) -> Dispatch:
+    def make_keys(self, buffers: SortMemory, count: Any, maker: str, resources: Any) -> Dispatch:
         """The histogram, after the make_key of a WGSL file has turned the words into keys."""
-        constants |= {"KEY_MAKER": maker, "MAKES_KEYS": True, "COMPACTS": True}
+        constants = {"KEY_MAKER": maker, "MAKES_KEYS": True, "COMPACTS": True}
         return self._step(
             "histogram", min(self._blocks, HISTOGRAM_GROUPS), 0, buffers, count, resources, **constants
         )

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from devices import NO_VULKAN, assert_no_fallback, buffer_of, run_python, submit, words_in
@@ -21,7 +22,8 @@ def subgroup_width(device):
     pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module})
     entries = [{"binding": 0, "resource": found}]
     group = device.create_bind_group(layout=pipeline.get_bind_group_layout(0), entries=entries)
-    submit(device, lambda encoder: native.record(encoder, [native.Dispatch("", pipeline, [group], 1, 1)]))
+    dispatch = native.Dispatch("", SimpleNamespace(handle=pipeline._internal), [group], 1, 1)
+    submit(device, lambda encoder: native.record(encoder, [dispatch]))
     return words_in(device, found)[0]
 
 

@@ -1,6 +1,5 @@
 """Drawing into NumPy arrays, with drawing, read-back and copying overlapped."""
 
-import mmap
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -93,7 +92,6 @@ class Readback:
     def start_copy(self) -> None:
         """Wait for the GPU, then copy the pixels out, on other threads where that pays."""
         check_usable(self._workspace.device)  # a stream's caller has had a turn since the submit
-        self._touch_pages()
         mapped = self.download.wait()
         pairs = mapped[0].cast("I")[0] if self._setup.method == "tiles" else 0
         if pairs > self._pair_capacity and self._workspace.make_room(self._setup, pairs):
@@ -107,13 +105,6 @@ class Readback:
             self._copies = [COPIERS.submit(self._copy, pieces[first::threads]) for first in range(threads)]
         else:
             self._copy(pieces)
-
-    def _touch_pages(self) -> None:
-        """New memory costs more to get from the system than to fill, so get it while the GPU draws."""
-        for array in (getattr(frame, output.field) for frame in self._into for output in self._setup.outputs):
-            if self.download.poll():
-                return
-            array.reshape(-1)[:: mmap.PAGESIZE // array.itemsize] = 0
 
     def _pieces(self, band: Band, mapped: memoryview) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """Rows of the arrays, each with its source."""

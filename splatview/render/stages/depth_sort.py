@@ -21,7 +21,7 @@ def compact(frame: Context) -> Sequence[Step]:
     """Depths become keys. The sort's first pass then drops the culled slots as it orders the finest digit."""
     passes, held, slots = frame.buffers.depth_sort, _memory(frame), frame["frame"]
     resources = {"frame": slots, "bands": frame["bands"]}
-    keys = passes.make_keys(held, slots, "frame/sort_key", resources, BATCH=frame.setup.views > 1)
+    keys = passes.make_keys(held, slots, "frame/sort_key", resources)
     return [keys, *passes.one_pass(0, held, slots, compacts=True)]
 
 
