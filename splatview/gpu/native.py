@@ -1,8 +1,10 @@
 """The calls into wgpu-native that wgpu does not offer. They are why wgpu's version is pinned."""
 
+import ctypes
 import functools
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -13,9 +15,27 @@ from wgpu.backends.wgpu_native._ffi import ffi, lib
 from ..errors import DeviceError
 
 checked: Any = _api.libf  # lib's functions, raising wgpu's errors
-_set_pipeline = lib.wgpuComputePassEncoderSetPipeline
-_set_bind_group = lib.wgpuComputePassEncoderSetBindGroup
-_dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
+
+
+def _address(pointer: Any) -> int:
+    return int(ffi.cast("uintptr_t", pointer))
+
+
+def _argument(handle: Any) -> Any:
+    """A pointer, in the form that ctypes passes quickest."""
+    return ctypes.byref(ctypes.c_char.from_address(_address(handle)))
+
+
+def _keeping_the_gil(name: str) -> Any:
+    """cffi gives the GIL up in every call, and a frame would wait for busy threads sixty times."""
+    function = ctypes.PYFUNCTYPE(None)(_address(getattr(lib, f"wgpuComputePassEncoder{name}")))
+    function.argtypes = None  # type: ignore[assignment]
+    return function
+
+
+_set_pipeline, _set_bind_group, _set_immediates, _dispatch = map(
+    _keeping_the_gil, ("SetPipeline", "SetBindGroup", "SetImmediates", "DispatchWorkgroups")
+)
 
 # A thread that sleeps wakes up to a millisecond late, and is slow for a while, so short waits poll instead.
 SPIN_SECONDS = 0.01
@@ -58,7 +78,8 @@ class Pipeline(Protocol):
     def handle(self) -> Any: ...
 
 
-class Dispatch(NamedTuple):
+@dataclass(eq=False)
+class Dispatch:
     """One compute dispatch, ready to be recorded any number of times."""
 
     name: str
@@ -66,7 +87,24 @@ class Dispatch(NamedTuple):
     bind_groups: Sequence[wgpu.GPUBindGroup]
     x: int
     y: int
-    immediates: bytes = b""
+
+    @functools.cached_property
+    def calls(self) -> list[tuple[Any, tuple[Any, ...]]]:
+        """Each function, and its arguments after the pass. None serves as a size_t of zero."""
+        binds = [
+            (index, _argument(group._internal), None, None) for index, group in enumerate(self.bind_groups)
+        ]
+        return [
+            (_set_pipeline, (_argument(self.pipeline.handle),)),
+            *((_set_bind_group, arguments) for arguments in binds),
+            (_dispatch, (self.x, self.y, 1)),
+        ]
+
+    def with_immediates(self, data: bytes) -> "Dispatch":
+        twin = Dispatch(self.name, self.pipeline, self.bind_groups, self.x, self.y)
+        *setting, launch = self.calls
+        twin.calls = [*setting, (_set_immediates, (0, data, ctypes.c_size_t(len(data)))), launch]
+        return twin
 
 
 class Draw(NamedTuple):
@@ -118,15 +156,12 @@ def record(
 
 def _record_dispatches(encoder: Any, dispatches: Iterable[Dispatch], writes: Any) -> None:
     descriptor = ffi.new("WGPUComputePassDescriptor *", {"timestampWrites": writes})
-    compute, null = lib.wgpuCommandEncoderBeginComputePass(encoder, descriptor), ffi.NULL
+    compute = lib.wgpuCommandEncoderBeginComputePass(encoder, descriptor)
     try:
-        for _, pipeline, bind_groups, x, y, data in dispatches:
-            _set_pipeline(compute, pipeline.handle)
-            for index, bind_group in enumerate(bind_groups):
-                _set_bind_group(compute, index, bind_group._internal, 0, null)
-            if data:
-                lib.wgpuComputePassEncoderSetImmediates(compute, 0, ffi.from_buffer(data), len(data))
-            _dispatch(compute, x, y, 1)
+        first = (_argument(compute),)
+        for dispatch in dispatches:
+            for call, arguments in dispatch.calls:
+                call(*first + arguments)
     finally:  # a Ctrl-C must not leave the host's encoder locked
         checked.wgpuComputePassEncoderEnd(compute)
         lib.wgpuComputePassEncoderRelease(compute)

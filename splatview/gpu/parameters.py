@@ -31,6 +31,6 @@ class ParameterWriter:
         if len(data) > len(self._writers) * piece:
             return [Write(self._buffer, data)]
         return [
-            Dispatch(*writer[:-1], data[at : at + piece].ljust(piece, b"\0"))
+            writer.with_immediates(data[at : at + piece].ljust(piece, b"\0"))
             for at, writer in zip(range(0, len(data), piece), self._writers, strict=False)
         ]

@@ -1,9 +1,10 @@
 """What a stage is, and what it is given to build its commands from."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ...gpu.native import Command, Dispatch
+from ...gpu.native import Command
 from ...gpu.shaders import Shader
 from ..buffers import FrameBuffers
 from ..frame_inputs import FrameInputs
@@ -50,7 +51,7 @@ class Context(Mapping[str, Any]):
             for name in shader.late_names
             if name in self._declared and name not in self.setup.textures
         }
-        name, pipeline, (first,), x, y, _ = dispatch
+        first = dispatch.bind_groups[0]
         return lambda inputs: [
-            Dispatch(name, pipeline, (first, *shader.bind_late(own | inputs.textures)), x, y)
+            replace(dispatch, bind_groups=(first, *shader.bind_late(own | inputs.textures)))
         ]
