@@ -4,6 +4,7 @@ import functools
 import gc
 import json
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -67,11 +68,23 @@ class Loop:
         size = camera.width, camera.height, 1
         usage = "RENDER_ATTACHMENT|COPY_SRC" + "|STORAGE_BINDING" * storage
         self.target = self.device.create_texture(size=size, format="rgba8unorm", usage=usage)
+        self._staging, self._in_flight = memory.Staging(self.device), deque[native.Download]()
 
-    def frame(self) -> None:
+    def _recorded(self) -> wgpu.GPUCommandEncoder:
         encoder = self.device.create_command_encoder()
         self.renderer.encode(encoder, self.camera, self.target, background=(0, 0, 0))
-        self.device.queue.submit([encoder.finish()])
+        return encoder
+
+    def frame(self) -> None:
+        self.device.queue.submit([self._recorded().finish()])
+
+    def frame_within(self, ahead: int) -> None:
+        """A frame, and then a wait until at most so many are unfinished, as a swap chain makes."""
+        encoder, marker = self._recorded(), self._staging.lend(4)
+        encoder.clear_buffer(marker)
+        self._in_flight.append(native.Download(self.device, encoder, [marker]))
+        while len(self._in_flight) > ahead:
+            self._staging.take_back(self._in_flight.popleft())
 
     def wait(self) -> None:
         """By polling, as CUDA does: waking from a sleep would add a millisecond to a round."""

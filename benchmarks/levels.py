@@ -73,36 +73,34 @@ def write_city(folder, name, streets, blocks):
 
 
 def walk(tree, scale):
-    """In a process of its own. Each frame is waited for, and the camera goes by the clock."""
+    """In a process of its own. The camera goes by the clock."""
 
     def camera_at(seconds):
         return camera_of(CORNER + np.array([0, -1.7, 2 + SPEED * seconds]), SWING * math.sin(seconds), scale)
-
-    def frame():
-        before = time.perf_counter()
-        loop.frame()
-        loop.wait()
-        return time.perf_counter() - before
 
     start = time.perf_counter()
     renderer = sv.Renderer(levels := sv.load_levels(tree))
     renderer.budget = int(BUDGET * scale)
     loop = Loop(renderer, camera_at(0), storage=True)
-    frame()
+    loop.frame_within(0)
     first, first_image = time.perf_counter() - start, loop.image()
     while renderer.loading:
-        frame()
+        loop.frame_within(0)
     sharp, sharp_image = time.perf_counter() - start, loop.image()
 
-    def walked(origin, interval):
+    def walked(origin, interval, ahead):
         times, start = [], time.perf_counter()
         while (seconds := time.perf_counter() - start) < SECONDS:
             loop.camera = camera_at(origin + seconds)
-            times.append(frame())
+            loop.frame_within(ahead)
+            times.append(time.perf_counter() - start - seconds)
             time.sleep(max(interval - times[-1], 0))
         return 1000 * np.array(times), loop.camera, loop.image()
 
-    paces = {"Back to back": walked(0, 0), "At 60 Hz": walked(SECONDS, 1 / 60)}
+    paces = {"Back to back": walked(0, 0, 2), "At 60 Hz": walked(SECONDS, 1 / 60, 0)}
+    gpu_ms = sum(
+        ms for stage, ms in renderer.stats(math.ceil(50 * scale**2)).stage_ms.items() if stage != "composite"
+    )
     gpu, host = gpu_bytes(), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
     renderer.budget *= 2  # for the pictures to compare with
@@ -124,6 +122,7 @@ def walk(tree, scale):
             *high, times.max()
         )
         rows[f"{pace}: frames; the last one's dB"] = f"{len(times):,}; {score(image, camera):.1f}"
+    rows["The GPU's time in the last frame, ms"] = f"{gpu_ms:.2f}"
     return rows | {"GPU memory, MB": f"{gpu / 1e6:,.0f}", "Peak host memory, MB": f"{host / 1e6:,.0f}"}
 
 
