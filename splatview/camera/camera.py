@@ -168,8 +168,9 @@ class Camera:
         """An upright first view: of a subject whatever the floaters, inside a room, or along a street.
 
         up is splats.up, a vector, or "auto": from the scene's shape where that is clear, else splats.up.
-        With turntable, the view suits a whole turn about the up axis.
+        With turntable, the view suits a whole turn about the up axis. Levels are framed by their sample.
         """
+        splats = getattr(splats, "sample", splats)
         return framed(splats, width=width, height=height, fov=fov, turntable=turntable, up=up).camera
 
     @classmethod

@@ -130,8 +130,10 @@ class Controls:
             places = np.array([[before[name], place] for name, place in self._fingers.items()])
             middles = places.mean(axis=0)
             old, new = np.linalg.norm(places - middles, axis=2).mean(axis=0) + 1
-            dx, dy = middles[1] - middles[0]
-            self._navigation.rig = self._navigation.rig.panned(dx, dy, self._viewer.size).zoomed(old / new)
+            # A zoom is about the picture's centre. The fingers' own events may come in any order.
+            was, now = middles - self._viewer.camera.K[:2, 2]
+            dx, dy = now - was * new / old
+            self._navigation.rig = self._navigation.rig.zoomed(old / new).panned(dx, dy, self._viewer.size)
             self._viewer.refresh()
 
     def _on_wheel(self, event: Event) -> None:

@@ -7,8 +7,13 @@ from support import needs_shared, reference_views
 pytestmark = needs_shared
 
 
-@pytest.mark.parametrize("depth_bits", ["auto", 16])
 @both_methods
 @pytest.mark.parametrize("name", reference_views())
-def test_a_reference_view_meets_the_psnr_table(name, method, depth_bits):
-    check_views([name], [(method, depth_bits)])
+def test_a_reference_view_meets_the_psnr_table(name, method):
+    check_views([name], [(method, "auto")])
+
+
+@both_methods
+@pytest.mark.parametrize("depth_bits", [16, 32])
+def test_so_it_does_with_other_keys(method, depth_bits):
+    check_views(["playbot-inside", "koala", "train-sh3"], [(method, depth_bits)])

@@ -97,7 +97,7 @@ def test_more_workgroups_sort_than_one_dimension_allows(algorithm, monkeypatch):
     monkeypatch.setattr(passes, "is_cpu", lambda _: False)
     device = limited_device(max_compute_workgroups_per_dimension=19)
     sorter = RadixSorter(device, 8, algorithm)
-    block = block_size(sorter)
+    block = block_size(sorter, 10**5)
     words = random_words(41 * block - 3)
     buffers = sorter.create_buffers(len(words))
     assert any(step.y > 1 for step in buffers.dispatches)

@@ -277,3 +277,13 @@ def test_a_scene_far_from_zero_frames_orbits_and_picks_as_a_plain_one(renderer, 
         renderer.remove(instance)
     assert results[0][0] == pytest.approx(results[1][0], abs=1e-4)
     assert results[0][1].any() and alike(results[0][1], results[1][1])
+
+
+@pytest.mark.parametrize("between", [[], [(30, 60)], [(10, 110), (10, 110)]])
+def test_the_scene_stays_under_two_fingers_however_their_moves_arrive(user, between):
+    viewer = user.viewer
+    point = viewer.camera.unproject(40, 50, viewer.camera.project(viewer.navigation.rig.target)[2])
+    for xs in (20, 60), *between, (50, 130):
+        touches = {str(n): {"x": x, "y": 50} for n, x in enumerate(xs)}
+        user.send("pointer_move", x=0, y=0, button=1, buttons=(1,), ntouches=2, touches=touches)
+    assert viewer.camera.project(point)[:2] == pytest.approx((90, 50), abs=0.1)
