@@ -40,6 +40,10 @@ fn meets(splat: Record, pixels: vec4f) -> bool {
     return false;
 }
 
+fn intrinsics_of(view: u32) -> vec4f {
+    return instances[view * frame.view_rows].intrinsics;
+}
+
 fn sample_of(view: u32, pixel: vec2u) -> Sample {
-    return sample_at(vec2f(pixel) + 0.5, instances[view * frame.view_rows].intrinsics);
+    return sample_at(vec2f(pixel) + 0.5, intrinsics_of(view));
 }

@@ -23,7 +23,12 @@ struct Corner {
 #if ONLY_ELLIPSES
     @location(8) uv: vec2f,
 #else
-    @location(8) @interpolate(flat, either) slot: u32,
+    // The record travels with the quad: a CPU would take several times as long to load it at every pixel.
+    @location(4) @interpolate(flat, either) kernel_and_top: vec2u,  // and its view's first row
+    @location(5) @interpolate(flat, either) intrinsics: vec4f,
+    @location(6) @interpolate(flat, either) centre_and_tilt: vec4f,
+    @location(7) @interpolate(flat, either) factors: vec3f,
+    @location(8) @interpolate(flat, either) extra: vec2f,
 #endif
 #if OCCLUDED
     @location(9) @interpolate(flat, either) centre_depth: f32,
@@ -46,7 +51,11 @@ fn vertex(@builtin(vertex_index) index: u32, @builtin(instance_index) batch: u32
     corner.uv = uv_at(splat, pixel);
 #else
     let pixel = select(splat.box.xy, splat.box.zw + 1.0, side > vec2f(0.0));
-    corner.slot = slot;
+    corner.kernel_and_top = vec2u(splat.kernel, view_of(slot) * frame.size.y);
+    corner.intrinsics = intrinsics_of(view_of(slot));
+    corner.centre_and_tilt = vec4f(splat.centre, splat.tilt);
+    corner.factors = vec3f(splat.across, splat.shear, splat.down);
+    corner.extra = splat.extra;
 #endif
     let in_image = (pixel + vec2f(stacked(view_of(slot), vec2u(0u)))) / vec2f(frame.size * vec2u(1u, frame.views));
     corner.position = vec4f((in_image - 0.5) * vec2f(2.0, -2.0), 0.0, 1.0);
@@ -72,8 +81,17 @@ fn fragment(corner: Corner) -> Layers {
 #if ONLY_ELLIPSES
     let alpha = alpha_from(power_at(corner.colour_and_peak.w, corner.uv));
 #else
-    let sample = sample_of(view_of(corner.slot), vec2u(corner.position.xy) % frame.size);
-    let alpha = alpha_from(power_of(load_record(corner.slot), sample));
+    var splat = Record();
+    splat.kernel = corner.kernel_and_top.x;
+    splat.centre = corner.centre_and_tilt.xy;
+    splat.tilt = corner.centre_and_tilt.zw;
+    splat.across = corner.factors.x;
+    splat.shear = corner.factors.y;
+    splat.down = corner.factors.z;
+    splat.extra = corner.extra;
+    splat.peak = corner.colour_and_peak.w;
+    let pixel = floor(corner.position.xy) + vec2f(0.5, 0.5 - f32(corner.kernel_and_top.y));
+    let alpha = alpha_from(power_of(splat, sample_at(pixel, corner.intrinsics)));
 #endif
     if alpha == 0.0 {
         discard;

@@ -14,7 +14,7 @@ from ..errors import FormatError
 from .diagnosis import check_not_stand_in
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Json:
     value: Any
     place: str = ""

@@ -143,7 +143,7 @@ def one(drawer: Drawer, camera: Camera, options: Options) -> Frame:
 def many(opened: Callable[[], Drawer], cameras: Iterable[Camera], options: Options) -> Iterator[Frame]:
     """Neighbours in a list share frames where they differ only in pose and intrinsics.
 
-    Only tiles give a view the same bytes in a batch as alone. An iterator may move things as it goes.
+    Quads round differently in a batch, so they take none. An iterator may move things as it goes.
     """
     batches = isinstance(cameras, Collection) and opened().method_for(options.outputs) == "tiles"
 

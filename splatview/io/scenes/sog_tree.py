@@ -107,15 +107,18 @@ def _leaves(root: Json) -> list[Json]:
 
 def _runs(leaves: list[Json]) -> Indices:
     """(5, runs): the leaf, level, chunk, offset and count of each run that has splats."""
-    runs = []
+    runs, wanted = [], "levels with a file, offset and count, each from 0 to 2^31"
     for number, leaf in enumerate(leaves):
         # Taken as they are and checked together, since a city has a hundred thousand.
         try:
-            for level, run in leaf.value["lods"].items():
-                if run and run["count"] != 0:
-                    runs.append((number, int(level), run["file"], run.get("offset", 0), run["count"]))
-                    if not all(0 <= value <= MAX_ROWS and value % 1 == 0 for value in runs[-1]):
-                        raise ValueError
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise leaf["lods"].wrong("levels with a file, offset and count, each from 0 to 2^31") from None
-    return np.array(runs, np.int64).reshape(-1, 5).T
+            runs += [
+                (number, int(level) + 0.0, run["file"] + 0.0, run.get("offset", 0) + 0.0, run["count"] + 0.0)
+                for level, run in leaf.value["lods"].items()
+                if run and run["count"] != 0
+            ]
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+            raise leaf["lods"].wrong(wanted) from None
+    table = np.reshape(runs, (-1, 5)).T
+    for number in table[0, (table != table.clip(0, MAX_ROWS).round()).any(axis=0)]:
+        raise leaves[int(number)]["lods"].wrong(wanted)
+    return table.astype(np.int64)
