@@ -1,7 +1,7 @@
 // Walking one segment of a tile's list, front to back, for one 8 x 8 block of the tile.
 // A workgroup is 32 threads, each with two neighbouring pixels. It takes 32 splats at a time, drops those
 // that miss its unfinished pixels, and hands the rest to the shader's `take`. After each batch, the shader's
-// `settle` says whether a thread has an unfinished pixel; the walk stops when none has.
+// `settle` says which of a thread's pixels are unfinished; the walk stops when no needed one is.
 
 #import frame/kernel
 #import frame/records
@@ -21,7 +21,6 @@ const FAINTEST = 1.0 / (255.0 * MOST_ALPHA);
 
 // A ramp this steep is a step, in one instruction. Half precision allows no steeper.
 const STEEPNESS = select(1e12, 65000.0, HALF);
-const ROUNDING = select(0.0, 0.03, HALF && ONLY_ELLIPSES);  // of a power, for each unit of its terms
 
 struct Block {
     segment: Segment,  // its end is zero if there is nothing to do
@@ -77,10 +76,7 @@ fn box_around(live: u32, corner: vec2u) -> vec4f {
 
 // Put the batch's splats that matter into workgroup memory, and return their number.
 fn stage(at: Invocation, splat: Record, slot: u32, middle: vec2f, box: vec4f) -> u32 {
-    // The box depends on a race, so whatever rounding could make show in it must be kept.
-    var generous = splat;
-    generous.peak += ROUNDING * (1.0 + splat.across + abs(splat.shear) + splat.down);
-    let kept = (slot != NO_SLOT) & meets(generous, box);
+    let kept = (slot != NO_SLOT) & meets(splat, box);
     let keepers = ballot(at, kept);
     let count = countOneBits(keepers);
     let before = votes_before(at, keepers);
@@ -123,7 +119,7 @@ fn alphas_of(splat: Staged, pixels: Pixels) -> vec2<Real> {
     var powers = ellipse_powers(splat.terms.x, splat.terms.y, splat.by_row, pixels.columns, pixels.row);
 #else
     let exact = vec2f(power_of(splat.record, pixels.samples[0]), power_of(splat.record, pixels.samples[1]));
-    var powers = vec2<Real>(select(vec2f(DARKEST), exact, exact >= vec2f(log2(FAINTEST))));
+    var powers = vec2<Real>(max(exact, vec2f(DARKEST)));
 #endif
 #if OCCLUDED
     powers = select(vec2(Real(DARKEST)), powers, vec2f(splat.centre_depth) <= pixels.depth_limits);
@@ -133,12 +129,15 @@ fn alphas_of(splat: Staged, pixels: Pixels) -> vec2<Real> {
     return saturate(alphas * shows);
 }
 
-// Returns false if the block was finished before it began.
-fn walk(at: Invocation, block: Block) -> bool {
-    var live = ballot(at, settle());
-    if live == 0u {
+// Returns false if the block was finished before it began. Which pixels are needed may come from a race, so it
+// only ends the walk: were it to decide which splats are dropped, the others' rounding would follow the race.
+fn walk(at: Invocation, block: Block, needed: vec2<bool>) -> bool {
+    var unfinished = settle();
+    var waiting = ballot(at, any(unfinished & needed));
+    if waiting == 0u {
         return false;
     }
+    var live = ballot(at, any(unfinished));
     var pixels: Pixels;
     let middle = vec2f(block.corner + BLOCK / 2u);
     let offset = vec2f(block.pixel) + 0.5 - middle;
@@ -157,7 +156,7 @@ fn walk(at: Invocation, block: Block) -> bool {
     var box = box_around(live, block.corner);
     var next = next_slot(at, segment, wanted, &cursor);
     let some_slot = pair_slots[segment.start];
-    while live != 0u && cursor.head < cursor.tail + THREADS {
+    while waiting != 0u && cursor.head < cursor.tail + THREADS {
         // Loaded without a branch, so that the search for the next batch hides the wait for this one.
         let slot = next;
         let splat = load_record(select(some_slot, slot, slot != NO_SLOT));
@@ -170,7 +169,9 @@ fn walk(at: Invocation, block: Block) -> bool {
                 take(staged, alphas_of(staged, pixels));
             }
         }
-        let still_live = ballot(at, settle());
+        unfinished = settle();
+        waiting = ballot(at, any(unfinished & needed));
+        let still_live = ballot(at, any(unfinished));
         if still_live != live {
             live = still_live;
             box = box_around(live, block.corner);

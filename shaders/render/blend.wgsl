@@ -36,7 +36,7 @@ fn take(splat: Staged, alphas: vec2<Real>) {
 }
 
 // Add the batch to the pixels, and close those that are saturated.
-fn settle() -> bool {
+fn settle() -> vec2<bool> {
     @unroll for (var p = 0u; p < 2u; p++) {
         let through = sums[p].light.a;
 #for BLENDED
@@ -51,7 +51,7 @@ fn settle() -> bool {
     green = vec2<Real>();
     blue = vec2<Real>();
     covered = vec2<Real>();
-    return max(sums[0].light.a, sums[1].light.a) > 0.0;
+    return vec2f(sums[0].light.a, sums[1].light.a) > vec2f(0.0);
 }
 
 fn run(at: Invocation) {
@@ -60,12 +60,13 @@ fn run(at: Invocation) {
         return;
     }
     let words = first_word(block.view, block.segment.sheets);
+    var needed: array<bool, 2>;
     @unroll for (var p = 0u; p < 2u; p++) {
         let pixel = block.pixel + vec2u(p, 0u);
-        let hidden = block.number > 0u && is_hidden(words + in_tile(pixel), block.number);
-        sums[p].light.a = f32(all(pixel < frame.size) && !hidden);
+        needed[p] = block.number == 0u || !is_hidden(words + in_tile(pixel), block.number);
+        sums[p].light.a = f32(all(pixel < frame.size));
     }
-    if !walk(at, block) {
+    if !walk(at, block, vec2(needed[0], needed[1])) {
         return;
     }
     @unroll for (var p = 0u; p < 2u; p++) {

@@ -16,8 +16,8 @@ fn take(splat: Staged, alphas: vec2f) {
     through *= 1.0 - MOST_ALPHA * alphas;
 }
 
-fn settle() -> bool {
-    return any(through > vec2f(0.5));
+fn settle() -> vec2<bool> {
+    return through > vec2f(0.5);
 }
 
 // The light that comes to the block's segment, or zero if the surface lies in another.
@@ -42,7 +42,7 @@ fn run(at: Invocation) {
         let pixel = block.pixel + vec2u(p, 0u);
         through[p] = light_before(block, pixel) * f32(all(pixel < frame.size));
     }
-    if !walk(at, block) {
+    if !walk(at, block, vec2(true)) {
         return;
     }
     @unroll for (var p = 0u; p < 2u; p++) {

@@ -11,10 +11,10 @@ import pytest
 import wgpu
 from devices import edit_shader, limited_device, new_device, plain_device
 from render.checks import METHODS, assert_scene_depth, assert_shows, both_methods, check_scenes
-from render.scenes import BACKGROUND, CAMERA, cloud, scene, seen_at
+from render.scenes import BACKGROUND, CAMERA, cloud, flat_camera, scattered, scene, seen_at
 
 import splatview as sv
-from splatview.gpu import open_device, shaders
+from splatview.gpu import open_device, shaders, trust
 from splatview.gpu.adapters import is_cpu
 from splatview.sort import tuning
 
@@ -177,16 +177,11 @@ def test_wrong_settings_are_refused(settings):
         sv.Renderer(**settings)
 
 
-def half_precision_device():
+def test_blending_in_half_precision_meets_the_same_floors():
     """A CPU adapter has the feature, but gains nothing from it, and so must be made to use it."""
     device = new_device()
     assert "shader-f16" in device.features or not is_cpu(device)
     shaders.compiler(device).features |= {"shader-f16"} & device.features
-    return device
-
-
-def test_blending_in_half_precision_meets_the_same_floors():
-    device = half_precision_device()
     check_scenes([*TRYING, "no blur", "bright", "huge scales", "antialiased"], "tiles", device=device)
     splats, camera, _ = scene("crowd")
     renderer = sv.Renderer(splats, device=device, method="tiles")
@@ -195,16 +190,16 @@ def test_blending_in_half_precision_meets_the_same_floors():
     np.testing.assert_array_equal(frame.rgba, renderer.capture(camera).rgba)
 
 
-def test_in_half_precision_the_bytes_do_not_depend_on_which_pixels_were_skipped(monkeypatch):
-    splats = cloud(20_000, scales=(0.002, 0.03), opacities=(0.02, 0.3), blur=0.1)
+def test_which_splats_a_block_drops_does_not_depend_on_the_race_between_segments(monkeypatch):
+    """On a GPU that choice moves the rounding. Here it is made to show, by dropping too many."""
+    camera = flat_camera(32, 32)
+    splats = scattered(camera, 9000, scales=(0.3, 1.2), opacities=(0.3, 1))
+    edit_shader(monkeypatch, "frame/walk", "meets(splat, box)", "meets(splat, box + vec4f(1, 1, -1, -1))")
 
     def pixels():
-        renderer = sv.Renderer(splats, device=half_precision_device(), method="tiles")
-        frame = renderer.capture(CAMERA.resized(303, 201), depth=True)
-        return frame.rgba.tobytes(), frame.depth.tobytes()
+        return sv.Renderer(splats, device=new_device(), method="tiles").capture(camera, dtype=np.float32).rgba
 
-    usual = pixels()
-    edit_shader(
-        monkeypatch, "frame/walk", "meets(generous, box)", "meets(generous, box + vec4f(-8, -8, 8, 8))"
-    )
-    assert pixels() == usual
+    monkeypatch.setattr(trust, "working_compiler", lambda device, *_: shaders.compiler(device))
+    skipping = pixels()
+    edit_shader(monkeypatch, "frame/saturation", "hides(atomicLoad(&saturation[index]), segment)", "false")
+    np.testing.assert_array_equal(pixels(), skipping)
