@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
     rows = json.loads(args.figures.read_bytes())
+    rows.pop("street", None)  # it is generated, and no part of the mean
     figure = Figure(figsize=(8, 3.9), dpi=110, layout="constrained")
     axes = figure.subplots()
     places = np.arange(len(rows))
