@@ -149,3 +149,8 @@ def test_watching_a_run_takes_up_each_new_model_with_the_runs_kernel(folder):
     source = read_source(run, sv.load)
     assert source.watch.read != before
     assert (len(source.splats), source.splats.kernel) == (7, "disc")
+
+
+def test_eval_of_a_folder_of_runs_names_one(command, folder):
+    run = gsplat_run(folder)
+    assert f"such as {run}" in command("eval", run.parent, status=1).err

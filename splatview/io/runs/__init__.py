@@ -33,6 +33,7 @@ __all__ = [
 ]
 
 PathLike = str | os.PathLike[str]
+MOST_TRIED = 20  # subfolders, for a hint
 
 TRAINERS = Gsplat, Nerfstudio, Brush, OpenSplat, Sharp, Inria  # the last takes any folder with a cameras.json
 
@@ -47,6 +48,9 @@ def require_run(path: PathLike, data: PathLike | None = None) -> Trainer:
     os.stat(os.path.expanduser(path))
     if run := find_run(path, data):
         return run
+    for inner in sorted(Path(os.path.expanduser(path)).glob("*/"))[:MOST_TRIED]:
+        if find_run(inner):
+            raise FormatError(f"{os.fspath(path)}: is not a training run; name one in it, such as {inner}")
     names = ", ".join(sorted(trainer.name for trainer in TRAINERS))
     raise FormatError(f"{os.fspath(path)}: is not a training run, nor in one; these are read: {names}")
 
