@@ -4,7 +4,7 @@
 BIN := .venv/bin
 ARGS ?=
 
-.PHONY: run test portability system-run system-test system-portability
+.PHONY: run test long portability system-run system-test system-portability
 
 run: .venv/installed-run
 	$(BIN)/splatview $(ARGS)
@@ -14,7 +14,10 @@ test: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 -m "not long" $(ARGS)
+
+long: .venv/installed-test
+	$(BIN)/pytest -n 2 -m long $(ARGS)
 
 portability: .venv/installed-test | system-portability
 	$(BIN)/pytest -n 2 --dist loadgroup tests/portability $(ARGS)

@@ -47,7 +47,7 @@ def empty_environment(folder):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_command_draws_the_demo_and_reads_a_file(folder, splats, source):
     checkout, programs = repository_copy(folder / "checkout"), empty_environment(folder / "env")
     pip = programs / "python", "-m", "pip"

@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from dataclasses import replace
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -81,7 +82,7 @@ def noting_shaders(device):
         patch.setattr(native, "record", lambda *_: None)
         patch.setattr(trust, "working_compiler", lambda *_: shaders.compiler(device))
         for name in "create_compute_pipeline", "create_render_pipeline":
-            patch.setattr(device, name, lambda **_: None)
+            patch.setattr(device, name, lambda **_: SimpleNamespace(_internal=native.ffi.NULL))
         yield found
 
 

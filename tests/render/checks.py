@@ -18,6 +18,8 @@ METHODS = ["quads", "tiles"]
 DEPTH_TOLERANCE = 0.01  # relative, for 99 in 100 of the pixels that are more than half covered
 
 both_methods = pytest.mark.parametrize("method", METHODS)
+# On a CPU, a real scene takes tiles ten times as long.
+tiles_are_long = pytest.mark.parametrize("method", ["quads", pytest.param("tiles", marks=pytest.mark.long)])
 
 
 def least_psnr(method, depth_bits):

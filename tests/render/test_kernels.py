@@ -13,6 +13,7 @@ from render.checks import (
     both_methods,
     least_psnr,
     splats_of,
+    tiles_are_long,
 )
 from render.scenes import BACKGROUND, CAMERA, cloud, shaped, single, with_lens
 from support import SHARED, camera_of, needs_shared, reference_views
@@ -94,7 +95,7 @@ def test_pick_and_every_output_follow_the_kernels_and_the_lens(lens):
 
 
 @needs_shared
-@both_methods
+@tiles_are_long
 @pytest.mark.parametrize("name", reference_views("kernels"))
 def test_a_kernel_s_reference_view_meets_its_floor(name, method):
     view = reference_views("kernels")[name]

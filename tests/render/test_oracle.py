@@ -11,7 +11,7 @@ import splatview as sv
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["train-sh3", "koala"])
+@pytest.mark.parametrize("name", ["train-sh3", pytest.param("koala", marks=pytest.mark.long)])
 def test_the_oracle_draws_the_reference_image(name):
     view = reference_views()[name]
     assert_matches_reference(view, *oracle.render(splats_of(view), camera_of(view))[:3], least=60)

@@ -17,7 +17,9 @@ from splatview.render.buffers import PAIRS
 USUAL, COARSE, WHOLE = 0, 2, 6  # as in footprint.wgsl
 FAINT = 0.0041, 0.0045
 
-both_levels = pytest.mark.parametrize("level", [COARSE, WHOLE], ids=["coarse", "whole"])
+both_levels = pytest.mark.parametrize(
+    "level", [COARSE, pytest.param(WHOLE, marks=pytest.mark.long)], ids=["coarse", "whole"]
+)
 
 
 @cache

@@ -1,13 +1,13 @@
 """Real scenes look as gsplat draws them."""
 
 import pytest
-from render.checks import both_methods, check_views
+from render.checks import both_methods, check_views, tiles_are_long
 from support import needs_shared, reference_views
 
 pytestmark = needs_shared
 
 
-@both_methods
+@tiles_are_long
 @pytest.mark.parametrize("name", reference_views())
 def test_a_reference_view_meets_the_psnr_table(name, method):
     check_views([name], [(method, "auto")])

@@ -44,6 +44,7 @@ def test_one_renderer_follows_the_size_up_and_down(method):
         check_size(renderer, *size)
 
 
+@pytest.mark.long
 def test_an_8k_image_is_right_in_its_corners_and_middle(method):
     camera, side = flat_camera(7680, 4320), 200
     corners = [(0, 0), (7680 - side, 0), (0, 4320 - side), (7680 - side, 4320 - side), (4000, 2000)]

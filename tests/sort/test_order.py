@@ -41,7 +41,7 @@ def test_buffers_need_no_padding_at_any_capacity(algorithm):
 
 
 @both_algorithms
-@pytest.mark.parametrize("capacity", [700_001, 3_000_003])
+@pytest.mark.parametrize("capacity", [700_001, pytest.param(3_000_003, marks=pytest.mark.long)])
 def test_millions_of_pairs_sort_and_few_in_the_same_buffers(algorithm, capacity):
     """The size of a block depends on the capacity."""
     sorter = RadixSorter(open_device(), 16, algorithm)
