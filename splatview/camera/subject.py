@@ -90,13 +90,13 @@ def _bulk(points: Array) -> NDArray[np.intp]:
     # An object ends, with a gap before any floaters. A capture of a place trails off, and from outside
     # it shows only the back of its surroundings, so there the subject is the inner part.
     trails_off = len(points) > 500 and beyond_four > 0.01 and beyond_three - beyond_four > 0.01
-    bulk = np.flatnonzero(distances <= (1.4 if trails_off else 4) * typical)
-    edge = np.percentile(distances[bulk], KEPT_PERCENT)
+    body = np.flatnonzero(distances <= (1.4 if trails_off else 4) * typical)
+    edge = np.percentile(distances[body], KEPT_PERCENT)
     if not typical:
-        return bulk
+        return body
     limbs = _limbs(offsets / (CELL * typical), edge / (CELL * typical))
     # Repeated until they weigh a tenth of the rest, so that no percentile trims their tips.
-    return np.concatenate([bulk, np.repeat(limbs, len(bulk) // (10 * len(limbs) + 1) + 1)])
+    return np.concatenate([body, np.repeat(limbs, len(body) // (10 * len(limbs) + 1) + 1)])
 
 
 def _limbs(points: Array, edge: float) -> NDArray[np.intp]:

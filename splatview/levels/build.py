@@ -84,8 +84,8 @@ def _boxes(splats: Splats, counts: Array) -> tuple[Array, Array]:
     """Each leaf's low and high corner, about its splats' turned boxes of one standard deviation."""
     if not splats:
         return np.zeros((1, 3)), np.zeros((1, 3))
-    reach = np.einsum("nij,nj->ni", abs(rotations_of(splats.quats)), splats.scales)
+    extents = np.einsum("nij,nj->ni", abs(rotations_of(splats.quats)), splats.scales)
     firsts = counts.cumsum() - counts
-    return np.minimum.reduceat(splats.means - reach, firsts), np.maximum.reduceat(
-        splats.means + reach, firsts
+    return np.minimum.reduceat(splats.means - extents, firsts), np.maximum.reduceat(
+        splats.means + extents, firsts
     )

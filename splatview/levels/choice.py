@@ -103,12 +103,12 @@ def _frustum(camera: Camera, intrinsics: Array) -> Array:
         (0, 1, cy / fy),
         (0, -1, (camera.height - cy) / fy),
     )
-    for x, y, reach in edges:
+    for x, y, slope in edges:
         if camera.projection == "orthographic":
-            planes.append([x, y, 0, reach])
+            planes.append([x, y, 0, slope])
         elif camera.projection == "perspective":
-            length = (1 + (margin * reach) ** 2) ** 0.5
-            planes.append([x / length, y / length, margin * reach / length, 0])
+            length = (1 + (margin * slope) ** 2) ** 0.5
+            planes.append([x / length, y / length, margin * slope / length, 0])
     return np.array(planes, np.float32)
 
 

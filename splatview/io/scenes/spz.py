@@ -106,10 +106,10 @@ def step(splats: Splats) -> float:
 
 def _fractional_bits(splats: Splats) -> int:
     """The usual 12, or fewer if the farthest centre would not fit in 24."""
-    reach = float(abs(splats.means).max(initial=1))
-    if (bits := int(np.floor(np.log2(LARGEST / reach)))) < 0:
+    farthest = float(abs(splats.means).max(initial=1))
+    if (bits := int(np.floor(np.log2(LARGEST / farthest)))) < 0:
         raise FormatError(
-            f"SPZ holds centres up to {LARGEST:,} from the origin, and the scene reaches {reach:.3g}"
+            f"SPZ holds centres up to {LARGEST:,} from the origin, and the scene reaches {farthest:.3g}"
         )
     return min(bits, 12)
 
