@@ -18,16 +18,12 @@ struct Cursor {
     tail: u32,
 }
 
-fn cursor_for(segment: Segment) -> Cursor {
-    return Cursor(segment.start, 0u, 0u);
-}
-
-fn enqueue(at: Invocation, segment: Segment, wanted: u32, cursor: ptr<function, Cursor>) {
+fn enqueue(at: Invocation, end: u32, wanted: u32, cursor: ptr<function, Cursor>) {
     let first = cursor.next + at.thread;
     var keys: array<u32, LOADS>;
     @unroll for (var k = 0u; k < LOADS; k++) {
         keys[k] = 0u;
-        if first + k * THREADS < segment.end {
+        if first + k * THREADS < end {
             keys[k] = pair_keys[first + k * THREADS];
         }
     }
@@ -43,9 +39,9 @@ fn enqueue(at: Invocation, segment: Segment, wanted: u32, cursor: ptr<function, 
 }
 
 // The slot of this thread's splat in the next batch, or NO_SLOT.
-fn next_slot(at: Invocation, segment: Segment, wanted: u32, cursor: ptr<function, Cursor>) -> u32 {
-    while cursor.tail < cursor.head + THREADS && cursor.next < segment.end {
-        enqueue(at, segment, wanted, cursor);
+fn next_slot(at: Invocation, end: u32, wanted: u32, cursor: ptr<function, Cursor>) -> u32 {
+    while cursor.tail < cursor.head + THREADS && cursor.next < end {
+        enqueue(at, end, wanted, cursor);
     }
     workgroupBarrier();
     var slot = NO_SLOT;

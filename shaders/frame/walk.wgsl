@@ -152,16 +152,16 @@ fn walk(at: Invocation, block: Block, needed: vec2<bool>) -> bool {
     let segment = block.segment;
     let cell = (block.corner >> vec2u((segment.place >> 20u) & 15u)) % 4u;
     let wanted = 1u << (16u + 4u * cell.y + cell.x);
-    var cursor = cursor_for(segment);
+    var cursor = Cursor(segment.start, 0u, 0u);
     var box = box_around(live, block.corner);
-    var next = next_slot(at, segment, wanted, &cursor);
+    var next = next_slot(at, segment.end, wanted, &cursor);
     let some_slot = pair_slots[segment.start];
     while waiting != 0u && cursor.head < cursor.tail + THREADS {
         // Loaded without a branch, so that the search for the next batch hides the wait for this one.
         let slot = next;
         let splat = load_record(select(some_slot, slot, slot != NO_SLOT));
         workgroupBarrier();
-        next = next_slot(at, segment, wanted, &cursor);
+        next = next_slot(at, segment.end, wanted, &cursor);
         let count = stage(at, splat, slot, middle, box);
         for (var first = 0u; first < count; first += STRIDE) {
             @unroll for (var k = 0u; k < STRIDE; k++) {

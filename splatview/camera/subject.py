@@ -38,11 +38,11 @@ class Subject:
         step = max(1, len(splats) // SAMPLE_SIZE)
         solid = splats.opacities[::step] >= 0.2 * np.median(splats.opacities[::step])
         scene = splats.means[::step][solid].astype(np.float64)
-        rows, sky = _bulk(scene), _sky(scene)
+        rows, sky = _body(scene), _sky(scene)
         if sky.mean() > 0.25 or sky[rows].any():
             # The ground may run on to the sky, so the subject is what stands on it.
             rows = np.flatnonzero(~sky & Place.of(scene[~sky]).above_ground(scene))
-            rows = rows[_bulk(scene[rows])]
+            rows = rows[_body(scene[rows])]
         means, sizes = scene[rows], 2 * longest_scales(splats, step)[solid][rows].astype(np.float64)
         centre = np.percentile(means, [0.5, 99.5], axis=0).mean(axis=0)
         sizes = np.minimum(sizes, 3 * np.median(sizes))
@@ -81,7 +81,7 @@ def longest_scales(splats: Splats, step: int) -> NDArray[np.float32]:
     return splats.scales[::step, : 2 if splats.kernel == "disc" else 3].max(axis=1)
 
 
-def _bulk(points: Array) -> NDArray[np.intp]:
+def _body(points: Array) -> NDArray[np.intp]:
     """The rows that make up the subject."""
     offsets = points - np.median(points, axis=0)
     distances = np.linalg.norm(offsets, axis=1)

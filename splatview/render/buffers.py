@@ -119,7 +119,7 @@ class FrameBuffers:
                 else Slice(buffer, self.rows_at, size - self.rows_at)
             )
         name = shared.get(name, name)
-        size = max(ceil_div(self._sizes[name], 16), 1) * 16  # whole vectors
+        size = max(self._sizes[name], 4)
         if name not in self._pool or self._pool[name].size < size:
             self._pool[name] = memory.create_buffer(self._device, name.replace("_", " "), size, USAGE)
         return Slice(self._pool[name], 0, size)
