@@ -63,12 +63,13 @@ def measure(path: str, task: str) -> dict[str, float | str]:
     # A virtual machine gives idle memory back to its host. Fetching it again would drown any reader's time.
     np.ones(WARM_BYTES, np.uint8)
     Path("/proc/self/clear_refs").write_text("5")  # forget that peak
+    load = sv.load  # which imports the readers
     start = time.perf_counter()
     if task == BASELINE:
         vertex = PlyData.read(path)["vertex"]
         np.stack([vertex[column.name] for column in vertex.properties], axis=1)
     else:
-        splats = sv.load(path)
+        splats = load(path)
     result: dict[str, float | str] = {"load": time.perf_counter() - start, "peak": peak_bytes()}
     if task == "frame":
         renderer = sv.Renderer(splats)
