@@ -14,13 +14,8 @@ const SATURATED = 1e-4;
 struct Segment {
     start: u32,  // in the sorted pairs
     end: u32,
-    place: u32,  // 10 bits each of the tile's x and y, 4 of the cell shift, 8 of the number in the list
+    place: u32,  // 10 bits each of the tile's x and y, 4 of the cell shift, 8 of the number in the list; 0 if unused
     sheets: u32,  // UNCUT, or 16 bits of the tile's first sheet and 16 of its rank among the cut tiles
-}
-
-struct TilePlan {
-    segments: u32,
-    sheets: u32,
 }
 
 fn tile_counts() -> vec2u {
@@ -33,6 +28,14 @@ fn tile_count() -> u32 {
 
 fn tile_at(index: u32) -> vec2u {
     return vec2u(index % tile_counts().x, index / tile_counts().x);
+}
+
+fn tile_of(segment: Segment) -> vec2u {
+    return vec2u(segment.place, segment.place >> 10u) & vec2u(1023u);
+}
+
+fn number_of(segment: Segment) -> u32 {
+    return segment.place >> 24u;
 }
 
 // The first texel of a cut tile's first sheet, and of its words of saturation.

@@ -23,7 +23,7 @@ const FAINTEST = 1.0 / (255.0 * MOST_ALPHA);
 const STEEPNESS = select(1e12, 65000.0, HALF);
 
 struct Block {
-    segment: Segment,  // its end is zero if there is nothing to do
+    segment: Segment,
     number: u32,  // of the segment in its list
     view: u32,
     corner: vec2u,
@@ -59,9 +59,8 @@ fn block_of(at: Invocation) -> Block {
     if index < (tile_count() + frame.spare_segments) * frame.views {
         segment = segments[index];
     }
-    let tile = vec2u(segment.place, segment.place >> 10u) & vec2u(1023u);
-    let corner = tile * TILE + vec2u(at.group, at.group / BLOCKS_ACROSS) % BLOCKS_ACROSS * BLOCK;
-    return Block(segment, segment.place >> 24u, index % frame.views, corner, corner + vec2u(at.thread % 4u * 2u, at.thread / 4u));
+    let corner = tile_of(segment) * TILE + vec2u(at.group, at.group / BLOCKS_ACROSS) % BLOCKS_ACROSS * BLOCK;
+    return Block(segment, number_of(segment), index % frame.views, corner, corner + vec2u(at.thread % 4u * 2u, at.thread / 4u));
 }
 
 // The box around the pixel centres of the threads in live: low x, low y, high x, high y.

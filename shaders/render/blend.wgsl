@@ -56,7 +56,7 @@ fn settle() -> vec2<bool> {
 
 fn run(at: Invocation) {
     let block = block_of(at);
-    if block.segment.end == 0u {
+    if block.segment.place == 0u {
         return;
     }
     let words = first_word(block.view, block.segment.sheets);
@@ -66,8 +66,10 @@ fn run(at: Invocation) {
         needed[p] = block.number == 0u || !is_hidden(words + in_tile(pixel), block.number);
         sums[p].light.a = f32(all(pixel < frame.size));
     }
-    if !walk(at, block, vec2(needed[0], needed[1])) {
-        return;
+    if block.segment.start < block.segment.end {
+        if !walk(at, block, vec2(needed[0], needed[1])) {
+            return;
+        }
     }
     @unroll for (var p = 0u; p < 2u; p++) {
         let pixel = block.pixel + vec2u(p, 0u);

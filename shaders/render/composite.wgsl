@@ -9,7 +9,7 @@
 #endfor
 
 #if USED_TILES
-#import frame/segments
+#import frame/plans
 
 @bind var<storage> tile_plans: array<TilePlan>;
 
@@ -17,7 +17,7 @@
 @vertex
 fn vertex(@builtin(vertex_index) index: u32) -> @builtin(position) vec4f {
     let corner = (vec2u(0x32u, 0x2cu) >> vec2u(index % 6u)) & vec2u(1u);
-    let pixel = (tile_at(index / 6u) + corner * u32(tile_plans[index / 6u].segments > 0u)) * TILE;
+    let pixel = (tile_at(index / 6u) + corner * u32(tile_plans[index / 6u].length > 0u)) * TILE;
     return vec4f((vec2f(min(pixel, frame.size)) / vec2f(frame.size) - 0.5) * vec2f(2.0, -2.0), 0.0, 1.0);
 }
 #else

@@ -1,9 +1,7 @@
 // Write a (key, slot) pair for each bin under each splat, in depth order.
 // A key is the bin's index, under a mask of the bin's 16 cells that the splat may touch.
 // If the pairs would not fit, this frame uses larger bins; one bin for the whole image always fits.
-//
-// A workgroup writes at most SHARE pairs. Each run has a workgroup for its first SHARE; the rest, from
-// runs of large splats, falls to helpers, each of which looks after one stretch of the output.
+// The runs' helpers are the first workgroups, and the runs' own follow.
 
 #import common/scan
 #import frame/frame
@@ -18,14 +16,11 @@
 @bind var<uniform> visible: Visible;
 @bind var<storage> order: array<u32>;
 @bind var<storage> sorted_footprints: array<u32>;
-@bind var<storage> usual_offsets: array<u32>;
-@bind var<storage> coarse_offsets: array<u32>;
-@bind var<uniform> counters: vec2u;
+@bind var<storage> counters: array<vec2u>;
+@bind var<storage> helpers: array<vec2u>;
 @bind var<storage, read_write> pairs: Pairs;
 @bind var<storage, read_write> pair_keys: array<u32>;
 @bind var<storage, read_write> pair_slots: array<u32>;
-
-const SHARE = 4096u;
 
 var<workgroup> starts: array<u32, RUN_LENGTH>;
 var<workgroup> splats: array<vec2u, RUN_LENGTH>;  // footprint, slot
@@ -35,37 +30,31 @@ struct Binning {
     pairs: u32,
 }
 
-// These two return once: FXC takes an early return's value for uninitialised, and refuses barriers behind it.
+// It returns once: FXC takes an early return's value for uninitialised, and refuses barriers behind it.
 fn finest_within(capacity: u32) -> Binning {
-    let last = arrayLength(&usual_offsets) - 1u;  // a run beyond the splats
-    let totals = unwrapped(vec2u(usual_offsets[last], coarse_offsets[last]), counters);
+    // A total of pairs can wrap around. The count of helpers cannot, and gives that away.
+    let fits = (counters[ALL_PAIRS] <= vec2u(capacity)) & (counters[ALL_HELPERS] <= vec2u(capacity / SHARE));
     var binning = Binning(WHOLE, visible.count);
-    if totals.x <= capacity {
-        binning = Binning(0u, totals.x);
-    } else if totals.y <= capacity {
-        binning = Binning(COARSE, totals.y);
+    if fits.x {
+        binning = Binning(0u, counters[ALL_PAIRS].x);
+    } else if fits.y {
+        binning = Binning(COARSE, counters[ALL_PAIRS].y);
     }
     return binning;
 }
 
-fn first_pair_of(nth: u32, binning: Binning) -> u32 {
-    var first = nth * RUN_LENGTH;
-    if first >= visible.count {
-        first = binning.pairs;
-    } else if binning.coarsening == 0u {
-        first = usual_offsets[nth];
-    } else if binning.coarsening == COARSE {
-        first = coarse_offsets[nth];
-    }
-    return first;
+// One of two words that count_pairs wrote or, for the one bin that it does not count, the other value.
+fn for_binning(binning: Binning, words: vec2u, whole: u32) -> u32 {
+    return select(select(words.x, words.y, binning.coarsening == COARSE), whole, binning.coarsening == WHOLE);
 }
 
-fn run_holding(pair: u32, binning: Binning) -> u32 {
-    var nth = 0u;
-    for (var step = 1u << highest_bit(visible.count / RUN_LENGTH + 1u); step > 0u; step /= 2u) {
-        nth += select(0u, step, first_pair_of(nth + step, binning) <= pair);
+// This thread's part of the pairs of the runs before the nth.
+fn pairs_before(nth: u32, thread: u32) -> vec2u {
+    var sum = select(vec2u(0u), counters[RUN_PAIRS + min(nth / SPAN * SPAN + thread, nth)], thread < nth % SPAN);
+    for (var span = thread; span < nth / SPAN; span += THREADS) {
+        sum += counters[SPAN_PAIRS + span];
     }
-    return nth;
+    return sum;
 }
 
 fn key_for(view: u32, cells: vec4u, nth: u32) -> u32 {
@@ -87,17 +76,17 @@ fn run(at: Invocation) {
         let wanted = finest_within(frame.pair_ceiling).pairs;
         pairs = Pairs(binning.pairs, binning.coarsening, wanted, max(pairs.most_wanted, wanted));
     }
-    let helpers = ceil_div(binning.pairs, SHARE);
-    var nth = group - helpers;
-    if group < helpers {
-        nth = run_holding(group * SHARE, binning);
+    let helping = for_binning(binning, counters[ALL_HELPERS], 0u);
+    var task = (group - helping) << SHARE_BITS;
+    if group < helping {
+        task = for_binning(binning, helpers[group], 0u);
     }
-    let offset = first_pair_of(nth, binning);
-    let begin = select(offset, max(group * SHARE, offset + SHARE), group < helpers);
-    let end = min(select(offset, group * SHARE, group < helpers) + SHARE, first_pair_of(nth + 1u, binning));
-    if begin >= end {
+    let nth = task >> SHARE_BITS;
+    if nth * RUN_LENGTH >= visible.count {
         return;
     }
+    let begin = task % (1u << SHARE_BITS) * SHARE;
+    let in_run = for_binning(binning, counters[RUN_PAIRS + nth], min(visible.count - nth * RUN_LENGTH, RUN_LENGTH));
 
 #if ONESWEEP
     clear_tallies(at.thread);
@@ -111,13 +100,14 @@ fn run(at: Invocation) {
         before[k] = sum;
         sum += bins_under(footprint, binning.coarsening);
     }
-    let earlier = offset + workgroup_scan(at, vec2u(sum, 0u)).before.x;
+    let part = for_binning(binning, pairs_before(nth, at.thread), nth * PER_THREAD);
+    let sums = workgroup_scan(at, vec2u(sum, part));
     @unroll for (var k = 0u; k < PER_THREAD; k++) {
-        starts[at.thread * PER_THREAD + k] = earlier + before[k];
+        starts[at.thread * PER_THREAD + k] = sums.before.x + before[k];
     }
     workgroupBarrier();
 
-    for (var pair = begin + at.thread; pair < end; pair += THREADS) {
+    for (var pair = begin + at.thread; pair < min(begin + SHARE, in_run); pair += THREADS) {
         var owner = 0u;
         @unroll for (var halving = 0u; halving < RUN_BITS; halving++) {
             let step = RUN_LENGTH >> (halving + 1u);
@@ -125,8 +115,8 @@ fn run(at: Invocation) {
         }
         let splat = splats[owner];
         let key = key_for(view_of(splat.y), cells_of(splat.x, binning.coarsening), pair - starts[owner]);
-        pair_keys[pair] = key;
-        pair_slots[pair] = splat.y;
+        pair_keys[sums.total.y + pair] = key;
+        pair_slots[sums.total.y + pair] = splat.y;
 #if ONESWEEP
         tally(key);
 #endif

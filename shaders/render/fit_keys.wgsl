@@ -2,18 +2,21 @@
 // The error from equal keys is least when a band's share goes as the root of its weight times its
 // width, so empty space before a floater costs almost nothing. A part is spread evenly all the same,
 // for the splats that the survey did not sample.
+// Also out: zeros, wherever later stages add up.
 
 #import common/scan
 #import frame/counts
 #import frame/depth_key
-#import frame/frame
+#import frame/plans
+#import frame/runs
 
 @bind var<storage, read_write> surveys: array<Survey>;
 @bind var<storage, read_write> bands: array<Band>;
 @bind var<storage, read_write> visible: Visible;
-@bind var<storage, read_write> counters: vec2u;
+@bind var<storage, read_write> counters: array<vec2u>;
+@bind var<storage, read_write> classes: array<u32>;
 
-const THREADS = 256u;
+const_assert THREADS == CLASSES;
 const EVEN_PART = 0.2;
 const CLAIM_UNIT = 65536.0;
 const KEYS = 1u << FITTED_BITS;
@@ -69,6 +72,11 @@ fn run(at: Invocation) {
         atomicStore(&surveys[view].weights[band], 0u);
     }
 
+    classes[view * CLASSES + at.thread] = 0u;
+    for (var place = at.thread; view == 0u && place <= SPAN_PAIRS + count / (SPAN * RUN_LENGTH); place += THREADS) {
+        counters[place] = vec2u(0u);
+    }
+
     storageBarrier();
     if at.thread == 0u {
         atomicStore(&surveys[view].visible, 0u);
@@ -76,7 +84,6 @@ fn run(at: Invocation) {
         atomicStore(&surveys[view].farthest, 0u);
     }
     if at.thread == 0u && view == 0u {
-        counters = vec2u(0u);
         visible.count = count;
         visible.nearest = range.x;
         visible.farthest = range.y;

@@ -1,10 +1,12 @@
-// Finish the pixels that blend did not: lay a cut tile's sheets over each other, and fill empty tiles.
+// Finish the pixels of the cut tiles, by laying their sheets over each other. Their first segments lead the list.
 
 #import common/invocation
 #import frame/finish
+#import frame/plans
 #import frame/sheets
 #import frame/saturation
 
+@bind var<storage> segments: array<Segment>;
 @bind var<storage> tile_plans: array<TilePlan>;
 
 const THREADS = 256u;
@@ -12,24 +14,29 @@ const GROUPS_PER_TILE = TILE_PIXELS / THREADS;
 const LOADS = 4u;  // sheets fetched at once, to overlap their latency
 
 fn run(at: Invocation) {
-    let tile = at.group / GROUPS_PER_TILE;
-    if tile >= tile_count() * frame.views || tile_plans[tile].segments == 1u {
+    let index = at.group / GROUPS_PER_TILE;
+    if index >= tile_count() * frame.views {
         return;
     }
-    let plan = tile_plans[tile];
-    let view = tile / tile_count();
+    let segment = segments[index];
+    if segment.sheets == UNCUT || number_of(segment) > 0u {
+        return;
+    }
+    let view = index % frame.views;
+    let tile = tile_of(segment);
+    let count = segments_in(tile_plans[view * tile_count() + tile.y * tile_counts().x + tile.x].kind);
     let within = at.group % GROUPS_PER_TILE * THREADS + at.thread;
-    let first = first_texel(view, plan.sheets) + within;
+    let first = first_texel(view, segment.sheets) + within;
     var sums = Sums();
     sums.light.a = 1.0;
-    for (var number = 0u; number < plan.segments && sums.light.a > 0.0; number += LOADS) {
+    for (var number = 0u; number < count && sums.light.a > 0.0; number += LOADS) {
         var behind: array<Sums, LOADS>;
         @unroll for (var k = 0u; k < LOADS; k++) {
-            behind[k] = load_sums(first + min(number + k, plan.segments - 1u) * TILE_PIXELS);
+            behind[k] = load_sums(first + min(number + k, count - 1u) * TILE_PIXELS);
         }
         @unroll for (var k = 0u; k < LOADS; k++) {
             // Behind a saturated pixel, a sheet may be stale.
-            if number + k < plan.segments && sums.light.a > 0.0 {
+            if number + k < count && sums.light.a > 0.0 {
 #for BLENDED
                 sums.$name += sums.light.a * behind[k].$name;
 #endfor
@@ -38,8 +45,6 @@ fn run(at: Invocation) {
             }
         }
     }
-    finish_pixel(view, tile_at(tile - view * tile_count()) * TILE + vec2u(within % TILE, within / TILE), sums);
-    if plan.segments > 1u {
-        atomicStore(&saturation[first_word(view, plan.sheets) + within], 0u);
-    }
+    finish_pixel(view, tile * TILE + vec2u(within % TILE, within / TILE), sums);
+    atomicStore(&saturation[first_word(view, segment.sheets) + within], 0u);
 }

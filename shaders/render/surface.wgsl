@@ -35,7 +35,7 @@ fn light_before(block: Block, pixel: vec2u) -> f32 {
 
 fn run(at: Invocation) {
     let block = block_of(at);
-    if block.segment.end == 0u {
+    if block.segment.start == block.segment.end {
         return;
     }
     @unroll for (var p = 0u; p < 2u; p++) {

@@ -17,6 +17,8 @@ VISIBLE, PAIRS = (wgsl.struct_dtype("frame/counts", name) for name in ("Visible"
 BANDS = wgsl.constant("frame/depth_key", "BANDS")
 BINS = wgsl.constant("frame/footprint", "BINS")
 RUN_LENGTH = 1 << wgsl.constant("frame/runs", "RUN_BITS")
+RUN_PAIRS, SHARE = (wgsl.constant("frame/runs", name) for name in ("RUN_PAIRS", "SHARE"))
+CLASSES = wgsl.constant("frame/plans", "CLASSES")
 TILE = wgsl.constant("frame/segments", "TILE")
 PAIRS_PER_SLOT = 2  # at first; the lists grow when a frame wants more
 PAIRS_PER_TILE = 1024
@@ -42,8 +44,12 @@ class FrameBuffers:
         self.pair_capacity = min(max(pairs, pairs_wanted), self._pair_ceiling(setup.slots)) * (
             setup.method == "tiles"
         )
-        self.segments = setup.views * (self.tiles + self._spare_segments(setup.view_slots))
-        self.runs = ceil_div(setup.slots, RUN_LENGTH) + 1  # the last is empty, so its offsets are the totals
+        spare = self._spare_segments(setup.view_slots)
+        self.segments, self.cut_tiles = (
+            setup.views * (self.tiles + spare),
+            setup.views * min(self.tiles, spare),
+        )
+        self.runs, self.helpers = ceil_div(setup.slots, RUN_LENGTH), self.pair_capacity // SHARE + 1
         self.depth_sort = SortPasses(setup.compiler, setup.depth_bits, setup.slots, keeps_keys=False)
         self.bin_sort = SortPasses(setup.compiler, BINS.bit_length() - 1, self.pair_capacity)
         # The rows start over the lens's fields if those are unused, so that the usual frame is one write.
@@ -77,11 +83,12 @@ class FrameBuffers:
         """In bytes."""
         setup, views, spare = self.setup, self.setup.views, self._spare_segments(self.setup.view_slots)
         records = 16 * setup.record_vectors * setup.slots // (1 + setup.split_records)
-        cut_texels = views * min(self.tiles, spare) * TILE**2
+        cut_texels = self.cut_tiles * TILE**2
         return {
             "parameters": ceil_div(self.rows_at + ROW.itemsize * views * setup.view_rows, PIECE) * PIECE,
             **{"records": records, "odd_records": records, "footprints": 4 * setup.slots},
-            **{"surveys": views * (12 + 4 * BANDS), "bands": views * 16 * BANDS, "counters": 16},
+            **{"surveys": views * (12 + 4 * BANDS), "bands": views * 16 * BANDS},
+            **{"counters": 8 * (RUN_PAIRS + self.runs), "helpers": 8 * self.helpers},
             **{"visible": VISIBLE.itemsize, "pairs": PAIRS.itemsize},
             **dict.fromkeys(
                 ["depth_keys", "order", "spare_keys", "spare_values"],
@@ -90,9 +97,9 @@ class FrameBuffers:
             **{"depth_table": self.depth_sort.table_bytes, "depth_headers": self.depth_sort.header_bytes},
             **{"bin_table": self.bin_sort.table_bytes, "bin_headers": self.bin_sort.header_bytes},
             **{
-                "bin_starts": 4 * (BINS + 1),
+                "classes": 4 * views * CLASSES,
                 "segments": 16 * self.segments,
-                "tile_plans": 8 * views * self.tiles,
+                "tile_plans": 16 * views * self.tiles,
             },
             **{
                 "sheets": 8 * setup.sheet_stride * (views * spare * TILE**2 + cut_texels),
@@ -109,8 +116,6 @@ class FrameBuffers:
         }
         if name.endswith(("_image", "_layer")):
             return self.images.get(name) or self.images.setdefault(name, self._texture(*name.rsplit("_", 1)))
-        if name == "run_sums":
-            return self._run_sums
         if name in ("frame", "instances"):
             buffer, _, size = self.get("parameters")
             return (
@@ -123,11 +128,6 @@ class FrameBuffers:
         if name not in self._pool or self._pool[name].size < size:
             self._pool[name] = memory.create_buffer(self._device, name.replace("_", " "), size, USAGE)
         return Slice(self._pool[name], 0, size)
-
-    @cached_property
-    def _run_sums(self) -> dict[str, wgpu.GPUBuffer]:
-        names = "usual_sums", "coarse_sums", "usual_offsets", "coarse_offsets"
-        return {name: memory.create_buffer(self._device, "pair counts", 4 * self.runs) for name in names}
 
     def _texture(self, name: str, kind: str) -> wgpu.GPUTextureView:
         output = next(output for output in self.setup.outputs if output.name == name)

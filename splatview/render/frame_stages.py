@@ -9,7 +9,7 @@ RECORDS = "records odd_records"
 IMAGES, LAYERS = (" ".join(f"{output.name}_{kind}" for output in OUTPUTS) for kind in ("image", "layer"))
 DEPTH_SORT = "spare_keys spare_values depth_keys order depth_table depth_headers"
 SPLATS = f"frame instances {RECORDS}"
-RUNS = "sorted_footprints run_sums"
+RUNS = "sorted_footprints counters helpers"
 PAIRS = "pairs pair_keys pair_slots bin_headers"
 LISTS = "pair_keys pair_slots segments"
 HITS = "hit_slots hit_depths hit_alphas"
@@ -22,18 +22,18 @@ def frame_stages(setup: FrameSetup) -> list[Stage]:
     """
     stages = [
         Stage("project", project.project, "frame instances", f"{RECORDS} depths footprints surveys"),
-        Stage("compact", depth_sort.fit_keys, "frame surveys", "bands visible counters"),
+        Stage("compact", depth_sort.fit_keys, "frame surveys", "bands visible counters classes"),
         Stage("compact", depth_sort.compact, "frame depths bands", DEPTH_SORT),
         Stage("sort", depth_sort.sort, "visible", DEPTH_SORT),
     ]
     if setup.method == "tiles":
         stages += [
-            Stage("bin", bins.count_pairs, "frame visible order footprints", f"{RUNS} counters"),
-            Stage("bin", bins.emit_pairs, f"frame visible order {RUNS} counters", PAIRS),
-            Stage("bin sort", bins.sort, "frame", f"{PAIRS} depth_keys order bin_table bin_starts"),
-            Stage("blend", blend.plan, "frame pairs bin_starts", "segments tile_plans"),
+            Stage("bin", bins.count_pairs, "frame visible order footprints", RUNS),
+            Stage("bin", bins.emit_pairs, f"frame visible order {RUNS}", PAIRS),
+            Stage("bin sort", bins.sort, "frame", f"{PAIRS} depth_keys order bin_table"),
+            Stage("blend", blend.plan, "frame pairs pair_keys", "classes tile_plans segments"),
             Stage("blend", blend.blend, f"{SPLATS} {LISTS}", f"sheets saturation {IMAGES}"),
-            Stage("blend", blend.merge, "frame tile_plans sheets", f"saturation {IMAGES}"),
+            Stage("blend", blend.merge, "frame segments tile_plans sheets", f"saturation {IMAGES}"),
         ]
         if setup.blended != setup.outputs:
             stages += [Stage("surface", blend.surface, f"{SPLATS} {LISTS} sheets", IMAGES)]

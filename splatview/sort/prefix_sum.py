@@ -22,7 +22,7 @@ MOST_SPANS = 2048  # each workgroup adds up the spans before it
 ONE_GROUP_BLOCKS = 2  # up to here, one workgroup is quicker than a second dispatch
 
 
-def scan_dispatches(
+def _dispatches(
     compiler: Compiler, inputs: Sequence[Any], outputs: Sequence[Any], totals: Any, count: Any
 ) -> list[Dispatch]:
     capacity = inputs[0].size // 4
@@ -88,7 +88,7 @@ class PrefixSum(NoTypos):
             raise ValueError(f"inputs must be of one size, and outputs no smaller; in bytes, {sizes}")
 
         totals = memory.create_buffer(self.device, "totals", 4 * len(inputs))
-        build = partial(scan_dispatches, self._compiler, inputs, outputs, totals)
+        build = partial(_dispatches, self._compiler, inputs, outputs, totals)
         bound = BoundScan(self, self.device, size // 4, named | {"totals": totals, "count": count}, build)
         bound.totals = totals
         return bound

@@ -11,11 +11,12 @@ from render.scenes import BACKGROUND, CAMERA, cloud, crowd
 
 import splatview as sv
 from splatview.gpu import memory, native, wgsl
-from splatview.render.buffers import BINS, PAIRS, VISIBLE
+from splatview.render.buffers import PAIRS, VISIBLE
 from splatview.render.frame_inputs import Composite
 from splatview.render.frame_stages import frame_stages
 from splatview.render.outputs.table import COLOUR, OUTPUTS
 
+TILE_PLAN = wgsl.struct_dtype("frame/plans", "TilePlan")
 CULLED = 2**32 - 1
 CELL = 8  # pixels, in images this small
 SPLATS = cloud(700, degree=2, spread=4)  # some are behind the camera, and some beside the image
@@ -104,15 +105,17 @@ def test_binning_lists_each_bin_s_splats_in_depth_order_with_the_cells_they_touc
     assert frame.read("pairs", 1, PAIRS)["count"] == len(bins) > len(before.order())
     assert frame.read("pair_slots", len(bins)).tolist() == slots.tolist()
     assert frame.read("pair_keys", len(bins)).tolist() == (masks << 16 | bins).tolist()
-    assert frame.read("bin_starts", BINS + 1).tolist() == bins.searchsorted(np.arange(BINS + 1)).tolist()
+    plans = Halted("blend").read("tile_plans", frame.buffers.tiles, TILE_PLAN)  # here a bin is a tile
+    assert plans["start"].tolist() == bins.searchsorted(np.arange(len(plans))).tolist()
+    assert plans["length"].tolist() == np.bincount(bins, minlength=len(plans)).tolist()
 
 
 @pytest.mark.parametrize("scene", [lambda: (SPLATS, CAMERA), crowd], ids=["whole lists", "cut lists"])
 def test_blending_lays_the_records_over_each_other(scene):
     splats, camera = scene()
     slots, frame = Halted("sort", splats, camera).order(), Halted("blend", splats, camera)
-    plans = frame.read("tile_plans", frame.buffers.tiles, wgsl.struct_dtype("frame/segments", "TilePlan"))
-    assert (plans["segments"].max() > 1) == (scene is crowd)
+    classes = frame.read("tile_plans", frame.buffers.tiles, TILE_PLAN)["kind"]
+    assert (classes.max() >= wgsl.constant("frame/plans", "UNCUT_CLASSES")) == (scene is crowd)
     texture, layout = frame.buffers.get("colour_image").texture, {"bytes_per_row": 4 * camera.width}
     pixels = frame.device.queue.read_texture({"texture": texture}, layout, texture.size)
     image = np.frombuffer(pixels, np.uint8).reshape(camera.height, camera.width, 4)

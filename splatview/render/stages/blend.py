@@ -5,18 +5,23 @@ import math
 from ...gpu import wgsl
 from ...gpu.native import Command
 from ...gpu.shaders import ceil_div
-from ..buffers import TILE
+from ..buffers import CLASSES, TILE
 from ..frame_inputs import FrameInputs
 from ..outputs.table import FLOAT_COLOUR
 from .stage import Context, Step
 
 BLOCKS_PER_TILE = (TILE // wgsl.constant("frame/segments", "BLOCK")) ** 2
+SEARCHED_TILES = wgsl.constant("render/find_lists", "TILES")
 MERGE_THREADS = wgsl.constant("render/merge", "THREADS")
 CLEAR_THREADS = wgsl.constant("render/clear_surface", "THREADS")
 
 
 def plan(frame: Context) -> list[Step]:
-    return [frame.dispatch("plan", frame.setup.views)]
+    views, tiles = frame.setup.views, frame.buffers.tiles
+    return [
+        frame.dispatch("find_lists", views * ceil_div(tiles, SEARCHED_TILES)),
+        frame.dispatch("plan", views * ceil_div(tiles, CLASSES)),
+    ]
 
 
 def blend(frame: Context) -> list[Step]:
@@ -30,7 +35,7 @@ def blend(frame: Context) -> list[Step]:
 
 
 def merge(frame: Context) -> list[Step]:
-    return [frame.dispatch("merge", frame.setup.views * frame.buffers.tiles * TILE**2 // MERGE_THREADS)]
+    return [frame.dispatch("merge", frame.buffers.cut_tiles * TILE**2 // MERGE_THREADS)]
 
 
 def surface(frame: Context) -> list[Step]:
