@@ -14,7 +14,12 @@
 
 const THREADS = 32u;
 const DARKEST = -99.0;  // a power at which nothing shows
+const MOST_UNITS = 60000.0;  // that half precision can sum
+#if ONLY_ELLIPSES
+const STRIDE = 8u;
+#else
 const STRIDE = 4u;
+#endif
 const BLOCKS_ACROSS = TILE / BLOCK;
 // Alpha is computed over MOST_ALPHA, so that its cap is a saturate, which costs nothing.
 const FAINTEST = 1.0 / (255.0 * MOST_ALPHA);
@@ -30,27 +35,38 @@ struct Block {
     pixel: vec2u,  // this thread's first
 }
 
-// A splat of the batch, laid out for wide loads.
+// A splat of the batch is in two parts, so that one wide load brings the first, and one the rest of a few splats.
 struct Staged {
 #if ONLY_ELLIPSES
-    @align(16) by_row: vec4<Real>,  // the terms of ellipse_powers, about the block's middle
+    by_row: vec4<Real>,  // the terms of ellipse_powers, about the block's middle
 #else
     record: Record,
 #endif
     terms: vec4<Real>,  // across, peak, red and green
-    blue: Real,
+}
+
+struct Rest {
+#if KEEPS_SLOTS
+    slot: u32,
+#else
+    blue: vec2<Real>,  // for each pixel
+#endif
 #if OCCLUDED
     centre_depth: f32,
 #endif
-#if KEEPS_SLOTS
-    slot: u32,
-#endif
 #for BLENDED
-    $name: $kind,
+    $name: $kind,  // in its output's scale for the batch
 #endfor
 }
 
 var<workgroup> batch: array<Staged, THREADS>;
+var<workgroup> rests: array<Rest, THREADS>;
+#if BLENDED
+var<workgroup> batch_depths: array<f32, 2>;  // of its first and last splat
+#endif
+#for BLENDED
+var<private> ${name}_scale: Scale;
+#endfor
 
 fn block_of(at: Invocation) -> Block {
     let index = at.group / (BLOCKS_ACROSS * BLOCKS_ACROSS);
@@ -79,6 +95,8 @@ fn stage(at: Invocation, splat: Record, slot: u32, middle: vec2f, box: vec4f) ->
     let keepers = ballot(at, kept);
     let count = countOneBits(keepers);
     let before = votes_before(at, keepers);
+    // The others go behind, unable to show, so that the walk can run in whole strides.
+    let place = select(count + at.thread - before, before, kept) % THREADS;
     let peak = select(DARKEST, splat.peak + log2(FAINTEST), kept);
     var staged: Staged;
 #if ONLY_ELLIPSES
@@ -88,18 +106,31 @@ fn stage(at: Invocation, splat: Record, slot: u32, middle: vec2f, box: vec4f) ->
     staged.record.peak = peak;
 #endif
     staged.terms = vec4<Real>(vec4f(splat.across * f32(ONLY_ELLIPSES), peak, splat.colour.rg));
-    staged.blue = Real(splat.colour.b);
-#if OCCLUDED
-    staged.centre_depth = splat.depth;
-#endif
+    batch[place] = staged;
+    var rest: Rest;
 #if KEEPS_SLOTS
-    staged.slot = slot;
+    rest.slot = slot;
+#else
+    rest.blue = vec2<Real>(splat.colour.bb);
+#endif
+#if OCCLUDED
+    rest.centre_depth = splat.depth;
+#endif
+#if BLENDED
+    if place == 0u {
+        batch_depths[0] = splat.depth;
+    }
+    if place + 1u == max(count, 1u) {
+        batch_depths[1] = splat.depth;
+    }
+    workgroupBarrier();
 #endif
 #for BLENDED
-    staged.$name = ${name}_of(splat);
+    ${name}_scale = scale_$name(batch_depths[0], batch_depths[1]);
+    let ${name}_units = $kind((${name}_of(splat) - ${name}_scale.zero) / ${name}_scale.unit);
+    rest.$name = clamp(${name}_units, $kind(-MOST_UNITS), $kind(MOST_UNITS));
 #endfor
-    // The others go behind, unable to show, so that the walk can run in whole strides.
-    batch[select(count + at.thread - before, before, kept) % THREADS] = staged;
+    rests[place] = rest;
     workgroupBarrier();
     return count;
 }
@@ -113,7 +144,7 @@ struct Pixels {
 }
 
 // The splat's alphas at them, over MOST_ALPHA.
-fn alphas_of(splat: Staged, pixels: Pixels) -> vec2<Real> {
+fn alphas_of(splat: Staged, rest: Rest, pixels: Pixels) -> vec2<Real> {
 #if ONLY_ELLIPSES
     var powers = ellipse_powers(splat.terms.x, splat.terms.y, splat.by_row, pixels.columns, pixels.row);
 #else
@@ -121,7 +152,7 @@ fn alphas_of(splat: Staged, pixels: Pixels) -> vec2<Real> {
     var powers = vec2<Real>(max(exact, vec2f(DARKEST)));
 #endif
 #if OCCLUDED
-    powers = select(vec2(Real(DARKEST)), powers, vec2f(splat.centre_depth) <= pixels.depth_limits);
+    powers = select(vec2(Real(DARKEST)), powers, vec2f(rest.centre_depth) <= pixels.depth_limits);
 #endif
     let alphas = exp2(powers);
     let shows = saturate(fma(alphas, vec2(Real(STEEPNESS)), vec2(Real(0.5 - FAINTEST * STEEPNESS))));
@@ -165,7 +196,8 @@ fn walk(at: Invocation, block: Block, needed: vec2<bool>) -> bool {
         for (var first = 0u; first < count; first += STRIDE) {
             @unroll for (var k = 0u; k < STRIDE; k++) {
                 let staged = batch[first + k];
-                take(staged, alphas_of(staged, pixels));
+                let rest = rests[first + k];
+                take(staged, rest, alphas_of(staged, rest, pixels));
             }
         }
         unfinished = settle();

@@ -7,6 +7,11 @@ fn depth_of(splat: Record) -> f32 {
     return splat.depth;
 }
 
+// No depth is farther from this zero than from the camera, so rounding stays small beside the depth itself.
+fn scale_depth(first: f32, last: f32) -> Scale {
+    return Scale(min(max(first, 0.0), last), max(max(abs(first), abs(last)) / 8192.0, 1e-30));
+}
+
 fn finish_depth(sum: vec4f) -> vec4f {
     return vec4f(sum.x * per(sum.w));
 }

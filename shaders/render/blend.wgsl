@@ -15,23 +15,21 @@ var<private> red: vec2<Real>;
 var<private> green: vec2<Real>;
 var<private> blue: vec2<Real>;
 var<private> covered: vec2<Real>;
-var<private> weights: vec2f;
 #for BLENDED
 var<private> ${name}_sums: array<$kind, 2>;
 #endfor
 
 var<private> sums: array<Sums, 2>;  // before the batch
 
-fn take(splat: Staged, alphas: vec2<Real>) {
+fn take(splat: Staged, rest: Rest, alphas: vec2<Real>) {
     let shares = fma(-alphas, covered, alphas);
     red = fma(shares, splat.terms.zz, red);
     green = fma(shares, splat.terms.ww, green);
-    blue = fma(shares, vec2(splat.blue), blue);
+    blue = fma(shares, rest.blue, blue);
     covered = fma(shares, vec2(Real(MOST_ALPHA)), covered);
-    weights += vec2f(shares);
 #for BLENDED
-    ${name}_sums[0] += f32(shares.x) * splat.$name;
-    ${name}_sums[1] += f32(shares.y) * splat.$name;
+    ${name}_sums[0] = fma($kind(shares.x), rest.$name, ${name}_sums[0]);
+    ${name}_sums[1] = fma($kind(shares.y), rest.$name, ${name}_sums[1]);
 #endfor
 }
 
@@ -40,13 +38,13 @@ fn settle() -> vec2<bool> {
     @unroll for (var p = 0u; p < 2u; p++) {
         let through = sums[p].light.a;
 #for BLENDED
-        sums[p].$name += through * vec4f(vec3f(${name}_sums[p]), weights[p]);
+        let ${name}_sum = vec3f(vec3<Real>(${name}_sums[p])) * (${name}_scale.unit * MOST_ALPHA);
+        sums[p].$name += through * vec4f(${name}_sum + ${name}_scale.zero * f32(covered[p]), f32(covered[p]));
         ${name}_sums[p] = $kind();
 #endfor
         let light = sums[p].light + through * vec4f(vec4(red[p], green[p], blue[p], -covered[p]));
         sums[p].light = vec4f(light.rgb, select(0.0, light.a, light.a >= SATURATED));
     }
-    weights = vec2f();
     red = vec2<Real>();
     green = vec2<Real>();
     blue = vec2<Real>();

@@ -11,8 +11,8 @@
 var<private> through: vec2f;
 var<private> surface: vec2u = vec2u(NO_SLOT);  // the last splat that showed while through was over one half
 
-fn take(splat: Staged, alphas: vec2f) {
-    surface = select(surface, vec2u(splat.slot), (through > vec2f(0.5)) & (alphas > vec2f(0.0)));
+fn take(splat: Staged, rest: Rest, alphas: vec2f) {
+    surface = select(surface, vec2u(rest.slot), (through > vec2f(0.5)) & (alphas > vec2f(0.0)));
     through *= 1.0 - MOST_ALPHA * alphas;
 }
 

@@ -1,8 +1,9 @@
 """The table of outputs. Each has a file of its name in shaders/outputs/.
 
 A blended output is a value of each splat, summed by the blend weights; a cut tile's sheets merge as colour
-does. Its file has NAME_of(splat) and finish_NAME(sum). A surface output is a value of the splat that takes a
-pixel's coverage to one half, and its file has NAME_at(splat, slot). show_NAME(texel) gives a colour for it.
+does. Its file has NAME_of(splat), scale_NAME(first_depth, last_depth) and finish_NAME(sum). A surface output
+is a value of the splat that takes a pixel's coverage to one half, and its file has NAME_at(splat, slot).
+show_NAME(texel) gives a colour for either.
 """
 
 from typing import Any, NamedTuple
@@ -26,9 +27,9 @@ class Output(NamedTuple):
 
 
 # Alpha is colour's fourth channel. It is the coverage, from which every output's weights follow.
-COLOUR = Output("colour", "rgba", "rgba8unorm", (4,), "vec3f", "rgba16float")
-DEPTH = Output("depth", "depth", "r32float", kind="f32", layer="r32float")
-NORMALS = Output("normals", "normals", "rgba32float", (3,), "vec3f", "rgba16float")
+COLOUR = Output("colour", "rgba", "rgba8unorm", (4,), "vec3<Real>", "rgba16float")
+DEPTH = Output("depth", "depth", "r32float", kind="Real", layer="r32float")
+NORMALS = Output("normals", "normals", "rgba32float", (3,), "vec3<Real>", "rgba16float")
 MEDIAN = Output("median", "depth", "r32float")
 INSTANCE = Output("instance", "instance", "r32sint", scalar="i32", nothing=-1)
 INDEX = Output("index", "index", "r32sint", scalar="i32", nothing=-1)
