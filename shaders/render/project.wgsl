@@ -31,6 +31,7 @@ const LEAST_BLUR = 1e-7;  // which keeps an ellipse's terms within half precisio
 const COUNT_BITS = 9u;
 const SHAPE_ELEMENTS = 2u;
 const FULLY_SURVEYED_SLOTS = 16384u;
+const SPARSEST_SURVEY = select(64.0, 1024.0, FITTED_BITS > 16u);  // plentiful keys need no close fit
 
 var<workgroup> visible_count: atomic<u32>;
 var<workgroup> inverted_nearest: atomic<u32>;
@@ -46,7 +47,8 @@ fn object_direction(gaussian: Gaussian) -> vec3f {
 fn survey_depth(view: u32, depth: u32, weight: f32, mean_bits: vec3u) {
     var hash = mean_bits.x * 0x9e3779b1u + mean_bits.y * 0x85ebca6bu + mean_bits.z * 0xc2b2ae35u;
     hash = (hash ^ (hash >> 15u)) * 0x27d4eb2fu;
-    let unit = select(64.0, 1.0, frame.view_slots <= FULLY_SURVEYED_SLOTS);
+    let sparse = clamp(f32(frame.view_slots) / 512.0, 64.0, SPARSEST_SURVEY);
+    let unit = select(sparse, 1.0, frame.view_slots <= FULLY_SURVEYED_SLOTS);
     let counts = u32(min(weight, 256.0) / unit + f32(hash >> 8u) / 16777216.0);
     if counts != 0u {
         atomicAdd(&surveys[view].weights[depth >> BAND_SHIFT], counts);
@@ -70,31 +72,24 @@ fn store_record(slot: u32, record: Record) {
 #endif
 }
 
-// Whether none of the chunk's splats can show, so that none need be read. Each test is of a plane, moved out
-// by the most that a splat of any kernel can extend. A lens bends the sides, which then cull nothing.
+// Whether none of the chunk's splats can show, so that none need be read. It takes a box in camera space around
+// all that a splat of any kernel can reach, with room for rounding. A lens bends the sides, which then cull nothing.
 fn is_out_of_view(chunk: Chunk, instance: Instance) -> bool {
+    let middle = 0.5 * (chunk.most.xyz + chunk.least.xyz);
+    let spread = 0.50001 * (chunk.most.xyz - chunk.least.xyz) + 1e-5 * abs(middle) + MOST_SIGMAS * chunk.most.w;
     let rows = instance.to_camera;
-    let depth = select(rows[2], vec4f(0.0, 0.0, 0.0, 1.0), ORTHOGRAPHIC);
-    var outside = farthest_along(chunk, rows[2]) < frame.near || -farthest_along(chunk, -rows[2]) > frame.far;
-    if WARPED {
-        return outside;
-    }
-    @unroll for (var axis = 0u; axis < 2u; axis++) {
-        let along = rows[axis] * instance.intrinsics[axis];
-        let edges = vec2f(0.0, f32(frame.size[axis])) - instance.intrinsics[axis + 2u];
-        let border = MOST_SIGMAS * sqrt(instance.blur + 0.5) + 1.0;
-        let steepest = max(-edges.x, edges.y) + JACOBIAN_MARGIN * f32(frame.size[axis]) + border;
-        let extent = MOST_SIGMAS * chunk.most.w * (length(along.xyz) + steepest * length(depth.xyz));
-        outside |= farthest_along(chunk, along - (edges.x - border) * depth) < -extent;
-        outside |= farthest_along(chunk, (edges.y + border) * depth - along) < -extent;
-    }
-    return outside;
-}
+    let centre = vec4f(middle, 1.0) * rows;
+    let reach = vec4f(spread, 1e-5) * mat3x4f(abs(rows[0]), abs(rows[1]), abs(rows[2]));
 
-// An upper bound on a row's value at the chunk's centres, with room for rounding.
-fn farthest_along(chunk: Chunk, row: vec4f) -> f32 {
-    let terms = vec4f(max(row.xyz * chunk.least.xyz, row.xyz * chunk.most.xyz), row.w);
-    return dot(terms + 1e-5 * abs(terms), vec4f(1.0));
+    // The sides are in pixels from the image's middle, times depth.
+    let depth = select(vec2f(centre.z, reach.z), vec2f(1.0, 0.0), ORTHOGRAPHIC);
+    let half_size = 0.5 * vec2f(frame.size);
+    let off_centre = instance.intrinsics.zw - half_size;
+    let sides = half_size + MOST_SIGMAS * sqrt(instance.blur + 0.5) + 1.0;
+    let steepest = sides + abs(off_centre) + 2.0 * JACOBIAN_MARGIN * half_size;
+    let beyond = abs(instance.intrinsics.xy * centre.xy + off_centre * depth.x) - sides * depth.x;
+    let beside = any(beyond > instance.intrinsics.xy * reach.xy + steepest * depth.y);
+    return (beside & !WARPED) | (centre.z + reach.z < frame.near) | (centre.z - reach.z > frame.far);
 }
 
 fn project(view: u32, chunk: Chunk, thread: u32, slot: u32) -> u32 {
