@@ -4,7 +4,7 @@
 #import sort/keys
 
 const ROW = 32u;
-const COUNTERS = ROWS * RADIX * select(2u, 1u, BALLOTS);
+const COUNTERS = ROWS * RADIX;
 
 // The rows' counters, and later the block in its new order. Sharing lets more workgroups run at once.
 var<workgroup> scratch: array<atomic<u32>, max(COUNTERS, BLOCK + 1u)>;
@@ -101,28 +101,24 @@ fn row_barrier(at: Invocation) {
     workgroupBarrier();
 }
 
-// Each thread flips its bit in its digit's word, which then names all the peers.
+// Each thread flips its bit in its digit's counter. The bits that changed then name all the peers.
 fn rank_keys(at: Invocation) {
     let own_bit = 1u << (at.thread % ROW);
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
         let counter = at.thread / ROW * RADIX + digit_of(keys[k]);
+        let earlier = got(counter);
+        row_barrier(at);
         if is_kept(keys[k]) {
-            atomicXor(&scratch[ROWS * RADIX + counter], own_bit);
+            atomicXor(&scratch[counter], own_bit);
         }
         row_barrier(at);
-        let peers = atomicLoad(&scratch[ROWS * RADIX + counter]);
-        ranks[k] = atomicLoad(&scratch[counter]) + countOneBits(peers & (own_bit - 1u));
+        let peers = got(counter) ^ earlier;
+        ranks[k] = earlier + countOneBits(peers & (own_bit - 1u));
         row_barrier(at);
         if (peers >> (at.thread % ROW)) == 1u {
-            atomicStore(&scratch[counter], ranks[k] + 1u);
-#if SUBGROUP_BARRIERS
-            atomicStore(&scratch[ROWS * RADIX + counter], 0u);
+            put(counter, ranks[k] + 1u);
         }
         row_barrier(at);
-#else
-            atomicXor(&scratch[ROWS * RADIX + counter], peers);  // the next key's bits may be there already
-        }
-#endif
     }
     workgroupBarrier();
 }

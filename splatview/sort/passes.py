@@ -10,7 +10,7 @@ from ..gpu.native import Dispatch
 from ..gpu.shaders import Compiler, ceil_div
 from . import tuning
 
-HISTOGRAM_GROUPS = 1024  # each ends with atomics on the same few counters
+HISTOGRAM_GROUPS = 2048  # each ends with atomics on the same few counters
 MOST_SUMMED_BLOCKS = 2**15  # Mesa 22 allows an invocation only 65,535 turns of its loops
 
 

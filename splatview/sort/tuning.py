@@ -3,9 +3,8 @@
 from ..gpu.adapters import is_cpu
 from ..gpu.shaders import Compiler, ceil_div
 
-THREADS = 256
 NVIDIA = 0x10DE
-ROOMY = 24576  # bytes of workgroup memory that the largest shape needs
+ROOMY, VAST = 24576, 49152  # bytes of workgroup memory for 8-bit digits, and for the longest blocks
 
 
 def _keys_per_thread(digit_bits: int, capacity: int, cpu: bool) -> int:
@@ -19,6 +18,14 @@ def _keys_per_thread(digit_bits: int, capacity: int, cpu: bool) -> int:
     return 16 if capacity <= 2_500_000 else 20
 
 
+def _takes_longest_blocks(compiler: Compiler, digit_bits: int, capacity: int) -> bool:
+    """Beyond the caches, the length of a digit's run in a block decides how fast it is written."""
+    limits = compiler.device.limits
+    widest = min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"])
+    fits = widest >= 512 and limits["max-compute-workgroup-storage-size"] >= VAST
+    return fits and "subgroup" in compiler.features and digit_bits == 8 and capacity > 6_000_000
+
+
 def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str, bool | int]:
     """The constants of the sort's shaders that set its speed and leave its result alone."""
     device, subgroups = compiler.device, "subgroup" in compiler.features
@@ -27,15 +34,17 @@ def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str
     barriers = subgroups and "subgroup-barrier" in compiler.features
     # NVIDIA's workgroup atomics, between subgroup barriers, beat a ballot for each bit.
     quick_atomics = barriers and device.adapter.info["vendor_id"] == NVIDIA
+    longest = _takes_longest_blocks(compiler, digit_bits, capacity)
+    threads, each = (512, 22) if longest else (256, _keys_per_thread(digit_bits, capacity, is_cpu(device)))
     return {
         "PASSES": passes,
         "DIGIT_BITS": digit_bits,
-        "THREADS": THREADS,
-        "ROWS": THREADS // 32,
-        "KEYS_PER_THREAD": _keys_per_thread(digit_bits, capacity, is_cpu(device)),
+        "THREADS": threads,
+        "ROWS": threads // 32,
+        "KEYS_PER_THREAD": each,
         "BALLOTS": subgroups and not quick_atomics,
         "SUBGROUP_BARRIERS": barriers,
-        "LOOK_AHEAD": 3 if capacity <= 4_000_000 else 2,
+        "LOOK_AHEAD": 3 if longest or capacity <= 4_000_000 else 2,
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
 
