@@ -14,11 +14,10 @@ from ..camera import Camera, Matrix
 from ..common.arrays import affine_matrix, finite_array, one_of, refuse_rows
 from ..frame import Frame
 from ..gpu import memory
-from .buffers import FrameBuffers
 from .drawer import Drawer
 from .frame_inputs import LARGEST, Colour
 from .outputs import table
-from .outputs.readback import Readback, empty_frame, in_turn
+from .outputs.readback import Readback, in_turn
 from .outputs.target import checked_colour
 from .scene.instances import checked_tints
 
@@ -114,29 +113,33 @@ def _start(
     rows: bytes,
     first: int = 0,
 ) -> Readback:
-    views = slice(first, first + len(into))
+    count = len(into) * len(into[0].rgba) // camera.height
+    views = slice(first, first + count)
     textures = {name: _texture(drawer.device, picture, views) for name, picture in options.pictures.items()}
     drawer.table.choose(camera, rows, wait=True)
-    setup = drawer.setup(camera, options.outputs, tuple(textures), views=len(into))
+    setup = drawer.setup(camera, options.outputs, tuple(textures), views=count)
     return Readback(drawer.workspace, setup, drawer.inputs(camera, options.background, textures), rows, into)
 
 
-def _blank(options: Options, camera: Camera, leading: tuple[int, ...] = ()) -> Frame:
-    return empty_frame(options.outputs, (*leading, camera.height, camera.width), options.background is None)
+def _blank(drawer: Drawer, options: Options, camera: Camera, leading: tuple[int, ...] = ()) -> Frame:
+    shape, empty = (*leading, camera.height, camera.width), drawer.workspace.arrays.empty
+    arrays: dict[str, Any] = {o.field: empty(o.field, shape + o.channels, o.dtype) for o in options.outputs}
+    return Frame(**arrays, transparent=options.background is None)
 
 
 def _most_views(drawer: Drawer, camera: Camera, options: Options) -> int:
     """The views of a frame share its layout, so where a budget limits the levels, each is a frame."""
     if drawer.table.selection().limited:
         return 1
-    drawer.table.choose(camera, drawer.rows(camera), wait=True)
-    return FrameBuffers(drawer.setup(camera, options.outputs), {}, {}, 0).most_views()
+    if drawer.table.layout().contents.streams:
+        drawer.table.choose(camera, drawer.rows(camera), wait=True)
+    return drawer.workspace.most_views(drawer.setup(camera, options.outputs))
 
 
 def one(drawer: Drawer, camera: Camera, options: Options) -> Frame:
     options.check_sizes(drawer.checked(camera))
-    readback = _start(drawer, camera, options, [_blank(options, camera)], drawer.rows(camera))
-    readback.start_copy()
+    readback = _start(drawer, camera, options, [_blank(drawer, options, camera)], drawer.rows(camera))
+    readback.start_copy(idle=True)
     return readback.finish()[0]
 
 
@@ -162,7 +165,9 @@ def many(opened: Callable[[], Drawer], cameras: Iterable[Camera], options: Optio
                 rows = drawer.table.seen_from(
                     np.array([c.view for c in group]), np.array([c.K for c in group])
                 )
-                yield _start(drawer, group[-1], options, [_blank(options, camera) for _ in group], rows)
+                yield _start(
+                    drawer, group[-1], options, [_blank(drawer, options, camera) for _ in group], rows
+                )
 
     return in_turn(readbacks())
 
@@ -183,11 +188,11 @@ def batch(
     moved = None if transforms is None else affine_matrix("transforms", transforms, worlds)
     tinted = None if tints is None else checked_tints("tints", tints, (*worlds, 4))
     options.check_sizes(camera, leading)
-    frame = _blank(options, camera, leading)
+    frame = _blank(drawer, options, camera, leading)
     if out is not None:
         frame = _checked_out(out, frame)
-    flat: dict[str, Any] = {
-        name: a.reshape(count, *a.shape[len(leading) :]) for name, a in frame.arrays().items()
+    stacked: dict[str, Any] = {
+        name: a.reshape(-1, *a.shape[len(leading) + 1 :]) for name, a in frame.arrays().items()
     }
     poses, lenses = poses.reshape(-1, 4, 4), lenses.reshape(-1, 3, 3)
 
@@ -197,8 +202,9 @@ def batch(
             world = part // (count // leading[0])
             own = (None if settings is None else settings[world] for settings in (moved, tinted))
             rows = drawer.table.seen_from(poses[part], lenses[part], *own)
-            into = [Frame(**{name: array[view] for name, array in flat.items()}) for view in part]
-            yield _start(drawer, camera, options, into, rows, part[0])
+            own_rows = slice(part[0] * camera.height, (part[-1] + 1) * camera.height)
+            into = Frame(**{name: array[own_rows] for name, array in stacked.items()})
+            yield _start(drawer, camera, options, [into], rows, part[0])
 
     for _ in in_turn(readbacks()):
         pass

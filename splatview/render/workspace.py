@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import wgpu
 
+from ..common.recycling import Recycler
 from ..errors import DeviceError
 from ..gpu import native, wgsl
 from ..gpu.memory import Staging
@@ -62,6 +63,8 @@ class Workspace:
         self._compiler, self._slots = compiler, slots
         self._pool: dict[str, wgpu.GPUBuffer] = {}
         self._plans: dict[FrameSetup, Plan] = {}  # the latest last
+        self._most_views: dict[FrameSetup, int] = {}  # of the latest that was asked about
+        self.arrays = Recycler()
         self._pairs_wanted = self._frames = 0
         self._poll: native.Download | None = None
 
@@ -77,6 +80,11 @@ class Workspace:
                 slots = min(slots + slots // 8, most_slots(self.device)) // CHUNK * CHUNK
             self._start_afresh(compiler, slots)  # which frees the old memory before taking more
         return self._slots
+
+    def most_views(self, setup: FrameSetup) -> int:
+        if setup not in self._most_views:
+            self._most_views = {setup: FrameBuffers(setup, {}, {}, 0).most_views()}
+        return self._most_views[setup]
 
     def _built(self, setup: FrameSetup, images: dict[str, wgpu.GPUTextureView]) -> Plan:
         buffers = FrameBuffers(setup, self._pool, images, self._pairs_wanted)

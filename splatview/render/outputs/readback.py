@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -25,12 +25,8 @@ COPYING = 4  # frames on their way from mapped memory to arrays
 COPY_THREADS = min(os.cpu_count() or 1, 8)
 COPIERS = Helpers(COPY_THREADS)  # it starts no thread before its first job
 PIECE_BYTES = 2**21  # the least that is worth a thread
+IDLE_BYTES = 2**22  # likewise, where the caller has nothing else to do
 LARGEST_BUFFER = 2**30
-
-
-def empty_frame(outputs: Sequence[Output], shape: tuple[int, ...], transparent: bool) -> Frame:
-    arrays: dict[str, Any] = {out.field: np.empty((*shape, *out.channels), out.dtype) for out in outputs}
-    return Frame(**arrays, transparent=transparent)
 
 
 class Band(NamedTuple):
@@ -59,7 +55,7 @@ def _bands(setup: FrameSetup, limit: int) -> tuple[list[Band], list[int]]:
 
 
 class Readback:
-    """One frame on its way from the GPU, to a Frame for each of its views. It may be dropped at any point."""
+    """One frame on its way from the GPU, to Frames that share its rows. It may be dropped at any point."""
 
     def __init__(
         self, workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, rows: bytes, into: list[Frame]
@@ -89,8 +85,8 @@ class Readback:
             )
         self.download = native.Download(device, encoder, buffers)
 
-    def start_copy(self) -> None:
-        """Wait for the GPU, then copy the pixels out, on other threads where that pays."""
+    def start_copy(self, idle: bool) -> None:
+        """Wait for the GPU, then copy the pixels out. A caller that is idle takes a share of that itself."""
         check_usable(self._workspace.device)  # a stream's caller has had a turn since the submit
         mapped = self.download.wait()
         pairs = mapped[0].cast("I")[0] if self._setup.method == "tiles" else 0
@@ -100,15 +96,16 @@ class Readback:
             self._submit()
             mapped = self.download.wait()
         pieces = [piece for band in self._bands for piece in self._pieces(band, mapped[band.buffer])]
-        threads = min(COPY_THREADS, sum(rows.nbytes for rows, _ in pieces) // PIECE_BYTES)
-        if threads > 1:
-            self._copies = [COPIERS.submit(self._copy, pieces[first::threads]) for first in range(threads)]
-        else:
-            self._copy(pieces)
+        size = sum(rows.nbytes for rows, _ in pieces)
+        threads = max(1, min(COPY_THREADS, size // (IDLE_BYTES if idle else PIECE_BYTES)))
+        shares = [pieces[first::threads] for first in range(threads)]
+        own = shares.pop(0) if idle or threads == 1 else []
+        self._copies = [COPIERS.submit(self._copy, share) for share in shares]
+        self._copy(own)
 
     def _pieces(self, band: Band, mapped: memoryview) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """Rows of the arrays, each with its source."""
-        (width, height), output = self._setup.size, band.output
+        width, height, output = self._setup.size[0], len(self._into[0].rgba), band.output
         shape = band.rows.stop - band.rows.start, width, *output.channels
         strides = band.stride, memory.texel_bytes(output.format), output.dtype.itemsize
         source = np.ndarray(shape, output.dtype, mapped, band.offset, strides[: len(shape)])
@@ -148,7 +145,7 @@ def in_turn(readbacks: Iterator[Readback]) -> Iterator[Frame]:
         except Exception as error:  # raised once the frames before it are out
             started, failure = None, error
         if drawing and (not started or len(drawing) >= DRAWING or drawing[0].download.arrived):
-            drawing[0].start_copy()
+            drawing[0].start_copy(idle=not started)
             copying.append(drawing.popleft())
         drained = not started and not drawing
         if copying and (drained or len(copying) >= COPYING or copying[0].copied):
