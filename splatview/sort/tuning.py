@@ -23,7 +23,7 @@ def _takes_longest_blocks(compiler: Compiler, digit_bits: int, capacity: int) ->
     limits = compiler.device.limits
     widest = min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"])
     fits = widest >= 512 and limits["max-compute-workgroup-storage-size"] >= VAST
-    return fits and "subgroup" in compiler.features and digit_bits == 8 and capacity > 6_000_000
+    return fits and digit_bits == 8 and capacity > 6_000_000
 
 
 def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str, bool | int]:
@@ -34,7 +34,7 @@ def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str
     barriers = subgroups and "subgroup-barrier" in compiler.features
     # NVIDIA's workgroup atomics, between subgroup barriers, beat a ballot for each bit.
     quick_atomics = barriers and device.adapter.info["vendor_id"] == NVIDIA
-    longest = _takes_longest_blocks(compiler, digit_bits, capacity)
+    longest = quick_atomics and _takes_longest_blocks(compiler, digit_bits, capacity)
     threads, each = (512, 22) if longest else (256, _keys_per_thread(digit_bits, capacity, is_cpu(device)))
     return {
         "PASSES": passes,

@@ -4,7 +4,7 @@ import itertools
 import re
 
 import pytest
-from devices import buffer_of, new_device
+from devices import NVIDIA, buffer_of, disguised, new_device
 from render.checks import target_for
 from render.scenes import CAMERA, cloud
 from support import ROOT
@@ -13,6 +13,7 @@ import splatview as sv
 from splatview.gpu import wgsl
 from splatview.gpu.shaders import ceil_div, compiler
 from splatview.sort import RadixSorter, tuning
+from splatview.sort.passes import SortMemory, SortPasses
 
 FUNCTIONS = {"select": lambda no, yes, which: yes if which else no, "ceil_div": ceil_div}
 
@@ -104,6 +105,18 @@ def test_every_shape_of_the_sort_fits(kernels, monkeypatch, limit, features):
         monkeypatch.setattr(tuning, "sort_constants", lambda *_, constants=constants: constants)
         RadixSorter(device, bits, algorithm).bind(keys)
     assert max(Module(code).workgroup_bytes() for _, code in set(kernels)) > 8000
+    assert_fit(kernels, limit)
+
+
+@pytest.mark.parametrize("limit", [tuning.VAST - 4, tuning.VAST])
+def test_the_longest_blocks_fit_where_they_are_taken(kernels, limit):
+    device = disguised(new_device(), **NVIDIA)
+    device.limits["max-compute-workgroup-storage-size"] = limit  # more than a CPU adapter has
+    sorter = SortPasses(compiler(device), 32, 10**8)
+    assert (sorter.constants["THREADS"] == 512) == (limit == tuning.VAST)
+    keys = buffer_of(device, bytearray(4))
+    sorter.whole(SortMemory((keys, keys), (keys, keys), keys, keys), keys)
+    assert max(Module(code).workgroup_bytes() for _, code in kernels) > 20000
     assert_fit(kernels, limit)
 
 

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import oracle
 import pytest
-from devices import submit
+from devices import edit_shader, new_device, submit
 from render.checks import assert_close
-from render.scenes import BACKGROUND, CAMERA, cloud, crowd
+from render.scenes import BACKGROUND, CAMERA, cloud, crowd, flat_camera, scattered, with_lens
 
 import splatview as sv
 from splatview.gpu import memory, native, wgsl
@@ -15,6 +15,7 @@ from splatview.render.buffers import PAIRS, VISIBLE
 from splatview.render.frame_inputs import Composite
 from splatview.render.frame_stages import frame_stages
 from splatview.render.outputs.table import COLOUR, OUTPUTS
+from splatview.render.scene.pages import CHUNK
 
 TILE_PLAN = wgsl.struct_dtype("frame/plans", "TilePlan")
 CULLED = 2**32 - 1
@@ -25,8 +26,8 @@ SPLATS = cloud(700, degree=2, spread=4)  # some are behind the camera, and some 
 class Halted:
     """A frame of tiles that stops after the last stage of this name."""
 
-    def __init__(self, name, splats=SPLATS, camera=CAMERA, depth_bits=32):
-        drawer = sv.Renderer(splats, method="tiles", depth_bits=depth_bits)._drawer
+    def __init__(self, name, splats=SPLATS, camera=CAMERA, depth_bits=32, device=None):
+        drawer = sv.Renderer(splats, device=device, method="tiles", depth_bits=depth_bits)._drawer
         frame = drawer.workspace.prepare(
             drawer.setup(camera, (COLOUR,)), drawer.inputs(camera, BACKGROUND, {})
         )
@@ -76,6 +77,27 @@ def test_projection_culls_and_flattens_as_the_oracle_does():
     assert np.mean(frame.cells()[slots] == np.hstack([low, high])[shows] // CELL) > 0.99
 
 
+@pytest.mark.parametrize("projection", ["perspective", "orthographic"])
+def test_culling_whole_chunks_loses_no_splat(projection, monkeypatch):
+    """Tight clusters of one chunk each, all around the sides, near and far, where the box decides."""
+    random, reach = np.random.default_rng(0), 30 if projection == "perspective" else 6
+    camera = with_lens(reach, 0.7 * reach, 20, 50, projection=projection, near=1, far=7)
+    splats = cloud(150 * CHUNK, spread=0.02, scales=(0.001, 0.02))
+    places, sizes = random.uniform(-9, 9, (150, 3)), np.exp(random.uniform(0, 4, (150, 1)))
+    splats.means[:] += np.repeat(places, CHUNK, axis=0)
+    splats.scales[:] *= np.repeat(sizes, CHUNK, axis=0)
+
+    def shown(old, new):
+        with monkeypatch.context() as patch:
+            edit_shader(patch, "render/project", old, new)
+            return Halted("project", splats, camera, device=new_device()).read("depths") != CULLED
+
+    test = "|| is_out_of_view(chunk, instance)"
+    found = Halted("project", splats, camera).read("depths") != CULLED
+    assert found.sum() > 10 * CHUNK and np.array_equal(found, shown(test, ""))
+    assert shown("+ MOST_SIGMAS * chunk.most.w", "").sum() < found.sum()  # so the scene has such splats
+
+
 def test_compaction_drops_the_culled_and_orders_the_rest_by_their_lowest_digit():
     depths, frame = Halted("project").read("depths"), Halted("compact")
     kept = np.flatnonzero(depths != CULLED)
@@ -108,6 +130,14 @@ def test_binning_lists_each_bin_s_splats_in_depth_order_with_the_cells_they_touc
     plans = Halted("blend").read("tile_plans", frame.buffers.tiles, TILE_PLAN)  # here a bin is a tile
     assert plans["start"].tolist() == bins.searchsorted(np.arange(len(plans))).tolist()
     assert plans["length"].tolist() == np.bincount(bins, minlength=len(plans)).tolist()
+
+
+@pytest.mark.long
+def test_a_count_of_pairs_that_wraps_around_to_zero_does_not_pass_for_one_that_fits():
+    camera = flat_camera(2048, 2048)  # 2¹² bins
+    splats = scattered(camera, 2**20, scales=(1e4, 2e4))
+    pairs = Halted("bin", splats, camera).read("pairs", 1, PAIRS)[0]
+    assert (pairs["count"], pairs["coarsening"]) == (2**20, wgsl.constant("frame/footprint", "WHOLE"))
 
 
 @pytest.mark.parametrize("scene", [lambda: (SPLATS, CAMERA), crowd], ids=["whole lists", "cut lists"])

@@ -44,6 +44,13 @@ def test_each_way_of_ranking_sorts(monkeypatch, ballots, barriers, unroll, algor
     check_patterns_and_boundaries(RadixSorter(open_device(), 16, algorithm))
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_the_widest_workgroups_sort(monkeypatch, algorithm):
+    """With fewer keys each than large arrays get, since a CPU adapter has only 32 KiB for a workgroup."""
+    force(monkeypatch, THREADS=512, ROWS=16, KEYS_PER_THREAD=6, BALLOTS=False)
+    check_patterns_and_boundaries(RadixSorter(open_device(), 16, algorithm))
+
+
 @pytest.mark.parametrize("cpu", [True, False])
 @pytest.mark.parametrize("device", [open_device, plain_device])
 def test_each_way_of_scanning_the_blocks_sorts(monkeypatch, device, cpu):
