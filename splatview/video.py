@@ -14,7 +14,8 @@ from .common.files import whole_file
 from .errors import SplatviewError
 from .frame import Frame
 
-H264 = ("libx264", {"crf": "18"})
+# Otherwise, with AVX-512, x264's choices follow uninitialised memory, and the same frames give other bytes.
+H264 = ("libx264", {"crf": "18", "x264-params": "cpu-independent=1"})
 VP9 = ("libvpx-vp9", {"crf": "24", "b": "0", "cpu-used": "4", "row-mt": "1"})
 FORMATS = {".mp4": ("mp4", H264), ".mov": ("mov", H264), ".mkv": ("matroska", H264), ".webm": ("webm", VP9)}
 BT709, LIMITED_RANGE = 1, 1  # FFmpeg's numbers for what players assume of HD video

@@ -1,5 +1,6 @@
 """`splatview render` to a video."""
 
+import ctypes
 import os
 import sys
 from fractions import Fraction
@@ -11,6 +12,7 @@ import pytest
 from camera_files import WRITERS, ring
 
 from splatview.testing import psnr
+from splatview.video import write_video
 
 
 def decoded(path):
@@ -29,6 +31,21 @@ def test_a_video_holds_the_views_in_order(command, draw, folder, name, codec):
     assert facts == (codec, "yuv420p", 24)
     for frame, camera in zip(frames, cameras, strict=True):
         assert psnr(frame, draw(camera)) > 33
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs glibc")
+def test_a_video_does_not_depend_on_what_was_in_memory(draw, folder):
+    """By default x264 reads uninitialised memory, where the CPU has AVX-512."""
+    frames = [draw(camera) for camera in ring(24, width=200, height=120)]
+    libc, perturb, videos = ctypes.CDLL(None), -6, set()
+    try:
+        for filling in 1, 77, 128, 200, 254:
+            libc.mallopt(perturb, filling)
+            write_video(frames, folder / "a.mp4")
+            videos.add((folder / "a.mp4").read_bytes())
+    finally:
+        libc.mallopt(perturb, 0)
+    assert len(videos) == 1
 
 
 @pytest.mark.parametrize(("size", "shape"), [("47x33", (34, 48, 3)), ("1x1", (2, 2, 3))])
