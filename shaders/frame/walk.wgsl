@@ -15,11 +15,7 @@
 const THREADS = 32u;
 const DARKEST = -99.0;  // a power at which nothing shows
 const MOST_UNITS = 60000.0;  // that half precision can sum
-#if ONLY_ELLIPSES
-const STRIDE = 8u;
-#else
 const STRIDE = 4u;
-#endif
 const BLOCKS_ACROSS = TILE / BLOCK;
 // Alpha is computed over MOST_ALPHA, so that its cap is a saturate, which costs nothing.
 const FAINTEST = 1.0 / (255.0 * MOST_ALPHA);
