@@ -136,6 +136,16 @@ def _most_views(drawer: Drawer, camera: Camera, options: Options) -> int:
     return drawer.workspace.most_views(drawer.setup(camera, options.outputs))
 
 
+def _listed_views(drawer: Drawer, camera: Camera, options: Options, left: int) -> int:
+    """How many of the cameras that are left in a list may share the next frame."""
+    pixels = camera.width * camera.height
+    if (most := MOST_STREAMED_PIXELS // pixels) <= 1:
+        return 1
+    most = min(most, _most_views(drawer, camera, options))
+    # Nothing is drawn while the last frame is copied out, so a large one leaves a quarter to another.
+    return left - left // 4 if left <= most and 2 * left * pixels > MOST_STREAMED_PIXELS else most
+
+
 def one(drawer: Drawer, camera: Camera, options: Options) -> Frame:
     options.check_sizes(drawer.checked(camera))
     readback = _start(drawer, camera, options, [_blank(drawer, options, camera)], drawer.rows(camera))
@@ -148,7 +158,8 @@ def many(opened: Callable[[], Drawer], cameras: Iterable[Camera], options: Optio
 
     Quads round differently in a batch, so they take none. An iterator may move things as it goes.
     """
-    batches = isinstance(cameras, Collection) and opened().method_for(options.outputs) == "tiles"
+    listed = len(cameras) if isinstance(cameras, Collection) else 0
+    batches = listed > 1 and opened().method_for(options.outputs) == "tiles"
 
     def kind(camera: Any) -> Any:
         if not isinstance(camera, Camera):
@@ -156,12 +167,14 @@ def many(opened: Callable[[], Drawer], cameras: Iterable[Camera], options: Optio
         return camera.width, camera.height, camera.projection, camera.distortion, camera.near, camera.far
 
     def readbacks() -> Iterator[Readback]:
+        left = listed
         for _, alike in groupby(cameras, kind) if batches else [(None, iter(cameras))]:
             for camera in alike:
                 drawer, group = opened(), [camera]
                 options.check_sizes(drawer.checked(camera))
-                if batches and (most := MOST_STREAMED_PIXELS // (camera.width * camera.height)) > 1:
-                    group += islice(alike, min(most, _most_views(drawer, camera, options)) - 1)
+                if batches:
+                    group += islice(alike, _listed_views(drawer, camera, options, max(left, 1)) - 1)
+                    left -= len(group)
                 rows = drawer.table.seen_from(
                     np.array([c.view for c in group]), np.array([c.K for c in group])
                 )

@@ -23,7 +23,7 @@ from render.scenes import scene
 
 import splatview as sv
 from splatview.gpu import memory
-from splatview.render import buffers
+from splatview.render import buffers, capture
 from splatview.testing import psnr
 
 SMALL = CAMERA.resized(37, 21)
@@ -133,6 +133,24 @@ def test_cut_lists_give_the_same_bytes_in_a_batch_and_in_a_list_of_cameras():
             frame.arrays(), renderer.capture([*cameras, CAMERA][index], depth=True).arrays()
         )
         assert index == 4 or np.array_equal(frame.rgba, batch.rgba[index])
+
+
+@pytest.mark.parametrize(
+    ("count", "frames"), [(4, [4]), (5, [4, 1]), (8, [6, 2]), (9, [8, 1]), (16, [8, 6, 2])]
+)
+def test_a_list_of_cameras_ends_with_a_short_frame(count, frames, monkeypatch):
+    monkeypatch.setattr(capture, "MOST_STREAMED_PIXELS", 8 * SMALL.width * SMALL.height)
+    renderer, seen = sv.Renderer(SCENE, method="tiles"), []
+    cameras = [replace(SMALL, view=SMALL.view @ placement((0.1 * step, 0, 0))) for step in range(count)]
+    wanted, prepare = (
+        [renderer.capture(camera).rgba for camera in cameras],
+        renderer._drawer.workspace.prepare,
+    )
+    monkeypatch.setattr(
+        renderer._drawer.workspace, "prepare", lambda *a: (seen.append(a[0].views), prepare(*a))[1]
+    )
+    np.testing.assert_array_equal([frame.rgba for frame in renderer.capture_many(cameras)], wanted)
+    assert seen == frames
 
 
 def test_a_batch_is_one_frame_and_fills_out_again_in_flat_memory(one_renderer, monkeypatch):
