@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from .scene.instances import checked_tints
 COLOURS = {"uint8": table.COLOUR, "float32": table.FLOAT_COLOUR}
 DEPTHS = {False: (), True: (table.DEPTH,), "expected": (table.DEPTH,), "median": (table.MEDIAN,)}
 MOST_STREAMED_PIXELS = 2**21  # in one frame of capture_many
+MOST_LAST_PIXELS = 2**20
 
 
 @dataclass
@@ -136,14 +138,11 @@ def _most_views(drawer: Drawer, camera: Camera, options: Options) -> int:
     return drawer.workspace.most_views(drawer.setup(camera, options.outputs))
 
 
-def _listed_views(drawer: Drawer, camera: Camera, options: Options, left: int) -> int:
-    """How many of the cameras that are left in a list may share the next frame."""
-    pixels = camera.width * camera.height
-    if (most := MOST_STREAMED_PIXELS // pixels) <= 1:
-        return 1
-    most = min(most, _most_views(drawer, camera, options))
-    # Nothing is drawn while the last frame is copied out, so a large one leaves a quarter to another.
-    return left - left // 4 if left <= most and 2 * left * pixels > MOST_STREAMED_PIXELS else most
+def _next_views(camera: Camera, left: int, most: int) -> int:
+    """Nothing is drawn while the last frame is copied out, so a large one leaves a quarter to another."""
+    if left > most:
+        return most
+    return left - left // 4 if left * camera.width * camera.height > MOST_LAST_PIXELS else left
 
 
 def one(drawer: Drawer, camera: Camera, options: Options) -> Frame:
@@ -158,8 +157,7 @@ def many(opened: Callable[[], Drawer], cameras: Iterable[Camera], options: Optio
 
     Quads round differently in a batch, so they take none. An iterator may move things as it goes.
     """
-    listed = len(cameras) if isinstance(cameras, Collection) else 0
-    batches = listed > 1 and opened().method_for(options.outputs) == "tiles"
+    batches = isinstance(cameras, Collection) and opened().method_for(options.outputs) == "tiles"
 
     def kind(camera: Any) -> Any:
         if not isinstance(camera, Camera):
@@ -167,14 +165,15 @@ def many(opened: Callable[[], Drawer], cameras: Iterable[Camera], options: Optio
         return camera.width, camera.height, camera.projection, camera.distortion, camera.near, camera.far
 
     def readbacks() -> Iterator[Readback]:
-        left = listed
+        left = length_hint(cameras)
         for _, alike in groupby(cameras, kind) if batches else [(None, iter(cameras))]:
             for camera in alike:
                 drawer, group = opened(), [camera]
                 options.check_sizes(drawer.checked(camera))
-                if batches:
-                    group += islice(alike, _listed_views(drawer, camera, options, max(left, 1)) - 1)
-                    left -= len(group)
+                if batches and (most := MOST_STREAMED_PIXELS // (camera.width * camera.height)) > 1:
+                    most = min(most, _most_views(drawer, camera, options))
+                    group += islice(alike, _next_views(camera, max(left, 1), most) - 1)
+                left -= len(group)
                 rows = drawer.table.seen_from(
                     np.array([c.view for c in group]), np.array([c.K for c in group])
                 )
@@ -210,14 +209,16 @@ def batch(
     poses, lenses = poses.reshape(-1, 4, 4), lenses.reshape(-1, 3, 3)
 
     def readbacks() -> Iterator[Readback]:
-        frames = -(-count // _most_views(drawer, camera, options))
-        for part in np.array_split(np.arange(count), frames) if count else ():
+        done, most = 0, _most_views(drawer, camera, options)
+        while done < count:
+            part = done + np.arange(_next_views(camera, count - done, most))
             world = part // (count // leading[0])
             own = (None if settings is None else settings[world] for settings in (moved, tinted))
             rows = drawer.table.seen_from(poses[part], lenses[part], *own)
-            own_rows = slice(part[0] * camera.height, (part[-1] + 1) * camera.height)
+            own_rows = slice(done * camera.height, (done + len(part)) * camera.height)
             into = Frame(**{name: array[own_rows] for name, array in stacked.items()})
-            yield _start(drawer, camera, options, [into], rows, part[0])
+            yield _start(drawer, camera, options, [into], rows, done)
+            done += len(part)
 
     for _ in in_turn(readbacks()):
         pass

@@ -48,7 +48,7 @@ def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeyp
     camera = CAMERA.resized(1001, 700)
     wanted = sv.Renderer(SCENE, method="quads").capture(camera, depth=True)
     monkeypatch.setattr(readback, "PIECE_BYTES", 512)
-    monkeypatch.setattr(readback, "IDLE_BYTES", 512)
+    monkeypatch.setattr(readback, "SHARE_SECONDS", 1e-9)
     monkeypatch.setattr(readback, "LARGEST_BUFFER", largest_buffer)
     for frame in sv.Renderer(SCENE, method="quads").capture_many([camera] * 5, depth=True):
         assert np.array_equal(frame.rgba, wanted.rgba)

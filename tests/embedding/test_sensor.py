@@ -138,8 +138,9 @@ def test_cut_lists_give_the_same_bytes_in_a_batch_and_in_a_list_of_cameras():
 @pytest.mark.parametrize(
     ("count", "frames"), [(4, [4]), (5, [4, 1]), (8, [6, 2]), (9, [8, 1]), (16, [8, 6, 2])]
 )
-def test_a_list_of_cameras_ends_with_a_short_frame(count, frames, monkeypatch):
-    monkeypatch.setattr(capture, "MOST_STREAMED_PIXELS", 8 * SMALL.width * SMALL.height)
+def test_a_batch_and_a_list_of_cameras_end_with_a_short_frame(count, frames, monkeypatch):
+    monkeypatch.setattr(capture, "MOST_LAST_PIXELS", 4 * SMALL.width * SMALL.height)
+    monkeypatch.setattr(buffers.FrameBuffers, "most_views", lambda _: 8)
     renderer, seen = sv.Renderer(SCENE, method="tiles"), []
     cameras = [replace(SMALL, view=SMALL.view @ placement((0.1 * step, 0, 0))) for step in range(count)]
     wanted, prepare = (
@@ -150,7 +151,8 @@ def test_a_list_of_cameras_ends_with_a_short_frame(count, frames, monkeypatch):
         renderer._drawer.workspace, "prepare", lambda *a: (seen.append(a[0].views), prepare(*a))[1]
     )
     np.testing.assert_array_equal([frame.rgba for frame in renderer.capture_many(cameras)], wanted)
-    assert seen == frames
+    np.testing.assert_array_equal(renderer.capture_batch(SMALL, [each.view for each in cameras]).rgba, wanted)
+    assert seen == 2 * frames
 
 
 def test_a_batch_is_one_frame_and_fills_out_again_in_flat_memory(one_renderer, monkeypatch):

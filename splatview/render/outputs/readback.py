@@ -1,6 +1,7 @@
 """Drawing into NumPy arrays, with drawing, read-back and copying overlapped."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -25,8 +26,10 @@ COPYING = 4  # frames on their way from mapped memory to arrays
 COPY_THREADS = min(os.cpu_count() or 1, 8)
 COPIERS = Helpers(COPY_THREADS)  # it starts no thread before its first job
 PIECE_BYTES = 2**21  # the least that is worth a thread
-IDLE_BYTES = 2**22  # likewise, where the caller has nothing else to do
+SHARE_SECONDS = 5e-4  # likewise for a caller that waits for it: waking a thread takes nearly as long
 LARGEST_BUFFER = 2**30
+
+Piece = tuple[NDArray[Any], NDArray[Any]]  # rows of an array, and their source
 
 
 class Band(NamedTuple):
@@ -54,8 +57,14 @@ def _bands(setup: FrameSetup, limit: int) -> tuple[list[Band], list[int]]:
     return bands, sizes
 
 
+def _bytes_in(pieces: list[Piece]) -> int:
+    return sum(rows.nbytes for rows, _ in pieces)
+
+
 class Readback:
     """One frame on its way from the GPU, to Frames that share its rows. It may be dropped at any point."""
+
+    seconds_a_byte = 0.0  # of a caller's latest copy; hosts differ threefold
 
     def __init__(
         self, workspace: Workspace, setup: FrameSetup, inputs: FrameInputs, rows: bytes, into: list[Frame]
@@ -96,15 +105,18 @@ class Readback:
             self._submit()
             mapped = self.download.wait()
         pieces = [piece for band in self._bands for piece in self._pieces(band, mapped[band.buffer])]
-        size = sum(rows.nbytes for rows, _ in pieces)
-        threads = max(1, min(COPY_THREADS, size // (IDLE_BYTES if idle else PIECE_BYTES)))
+        size = _bytes_in(pieces)
+        waking_pays = int(size * Readback.seconds_a_byte / SHARE_SECONDS) if idle else COPY_THREADS
+        threads = max(1, min(COPY_THREADS, size // PIECE_BYTES, waking_pays))
         shares = [pieces[first::threads] for first in range(threads)]
         own = shares.pop(0) if idle or threads == 1 else []
         self._copies = [COPIERS.submit(self._copy, share) for share in shares]
+        start = time.perf_counter()
         self._copy(own)
+        if _bytes_in(own) >= PIECE_BYTES // 2:
+            Readback.seconds_a_byte = (time.perf_counter() - start) / _bytes_in(own)
 
-    def _pieces(self, band: Band, mapped: memoryview) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-        """Rows of the arrays, each with its source."""
+    def _pieces(self, band: Band, mapped: memoryview) -> Iterator[Piece]:
         width, height, output = self._setup.size[0], len(self._into[0].rgba), band.output
         shape = band.rows.stop - band.rows.start, width, *output.channels
         strides = band.stride, memory.texel_bytes(output.format), output.dtype.itemsize
@@ -116,7 +128,7 @@ class Readback:
             yield getattr(self._into[view], output.field)[top : top + count], source[done : done + count]
             done += count
 
-    def _copy(self, pieces: list[tuple[NDArray[Any], NDArray[Any]]]) -> None:
+    def _copy(self, pieces: list[Piece]) -> None:
         """It makes no GPU call, so any thread may do it. Through self, it keeps the mapping alive."""
         for rows, source in pieces:
             rows[:] = source
