@@ -52,7 +52,9 @@ def test_surface_outputs_and_normals_are_the_oracle_s_in_whole_and_cut_lists(nam
     assert frame.index.dtype == frame.instance.dtype == np.int32
     np.testing.assert_allclose(frame.depth[same], picture.median[same], rtol=1e-5)
     assert np.quantile(np.abs(frame.normals - picture.normals), 0.99) < 0.01
-    assert not frame.normals[picture.alpha == 0].any()
+    # In half precision, a splat at the very cutoff of 1/255 may show where the oracle drops it.
+    np.testing.assert_array_equal(frame.normals.any(axis=-1), frame.rgba[..., 3] > 0)
+    assert frame.rgba[picture.alpha == 0, 3].max(initial=0) <= 1
 
 
 def test_normals_and_expected_depth_come_from_either_method_and_leave_the_colour_alone(any_renderer):
