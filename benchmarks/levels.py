@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import street
-from harness import Loop, gpu_bytes, grid_offsets, print_table, repeated
+from harness import Loop, gpu_bytes, grid_offsets, print_table, repeated, wall_ms
 
 import splatview as sv
 from splatview.io.scenes import sog_writer
@@ -98,9 +98,9 @@ def walk(tree, scale):
         return 1000 * np.array(times), loop.camera, loop.image()
 
     paces = {"Back to back": walked(0, 0, 2), "At 60 Hz": walked(SECONDS, 1 / 60, 0)}
-    gpu_ms = sum(
-        ms for stage, ms in renderer.stats(math.ceil(50 * scale**2)).stage_ms.items() if stage != "composite"
-    )
+    frames = math.ceil(50 * scale**2)
+    wall_ms(loop.frame, loop.wait, frames)  # the GPU was mostly idle at 60 Hz, and its clock may be low
+    gpu_ms = sum(ms for stage, ms in renderer.stats(frames).stage_ms.items() if stage != "composite")
     gpu, host = gpu_bytes(), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
     renderer.budget *= 2  # for the pictures to compare with
@@ -122,7 +122,7 @@ def walk(tree, scale):
             *high, times.max()
         )
         rows[f"{pace}: frames; the last one's dB"] = f"{len(times):,}; {score(image, camera):.1f}"
-    rows["The GPU's time in the last frame, ms"] = f"{gpu_ms:.2f}"
+    rows["The GPU's time in the last view, ms"] = f"{gpu_ms:.2f}"
     return rows | {"GPU memory, MB": f"{gpu / 1e6:,.0f}", "Peak host memory, MB": f"{host / 1e6:,.0f}"}
 
 
