@@ -1,6 +1,6 @@
 """Time splatview beside gsplat on the benchmark views, and compare their images.
 
-python benchmarks/rendering.py SHARED_FOLDER [--no-gsplat] [--method M] [--kernel K] [--json FILE]
+PYTHONPATH=tests python benchmarks/rendering.py SHARED [--no-gsplat] [--method M] [--kernel K] [--json FILE]
 """
 
 import argparse
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from deep_street import street
 from harness import (
     FRAMES,
     Loop,
@@ -27,6 +26,8 @@ from numpy.typing import NDArray
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support.render.deep_street import street
 
 
 def run_gsplat(splats: sv.Splats, camera: sv.Camera, frames: int) -> tuple[float, NDArray[np.uint8]]:

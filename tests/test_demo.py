@@ -3,11 +3,11 @@
 import subprocess
 import sys
 
-from support import ROOT
-
 import splatview as sv
 from splatview.demo import load_demo
 from splatview.testing import psnr
+
+from support.shared import ROOT
 
 
 def test_the_demo_is_small_and_is_what_the_script_makes(tmp_path):

@@ -7,10 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT
 
 import splatview as sv
 from splatview.demo import load_demo
+
+from support.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CALL_TESTS = (

@@ -1,6 +1,6 @@
 """What an import costs. `lint-imports` checks which way imports point."""
 
-from devices import run_python
+from support.devices import run_python
 
 
 def test_the_sort_loads_no_file_format_and_no_window_system():

@@ -5,10 +5,11 @@ import weakref
 
 import numpy as np
 import pytest
-from render.scenes import CAMERA, cloud
 
 import splatview as sv
 from splatview.common import recycling
+
+from support.render.scenes import CAMERA, cloud
 
 BYTE = np.dtype(np.uint8)
 HOLDERS = {

@@ -5,10 +5,11 @@ from dataclasses import FrozenInstanceError, replace
 
 import numpy as np
 import pytest
-from scene_checks import assert_same, random_scene, strict
-from scene_writers import C0, params
 
 import splatview as sv
+
+from support.scene_checks import assert_same, random_scene, strict
+from support.scene_writers import C0, params
 
 pytestmark = strict
 

@@ -5,9 +5,10 @@ import warnings
 import numpy as np
 import pycolmap
 import pytest
-from camera_files import assert_same_cameras, colmap_model, ring, write_colmap
 
 import splatview as sv
+
+from support.camera_files import assert_same_cameras, colmap_model, ring, write_colmap
 
 KINDS = ["text", "binary"]
 MODELS = [name for name in pycolmap.CameraModelId.__members__ if name not in ("INVALID", "EQUIRECTANGULAR")]

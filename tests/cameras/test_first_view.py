@@ -4,15 +4,16 @@ from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
-import places as p
 import pytest
 from scipy.spatial.transform import Rotation
-from support import ROOT, SHARED, needs_shared
 
 import splatview as sv
 from splatview.camera.framing import sample_of, sees_scene
 from splatview.cli.first_view import first_view
 from splatview.paths import orbit
+
+from support import places as p
+from support.shared import ROOT, SHARED, needs_shared
 
 # Where the first release, a01a134, stood.
 RELEASED = {

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from camera_files import ring
-from support import SHARED, needs_shared
 
 import splatview as sv
 from splatview.camera.framing import focus_point, sample_of, sees_scene, up_of
 from splatview.paths import orbit
+
+from support.camera_files import ring
+from support.shared import SHARED, needs_shared
 
 RANDOM = np.random.default_rng(3)
 BOX = RANDOM.uniform(-1, 1, (4000, 3))

@@ -6,7 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from camera_files import (
+from PIL import Image
+
+import splatview as sv
+
+from support.camera_files import (
     WRITERS,
     assert_same_cameras,
     blender_document,
@@ -16,10 +20,7 @@ from camera_files import (
     transforms_document,
     write_json,
 )
-from PIL import Image
-from support import SHARED, needs_shared
-
-import splatview as sv
+from support.shared import SHARED, needs_shared
 
 DOCUMENTS = [inria_document, transforms_document, path_document]
 REAL = SHARED / "formats/cameras"

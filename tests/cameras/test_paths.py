@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from camera_files import assert_same_cameras, ring
 
 import splatview as sv
 from splatview.paths import interpolate, orbit
+
+from support.camera_files import assert_same_cameras, ring
 
 
 def positions(cameras):

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from camera_files import WRITERS, assert_same_cameras, ring, transforms_document, write_json
-from support import SHARED, needs_shared
 
 import splatview as sv
+
+from support.camera_files import WRITERS, assert_same_cameras, ring, transforms_document, write_json
+from support.shared import SHARED, needs_shared
 
 MOVE = np.array([[0, -0.6, 0.8, 5], [1, 0, 0, -2], [0, 0.8, 0.6, 1], [0, 0, 0, 1]])
 SCALE = 0.25

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from camera_files import ring
 
 import splatview as sv
 from splatview.batch import MOST_WRITERS, file_stems, is_written, write_frames
+
+from support.camera_files import ring
 
 CAMERA = ring(1)[0]
 

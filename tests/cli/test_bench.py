@@ -3,10 +3,11 @@
 import json
 
 import pytest
-from devices import edit_shader, new_device
 
 from splatview.cli import bench, selfcheck
 from splatview.render import first_use
+
+from support.devices import edit_shader, new_device
 
 
 @pytest.fixture(autouse=True)

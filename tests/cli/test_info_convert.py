@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scene_writers import ply, ply_columns
-from support import SHARED, needs_shared
 
 import splatview as sv
 from splatview.cli import messages, selfcheck
+
+from support.scene_writers import ply, ply_columns
+from support.shared import SHARED, needs_shared
 
 
 def test_info_describes_a_file(command, splats):

@@ -9,11 +9,12 @@ import sysconfig
 import venv
 
 import pytest
-from support import ROOT
 
 import splatview as sv
 from splatview.demo import load_demo
 from splatview.testing import psnr
+
+from support.shared import ROOT
 
 # No index and no build isolation, so that nothing is downloaded.
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]

@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from camera_files import WRITERS, ring, write_json
 from PIL import Image
 
 import splatview as sv
 from splatview.render.drawer import Drawer
 from splatview.testing import psnr
+
+from support.camera_files import WRITERS, ring, write_json
 
 SAME = 55
 RENDER = "render scene.ply --cameras cameras.json -o out"

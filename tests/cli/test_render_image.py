@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from camera_files import WRITERS, ring
 from PIL import Image
-from support import SHARED, camera_of, needs_shared, reference_views
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support.camera_files import WRITERS, ring
+from support.shared import SHARED, camera_of, needs_shared, reference_views
 
 SAME = 55  # dB; a trip through PLY or JSON moves the last bit of a few values
 SMALL = "--size 48x32"

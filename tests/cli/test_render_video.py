@@ -9,10 +9,11 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from camera_files import WRITERS, ring
 
 from splatview.testing import psnr
 from splatview.video import write_video
+
+from support.camera_files import WRITERS, ring
 
 
 def decoded(path):

@@ -8,12 +8,13 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from run_folders import gsplat_run, inria_run, nerfstudio_run, put, scene, views
-from support import SHARED, needs_shared
 
 import splatview as sv
 from splatview.testing import psnr
 from splatview.viewer.scene_files import read_source, stamp_of
+
+from support.run_folders import gsplat_run, inria_run, nerfstudio_run, put, scene, views
+from support.shared import SHARED, needs_shared
 
 SAME = 55
 FAULTS = SHARED / "faults"

@@ -5,9 +5,10 @@ from argparse import ArgumentTypeError
 
 import numpy as np
 import pytest
-from camera_files import WRITERS, ring
 
 from splatview.cli import values
+
+from support.camera_files import WRITERS, ring
 
 
 @pytest.mark.parametrize("name", ["", "render", "eval", "info", "convert"])

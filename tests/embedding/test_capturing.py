@@ -8,13 +8,22 @@ import resource
 import threading
 
 import numpy as np
-import oracle
 import pytest
-from embedding.hosting import BACKGROUND, CAMERA, SCENE, SIDE_CAMERA, assert_close, expected, placement
 from PIL import Image
 
 import splatview as sv
 from splatview.render.outputs import readback
+
+from support import oracle
+from support.embedding.hosting import (
+    BACKGROUND,
+    CAMERA,
+    SCENE,
+    SIDE_CAMERA,
+    assert_close,
+    expected,
+    placement,
+)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])

@@ -3,10 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
-from devices import submit
-from embedding.hosting import (
+
+import splatview as sv
+from splatview.gpu.shaders import per_device
+from splatview.testing import psnr
+
+from support import oracle
+from support.devices import submit
+from support.embedding.hosting import (
     CAMERA,
     HEIGHT,
     SCENE,
@@ -19,10 +24,6 @@ from embedding.hosting import (
     expected,
     texture,
 )
-
-import splatview as sv
-from splatview.gpu.shaders import per_device
-from splatview.testing import psnr
 
 VIEW = np.diag([1, -1, -1, 1]) @ CAMERA.view
 DEPTH_USAGE = "RENDER_ATTACHMENT|TEXTURE_BINDING"

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
-from devices import limited_device
-from embedding.hosting import CAMERA, SCENE, assert_close, assert_shows, cloud, expected, placement
 
 import splatview as sv
 from splatview.render.scene import pages
 from splatview.testing import psnr
+
+from support import oracle
+from support.devices import limited_device
+from support.embedding.hosting import CAMERA, SCENE, assert_close, assert_shows, cloud, expected, placement
 
 SHINY = cloud(degree=3, seed=1)
 TURN = 0.8, 0.1, 0.5, -0.3

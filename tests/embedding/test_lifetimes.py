@@ -3,10 +3,14 @@
 import gc
 
 import numpy as np
-import oracle
 import pytest
 import wgpu
-from embedding.hosting import (
+
+import splatview as sv
+from splatview.gpu import memory
+
+from support import oracle
+from support.embedding.hosting import (
     CAMERA,
     SCENE,
     STORAGE,
@@ -17,9 +21,6 @@ from embedding.hosting import (
     placement,
     texture,
 )
-
-import splatview as sv
-from splatview.gpu import memory
 
 
 def live_objects(device):

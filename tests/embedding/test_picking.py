@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
-from devices import plain_device
-from embedding.hosting import CAMERA, HEIGHT, SCENE, WIDTH, balls, cloud, expected, placement
 
 import splatview as sv
 from splatview.render.scene import pages
+
+from support import oracle
+from support.devices import plain_device
+from support.embedding.hosting import CAMERA, HEIGHT, SCENE, WIDTH, balls, cloud, expected, placement
 
 LENSES = {
     "perspective": CAMERA,

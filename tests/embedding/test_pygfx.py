@@ -3,11 +3,12 @@
 import numpy as np
 import pygfx as gfx
 import pytest
-from embedding.hosting import HEIGHT, SCENE, SIZE, WIDTH, assert_among_boxes, balls, cloud, placement
 from rendercanvas.offscreen import RenderCanvas
 
 import splatview as sv
 from splatview.pygfx import SplatObject, SplatPass
+
+from support.embedding.hosting import HEIGHT, SCENE, SIZE, WIDTH, assert_among_boxes, balls, cloud, placement
 
 BOX = placement((0.1, 0, 0.1), (0.9, 0.2, 0.3, 0), 0.55)
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from embedding.hosting import CAMERA, STORAGE, cloud, draw, placement, texture
 
 import splatview as sv
+
+from support.embedding.hosting import CAMERA, STORAGE, cloud, draw, placement, texture
 
 SCENES = [cloud(count, degree, seed=count) for count, degree in [(0, 0), (5, 1), (40, 0), (256, 0), (300, 1)]]
 SIZES = (1, 1), (17, 9), (24, 16), (40, 33)

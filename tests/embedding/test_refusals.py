@@ -4,10 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from devices import plain_device
-from embedding.hosting import CAMERA, HEIGHT, SCENE, SIZE, WIDTH, assert_close, expected, pixels, texture
 
 import splatview as sv
+
+from support.devices import plain_device
+from support.embedding.hosting import (
+    CAMERA,
+    HEIGHT,
+    SCENE,
+    SIZE,
+    WIDTH,
+    assert_close,
+    expected,
+    pixels,
+    texture,
+)
 
 
 def depth(device, format="depth32float", usage="RENDER_ATTACHMENT|TEXTURE_BINDING", **options):

@@ -17,9 +17,16 @@ import numpy as np
 import pygfx as gfx
 import pytest
 import wgpu
-from calls import native_calls
-from devices import buffer_of, new_device, run_python, submit, words_in
-from embedding.hosting import (
+
+import splatview as sv
+from splatview.gpu import memory
+from splatview.pygfx import SplatObject, SplatPass
+from splatview.render.scene import instances, pages
+from splatview.sort import PrefixSum, RadixSorter, sort_arrays
+
+from support.calls import native_calls
+from support.devices import buffer_of, new_device, run_python, submit, words_in
+from support.embedding.hosting import (
     CAMERA,
     SCENE,
     SIDE_CAMERA,
@@ -31,13 +38,7 @@ from embedding.hosting import (
     placement,
     texture,
 )
-from run_folders import inria_run
-
-import splatview as sv
-from splatview.gpu import memory
-from splatview.pygfx import SplatObject, SplatPass
-from splatview.render.scene import instances, pages
-from splatview.sort import PrefixSum, RadixSorter, sort_arrays
+from support.run_folders import inria_run
 
 KEYS = np.array([3, 1, 2, 0], np.uint32)
 SPECK = CAMERA.resized(12, 8)
@@ -243,7 +244,7 @@ def test_an_encoder_that_is_finished_or_in_a_pass_is_an_exception(renderer, mist
 
 
 def test_real_interrupts_at_random_moments_leave_the_renderer_working():
-    assert run_python("from embedding import interrupts; interrupts.main()") == "survived\n"
+    assert run_python("from support.embedding import interrupts; interrupts.main()") == "survived\n"
 
 
 def interrupt_at(step, module, action):
@@ -333,7 +334,7 @@ def test_plain_values_take_no_attribute_at_all(one_renderer):
 def test_a_render_thread_may_outlive_the_main_thread():
     code = """
 import threading, splatview as sv
-from embedding.hosting import CAMERA, cloud
+from support.embedding.hosting import CAMERA, cloud
 def draw():
     threading.main_thread().join()
     print(sv.Renderer(cloud(20)).capture(CAMERA.resized(1024, 1024), depth=True).alpha.max())

@@ -4,10 +4,16 @@ import gc
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
 import wgpu
-from embedding.hosting import (
+
+import splatview as sv
+from splatview.gpu import memory
+from splatview.render import buffers, capture
+from splatview.testing import psnr
+
+from support import oracle
+from support.embedding.hosting import (
     CAMERA,
     HEIGHT,
     SCENE,
@@ -19,12 +25,7 @@ from embedding.hosting import (
     placement,
     texture,
 )
-from render.scenes import scene
-
-import splatview as sv
-from splatview.gpu import memory
-from splatview.render import buffers, capture
-from splatview.testing import psnr
+from support.render.scenes import scene
 
 SMALL = CAMERA.resized(37, 21)
 RANDOM = np.random.default_rng(0)

@@ -1,10 +1,14 @@
 """encode puts the right values on every kind of target."""
 
 import numpy as np
-import oracle
 import pytest
-from devices import plain_device, submit
-from embedding.hosting import (
+
+import splatview as sv
+from splatview.gpu import native
+
+from support import oracle
+from support.devices import plain_device, submit
+from support.embedding.hosting import (
     BACKGROUND,
     CAMERA,
     HEIGHT,
@@ -22,9 +26,6 @@ from embedding.hosting import (
     to_linear,
     to_srgb,
 )
-
-import splatview as sv
-from splatview.gpu import native
 
 FORMATS = ["rgba8unorm", "rgba8unorm-srgb", "bgra8unorm", "bgra8unorm-srgb", "rgba16float", "rgb10a2unorm"]
 

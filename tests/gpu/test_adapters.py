@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 import wgpu
-from devices import NO_VULKAN, new_device, run_python
 
 import splatview as sv
 from splatview.gpu import adapters, describe, open_device
+
+from support.devices import NO_VULKAN, new_device, run_python
 
 module = importlib.import_module("splatview.gpu.adapters")
 

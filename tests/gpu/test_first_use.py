@@ -4,15 +4,16 @@ import pickle
 
 import pytest
 import wgpu
-from devices import DISCRETE, assert_no_fallback, disguised, edit_shader, new_device, run_python
-from render.checks import check_scenes
-from sort.checks import check_sort
 
 import splatview as sv
 from splatview.gpu import trust
 from splatview.render import first_use
 from splatview.sort import RadixSorter
 from splatview.sort.check import trying_keys
+
+from support.devices import DISCRETE, assert_no_fallback, disguised, edit_shader, new_device, run_python
+from support.render.checks import check_scenes
+from support.sort.checks import check_sort
 
 NO_SORT = "sort/keys", "const BLOCK =", "const BLOCK :="
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from devices import limited_device, submit, words_in
 
 import splatview as sv
 from splatview.gpu import memory, native, open_device
+
+from support.devices import limited_device, submit, words_in
 
 
 def test_writes_in_one_encoder_land_in_their_order():

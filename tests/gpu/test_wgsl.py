@@ -4,10 +4,11 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-from devices import buffer_of, submit, words_in
 
 from splatview.gpu import native, open_device, wgsl
 from splatview.gpu.shaders import Compiler
+
+from support.devices import buffer_of, submit, words_in
 
 MIXED = """
 struct Mixed {

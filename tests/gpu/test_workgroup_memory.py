@@ -4,16 +4,17 @@ import itertools
 import re
 
 import pytest
-from devices import NVIDIA, buffer_of, disguised, new_device
-from render.checks import target_for
-from render.scenes import CAMERA, cloud
-from support import ROOT
 
 import splatview as sv
 from splatview.gpu import wgsl
 from splatview.gpu.shaders import ceil_div, compiler
 from splatview.sort import RadixSorter, tuning
 from splatview.sort.passes import SortMemory, SortPasses
+
+from support.devices import NVIDIA, buffer_of, disguised, new_device
+from support.render.checks import target_for
+from support.render.scenes import CAMERA, cloud
+from support.shared import ROOT
 
 FUNCTIONS = {"select": lambda no, yes, which: yes if which else no, "ceil_div": ceil_div}
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene_checks import allocating_at_most, assert_refused, assert_same, put, random_scene, strict
-from scene_writers import C0, View, checkpoint, params, zipped
-from support import SHARED, needs_shared
 
 import splatview as sv
+
+from support.scene_checks import allocating_at_most, assert_refused, assert_same, put, random_scene, strict
+from support.scene_writers import C0, View, checkpoint, params, zipped
+from support.shared import SHARED, needs_shared
 
 pytestmark = strict
 

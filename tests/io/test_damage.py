@@ -8,10 +8,11 @@ import random
 import re
 
 import pytest
-import scene_writers as write
-from scene_checks import put, random_scene
 
 import splatview as sv
+
+from support import scene_writers as write
+from support.scene_checks import put, random_scene
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::UserWarning")
 

@@ -5,10 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene_checks import allocating_at_most, assert_refused, assert_same, joined, put, random_scene, strict
-from scene_writers import Gltf, rgba, side_by_side, spz
 
 import splatview as sv
+
+from support.scene_checks import (
+    allocating_at_most,
+    assert_refused,
+    assert_same,
+    joined,
+    put,
+    random_scene,
+    strict,
+)
+from support.scene_writers import Gltf, rgba, side_by_side, spz
 
 pytestmark = strict
 

@@ -9,13 +9,14 @@ import sys
 
 import numpy as np
 import pytest
-import scene_writers as write
 import zstandard
 from PIL import Image
-from scene_checks import assert_refused, edited, put, random_scene, strict
 
 import splatview as sv
 from splatview.io.scenes import request
+
+from support import scene_writers as write
+from support.scene_checks import assert_refused, edited, put, random_scene, strict
 
 pytestmark = strict
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene_checks import assert_same, put, random_scene, strict
-from scene_writers import Gltf, ply, ply_columns
-from support import SHARED, needs_shared
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support.scene_checks import assert_same, put, random_scene, strict
+from support.scene_writers import Gltf, ply, ply_columns
+from support.shared import SHARED, needs_shared
 
 pytestmark = strict
 

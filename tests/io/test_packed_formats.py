@@ -6,10 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import scene_writers as write
-from scene_checks import allocating_at_most, assert_refused, assert_same, joined, put, random_scene, strict
 
 import splatview as sv
+
+from support import scene_writers as write
+from support.scene_checks import (
+    allocating_at_most,
+    assert_refused,
+    assert_same,
+    joined,
+    put,
+    random_scene,
+    strict,
+)
 
 pytestmark = strict
 

@@ -4,11 +4,12 @@ import gzip
 import os
 
 import pytest
-import scene_writers as write
-from scene_checks import assert_refused, assert_same, edited, put, random_scene, strict
 
 import splatview as sv
 from splatview.io import format_of, resolve
+
+from support import scene_writers as write
+from support.scene_checks import assert_refused, assert_same, edited, put, random_scene, strict
 
 pytestmark = strict
 

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene_checks import allocating_at_most, assert_refused, assert_same, put, random_scene, strict
-from scene_writers import C0, ply, ply_columns
 
 import splatview as sv
+
+from support.scene_checks import allocating_at_most, assert_refused, assert_same, put, random_scene, strict
+from support.scene_writers import C0, ply, ply_columns
 
 pytestmark = strict
 

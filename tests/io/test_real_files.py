@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene_checks import allocating_at_most, assert_refused, assert_same, strict
-from support import SHARED, needs_shared
 
 import splatview as sv
+
+from support.scene_checks import allocating_at_most, assert_refused, assert_same, strict
+from support.shared import SHARED, needs_shared
 
 pytestmark = [needs_shared, strict]
 

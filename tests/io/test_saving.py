@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene_checks import assert_same, put, random_scene, strict
-from scene_writers import ply, ply_columns
 
 import splatview as sv
 from splatview.common.files import whole_file
+
+from support.scene_checks import assert_same, put, random_scene, strict
+from support.scene_writers import ply, ply_columns
 
 pytestmark = strict
 

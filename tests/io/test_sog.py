@@ -6,7 +6,10 @@ import zipfile
 
 import numpy as np
 import pytest
-from scene_checks import (
+
+import splatview as sv
+
+from support.scene_checks import (
     allocating_at_most,
     assert_refused,
     assert_same,
@@ -16,9 +19,7 @@ from scene_checks import (
     random_scene,
     strict,
 )
-from scene_writers import image, sog, zipped
-
-import splatview as sv
+from support.scene_writers import image, sog, zipped
 
 pytestmark = strict
 

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
-from scene_checks import assert_same, joined, put, random_scene, strict
-from scene_writers import Gltf
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support import oracle
+from support.scene_checks import assert_same, joined, put, random_scene, strict
+from support.scene_writers import Gltf
 
 pytestmark = strict
 

@@ -5,15 +5,16 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
-from scene_checks import assert_same, random_scene, strict
-from support import ROOT, SHARED, needs_shared
 
 import splatview as sv
 from splatview.io.scenes import sog_writer
 from splatview.io.scenes.progress import Progress
 from splatview.io.scenes.quantising import palette
+
+from support import oracle
+from support.scene_checks import assert_same, random_scene, strict
+from support.shared import ROOT, SHARED, needs_shared
 
 pytestmark = strict
 

@@ -1,10 +1,11 @@
 import shutil
 
 import pytest
-from levels.roads import road
 
 import splatview as sv
 from splatview.io.scenes import streamed_sog_writer
+
+from support.levels.roads import road
 
 
 @pytest.fixture(scope="session")

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
-from embedding.hosting import assert_close, cloud, placement
-from levels.roads import camera_at, drawn, from_above, road
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support import oracle
+from support.embedding.hosting import assert_close, cloud, placement
+from support.levels.roads import camera_at, drawn, from_above, road
 
 
 def centres(renderer):

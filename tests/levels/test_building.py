@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from levels.roads import road
-from scene_checks import allocating_at_most, assert_same, random_scene
-from support import SHARED, needs_shared
 
 import splatview as sv
 from splatview.levels import build
 from splatview.splats.rotations import rotations_of
 from splatview.testing import psnr
+
+from support.levels.roads import road
+from support.scene_checks import allocating_at_most, assert_same, random_scene
+from support.shared import SHARED, needs_shared
 
 
 def in_order(splats):

@@ -6,14 +6,15 @@ from argparse import ArgumentTypeError
 
 import numpy as np
 import pytest
-from levels.roads import camera_at, road
 from PIL import Image
 from rendercanvas.offscreen import OffscreenRenderCanvas
-from viewer.driving import User, alike
 
 import splatview as sv
 from splatview.cli import info, main, values, view
 from splatview.viewer import edits, scene_files
+
+from support.levels.roads import camera_at, road
+from support.viewer.driving import User, alike
 
 
 @pytest.fixture(autouse=True)

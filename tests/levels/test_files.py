@@ -8,13 +8,14 @@ import subprocess
 
 import numpy as np
 import pytest
-from levels.roads import camera_at, edit_tree, leaves_of, road
-from scene_checks import assert_same, edited, put, random_scene
-from scene_writers import sog
-from support import ROOT
 
 import splatview as sv
 from splatview.io.scenes import sog_images, sog_writer
+
+from support.levels.roads import camera_at, edit_tree, leaves_of, road
+from support.scene_checks import assert_same, edited, put, random_scene
+from support.scene_writers import sog
+from support.shared import ROOT
 
 
 def test_each_level_reads_back_in_order(levels, saved):

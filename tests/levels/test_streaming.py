@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from embedding.hosting import pixels, texture
-from levels.roads import camera_at, drawn, encoded, from_above, road, until_loaded
 
 import splatview as sv
 from splatview.render.scene import loader, pages, selection, stream
 from splatview.testing import psnr
+
+from support.embedding.hosting import pixels, texture
+from support.levels.roads import camera_at, drawn, encoded, from_above, road, until_loaded
 
 
 class Gate:

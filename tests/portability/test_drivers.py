@@ -1,10 +1,11 @@
 """The sort and frames on lavapipe at each subgroup width, on SwiftShader, on GL, and with bounds checks."""
 
 import pytest
-from portability.drivers import call_on
-from portability.jobs import sort_everything
-from render.checks import METHODS, both_methods, check_scenes, check_views
-from support import needs_shared, reference_views
+
+from support.portability.drivers import call_on
+from support.portability.jobs import sort_everything
+from support.render.checks import METHODS, both_methods, check_scenes, check_views
+from support.shared import needs_shared, reference_views
 
 
 @pytest.mark.parametrize("driver", [4, 8, 16, "swiftshader", "gl"])

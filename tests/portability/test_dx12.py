@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from portability import jobs
-from portability.commands import render_reference, run
-from render.checks import assert_close, assert_depth
-from render.scenes import cloud
-from support import ROOT, SHARED, needs_shared
 
 from splatview.gpu import open_device
+
+from support.portability import jobs
+from support.portability.commands import render_reference, run
+from support.render.checks import assert_close, assert_depth
+from support.render.scenes import cloud
+from support.shared import ROOT, SHARED, needs_shared
 
 pytestmark = [needs_shared, pytest.mark.xdist_group("wine")]
 
@@ -20,9 +21,8 @@ def python():
 
 
 def test_the_sort_is_right_and_tiles_match_linux(python, tmp_path):
-    code = (
-        f"import sys; sys.path.append({str(ROOT / 'tests')!r}); import portability.jobs as j; j.on_dx12('f')"
-    )
+    find_support = f"import sys; sys.path.append({str(ROOT / 'tests')!r})"
+    code = f"{find_support}; from support.portability import jobs; jobs.on_dx12('f')"
     run(python, "-c", code, cwd=tmp_path)
     found = np.load(tmp_path / "f.npz")
     for name, linux in jobs.frames(open_device()):

@@ -4,15 +4,16 @@ import re
 from pathlib import Path
 
 import pytest
-from devices import APPLE, DISCRETE, NVIDIA, assert_no_fallback, disguised, edit_shader, new_device
-from portability.jobs import demo_from_close_by, depth_keys, sort_depths
-from sort.checks import block_size, check_sort, random_words
-from support import ROOT
 
 import splatview as sv
 from splatview.gpu import shaders, trust, wgsl
 from splatview.sort import RadixSorter, radix
 from splatview.testing import psnr
+
+from support.devices import APPLE, DISCRETE, NVIDIA, assert_no_fallback, disguised, edit_shader, new_device
+from support.portability.jobs import demo_from_close_by, depth_keys, sort_depths
+from support.shared import ROOT
+from support.sort.checks import block_size, check_sort, random_words
 
 IMITATION = Path(__file__).with_name("imitation.wgsl").read_text()
 GPUS = {"apple": (32, APPLE), "nvidia": (32, NVIDIA), "amd": (64, DISCRETE)}

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from devices import APPLE, disguised, new_device
-from portability.variants import noting_shaders, variants
-from render.scenes import CAMERA, cloud
 
 import splatview as sv
+
+from support.devices import APPLE, disguised, new_device
+from support.portability.variants import noting_shaders, variants
+from support.render.scenes import CAMERA, cloud
 
 
 @pytest.mark.parametrize("name", ["Apple M1", "AMD Radeon Pro 5500M", "Intel(R) Iris(TM) Plus Graphics"])

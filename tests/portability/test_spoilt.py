@@ -4,8 +4,9 @@ import shutil
 import sys
 
 import pytest
-from portability.commands import render_reference
-from support import ROOT, needs_shared
+
+from support.portability.commands import render_reference
+from support.shared import ROOT, needs_shared
 
 VOTES = "subgroupBallot(vote)"
 SPOILINGS = {

@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
-from portability.commands import run
-from portability.variants import DEVICES, variants
-from support import ROOT
+
+from support.portability.commands import run
+from support.portability.variants import DEVICES, variants
+from support.shared import ROOT
 
 NAGA = ROOT / ".venv/naga/node_modules/naga-wasm"
 FILES = sorted(ROOT.glob("shaders/*/*.wgsl"))

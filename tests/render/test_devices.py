@@ -6,17 +6,25 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import oracle
 import pytest
 import wgpu
-from devices import edit_shader, limited_device, new_device, plain_device
-from render.checks import METHODS, assert_depth, assert_scene_depth, assert_shows, both_methods, check_scenes
-from render.scenes import BACKGROUND, CAMERA, cloud, flat_camera, scattered, scene, seen_at
 
 import splatview as sv
 from splatview.gpu import open_device, shaders, trust
 from splatview.gpu.adapters import is_cpu
 from splatview.sort import tuning
+
+from support import oracle
+from support.devices import edit_shader, limited_device, new_device, plain_device
+from support.render.checks import (
+    METHODS,
+    assert_depth,
+    assert_scene_depth,
+    assert_shows,
+    both_methods,
+    check_scenes,
+)
+from support.render.scenes import BACKGROUND, CAMERA, cloud, flat_camera, scattered, scene, seen_at
 
 MEBIBYTE = 2**20
 TRYING = ["crowd", "needles", "floaters"]

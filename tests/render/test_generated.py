@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
-from render.checks import (
+
+import splatview as sv
+
+from support import oracle
+from support.render.checks import (
     assert_close,
     assert_scene_depth,
     assert_shows,
@@ -14,9 +17,7 @@ from render.checks import (
     encoded,
     least_psnr,
 )
-from render.scenes import BACKGROUND, CAMERA, EMPTY, SCENES, cloud, scene, single
-
-import splatview as sv
+from support.render.scenes import BACKGROUND, CAMERA, EMPTY, SCENES, cloud, scene, single
 
 pytestmark = both_methods
 

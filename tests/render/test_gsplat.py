@@ -1,11 +1,12 @@
 """Generated scenes look as gsplat drew them. These need no shared folder."""
 
 import pytest
-from render.checks import METHODS, assert_close, least_psnr
-from render.generated_references import FOLDER, SCENES
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support.render.checks import METHODS, assert_close, least_psnr
+from support.render.generated_references import FOLDER, SCENES
 
 
 def check(name):

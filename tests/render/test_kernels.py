@@ -4,9 +4,12 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import oracle
 import pytest
-from render.checks import (
+
+import splatview as sv
+
+from support import oracle
+from support.render.checks import (
     assert_close,
     assert_matches_reference,
     assert_shows,
@@ -15,10 +18,8 @@ from render.checks import (
     splats_of,
     tiles_are_long,
 )
-from render.scenes import BACKGROUND, CAMERA, cloud, shaped, single, with_lens
-from support import SHARED, camera_of, needs_shared, reference_views
-
-import splatview as sv
+from support.render.scenes import BACKGROUND, CAMERA, cloud, shaped, single, with_lens
+from support.shared import SHARED, camera_of, needs_shared, reference_views
 
 LENSES = {
     "pinhole": CAMERA,

@@ -1,13 +1,14 @@
 """The oracle is itself right."""
 
 import numpy as np
-import oracle
 import pytest
-from render.checks import assert_matches_reference, splats_of
-from render.scenes import SCENES, cloud, scene, with_lens
-from support import camera_of, needs_shared, reference_views
 
 import splatview as sv
+
+from support import oracle
+from support.render.checks import assert_matches_reference, splats_of
+from support.render.scenes import SCENES, cloud, scene, with_lens
+from support.shared import camera_of, needs_shared, reference_views
 
 
 @needs_shared

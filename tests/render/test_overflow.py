@@ -4,15 +4,16 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import oracle
 import pytest
-from devices import limited_device
-from render.checks import assert_close, assert_shows, encoded
-from render.scenes import BACKGROUND, flat_camera, joined, scattered
 
 import splatview as sv
 from splatview.gpu import memory
 from splatview.render.buffers import PAIRS
+
+from support import oracle
+from support.devices import limited_device
+from support.render.checks import assert_close, assert_shows, encoded
+from support.render.scenes import BACKGROUND, flat_camera, joined, scattered
 
 USUAL, COARSE, WHOLE = 0, 2, 6  # as in footprint.wgsl
 FAINT = 0.0041, 0.0045

@@ -1,8 +1,9 @@
 """Real scenes look as gsplat draws them."""
 
 import pytest
-from render.checks import both_methods, check_views, tiles_are_long
-from support import needs_shared, reference_views
+
+from support.render.checks import both_methods, check_views, tiles_are_long
+from support.shared import needs_shared, reference_views
 
 pytestmark = needs_shared
 

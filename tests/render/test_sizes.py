@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
-from render.checks import assert_shows, both_methods
-from render.scenes import BACKGROUND, flat_camera, joined, scattered
 
 import splatview as sv
 from splatview.gpu import open_device
+
+from support import oracle
+from support.render.checks import assert_shows, both_methods
+from support.render.scenes import BACKGROUND, flat_camera, joined, scattered
 
 pytestmark = both_methods
 

@@ -3,11 +3,7 @@
 import itertools
 
 import numpy as np
-import oracle
 import pytest
-from devices import edit_shader, new_device, submit
-from render.checks import assert_close
-from render.scenes import BACKGROUND, CAMERA, cloud, crowd, flat_camera, scattered, with_lens
 
 import splatview as sv
 from splatview.gpu import memory, native, wgsl
@@ -16,6 +12,11 @@ from splatview.render.frame_inputs import Composite
 from splatview.render.frame_stages import frame_stages
 from splatview.render.outputs.table import COLOUR, OUTPUTS
 from splatview.render.scene.pages import CHUNK
+
+from support import oracle
+from support.devices import edit_shader, new_device, submit
+from support.render.checks import assert_close
+from support.render.scenes import BACKGROUND, CAMERA, cloud, crowd, flat_camera, scattered, with_lens
 
 TILE_PLAN = wgsl.struct_dtype("frame/plans", "TilePlan")
 CULLED = 2**32 - 1

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 import pytest
-from calls import lasting_objects, native_calls
-from devices import submit
-from render.checks import both_methods, encoded, target_for
-from render.scenes import CAMERA, cloud, joined
 
 import splatview as sv
+
+from support.calls import lasting_objects, native_calls
+from support.devices import submit
+from support.render.checks import both_methods, encoded, target_for
+from support.render.scenes import CAMERA, cloud, joined
 
 pytestmark = both_methods
 

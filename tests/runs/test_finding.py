@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from run_folders import gsplat_run, inria_run, nerfstudio_run, put, scene
-from support import SHARED, needs_shared
 
 import splatview as sv
 from splatview.io import resolve
+
+from support.run_folders import gsplat_run, inria_run, nerfstudio_run, put, scene
+from support.shared import SHARED, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("error")
 

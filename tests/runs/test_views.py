@@ -6,12 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from camera_files import assert_same_cameras, blender_document, inria_document, ring, write_json
 from plyfile import PlyData, PlyElement
-from run_folders import colmap_dataset, gsplat_run, inria_run, nerfstudio_run, numbered, put, scene, views
-from support import SHARED, needs_shared
 
 import splatview as sv
+
+from support.camera_files import assert_same_cameras, blender_document, inria_document, ring, write_json
+from support.run_folders import (
+    colmap_dataset,
+    gsplat_run,
+    inria_run,
+    nerfstudio_run,
+    numbered,
+    put,
+    scene,
+    views,
+)
+from support.shared import SHARED, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("error")
 

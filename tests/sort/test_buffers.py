@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 import wgpu
-from calls import lasting_objects, native_calls
-from devices import STORAGE, buffer_of, limited_device, plain_device, submit, words_in
-from sort.checks import ALGORITHMS, assert_sorted, check_sort, fill, random_words
 
 import splatview as sv
 from splatview.gpu import open_device
 from splatview.sort import RadixSorter, sort_arrays
+
+from support.calls import lasting_objects, native_calls
+from support.devices import STORAGE, buffer_of, limited_device, plain_device, submit, words_in
+from support.sort.checks import ALGORITHMS, assert_sorted, check_sort, fill, random_words
 
 WORDS = random_words(10_000)
 INDICES = np.arange(len(WORDS), dtype=np.uint32)

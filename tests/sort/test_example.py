@@ -1,7 +1,8 @@
 import runpy
 
 import numpy as np
-from support import ROOT
+
+from support.shared import ROOT
 
 
 def test_the_example_lists_the_near_points_nearest_first(capsys):

@@ -2,7 +2,13 @@
 
 import numpy as np
 import pytest
-from sort.checks import (
+
+from splatview.gpu import open_device
+from splatview.gpu.adapters import is_cpu
+from splatview.gpu.memory import binding_limit
+from splatview.sort import RadixSorter, passes, sort_arrays
+
+from support.sort.checks import (
     ALGORITHMS,
     around,
     block_size,
@@ -11,11 +17,6 @@ from sort.checks import (
     key_patterns,
     random_words,
 )
-
-from splatview.gpu import open_device
-from splatview.gpu.adapters import is_cpu
-from splatview.gpu.memory import binding_limit
-from splatview.sort import RadixSorter, passes, sort_arrays
 
 both_algorithms = pytest.mark.parametrize("algorithm", ALGORITHMS)
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from devices import buffer_of, submit, words_in
-from sort.checks import around, assert_scanned, check_scan, random_words
 
 from splatview.gpu import open_device
 from splatview.sort import PrefixSum
 from splatview.sort.prefix_sum import BLOCK, MOST_SPANS
+
+from support.devices import buffer_of, submit, words_in
+from support.sort.checks import around, assert_scanned, check_scan, random_words
 
 
 def buffers_of(*lengths):

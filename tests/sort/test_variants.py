@@ -4,8 +4,15 @@ from functools import partial
 
 import numpy as np
 import pytest
-from devices import limited_device, new_device, plain_device, submit, words_in
-from sort.checks import (
+
+import splatview as sv
+from splatview.gpu import open_device, wgsl
+from splatview.gpu.adapters import is_cpu
+from splatview.gpu.shaders import compiler
+from splatview.sort import RadixSorter, passes, tuning
+
+from support.devices import limited_device, new_device, plain_device, submit, words_in
+from support.sort.checks import (
     ALGORITHMS,
     block_size,
     check_device,
@@ -16,12 +23,6 @@ from sort.checks import (
     random_words,
     stable_order,
 )
-
-import splatview as sv
-from splatview.gpu import open_device, wgsl
-from splatview.gpu.adapters import is_cpu
-from splatview.gpu.shaders import compiler
-from splatview.sort import RadixSorter, passes, tuning
 
 
 def force(monkeypatch, **constants):

@@ -1,8 +1,9 @@
 import pytest
-from viewer.desktop import virtual_desktop
-from viewer.driving import DISPLAY_SETTINGS, User, blobs
 
 import splatview as sv
+
+from support.viewer.desktop import virtual_desktop
+from support.viewer.driving import DISPLAY_SETTINGS, User, blobs
 
 
 @pytest.fixture(scope="session")

@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from viewer.browsing import PICTURE, Tab, address, jupyterlab, trainer
-from viewer.driving import PATIENCE, alike, blobs, command, until
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import splatview as sv
+
+from support.viewer.browsing import PICTURE, Tab, address, jupyterlab, trainer
+from support.viewer.driving import PATIENCE, alike, blobs, command, until
 
 JPEG = 33  # dB
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from PIL import Image
-from viewer.driving import alike, blobs
 
 import splatview as sv
 from splatview.cli import main
+
+from support.viewer.driving import alike, blobs
 
 SHIFT = {"modifiers": ("Shift",)}
 

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from rendercanvas.offscreen import OffscreenRenderCanvas
-from support import SHARED, needs_shared
-from viewer.driving import alike, blobs
 
 import splatview as sv
 from splatview.cli import main, view
+
+from support.shared import SHARED, needs_shared
+from support.viewer.driving import alike, blobs
 
 
 def test_with_no_display_the_first_view_goes_to_a_new_file(no_display, monkeypatch, capsys, first_picture):

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT
-from viewer.driving import alike, blobs
 
 import splatview as sv
 from splatview.cli import main
 from splatview.viewer.commands import HELP
 from splatview.viewer.text import typeset
+
+from support.shared import ROOT
+from support.viewer.driving import alike, blobs
 
 
 def test_the_first_view_is_the_framing_of_the_scene(user):

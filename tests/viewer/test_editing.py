@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from viewer.driving import alike, blobs
 
 import splatview as sv
 from splatview.io.scenes.formats import WRITTEN
 from splatview.viewer.edits import crop_box, to_world
+
+from support.viewer.driving import alike, blobs
 
 CONTROL, SHIFT = {"modifiers": ("Control",)}, {"modifiers": ("Shift",)}
 

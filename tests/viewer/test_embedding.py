@@ -8,11 +8,12 @@ import sys
 import pytest
 from IPython.core.formatters import DisplayFormatter
 from rendercanvas.offscreen import OffscreenRenderCanvas
-from support import ROOT
-from viewer.driving import alike, blobs, running
 
 import splatview as sv
 from splatview.viewer import workspace
+
+from support.shared import ROOT
+from support.viewer.driving import alike, blobs, running
 
 
 def test_importing_splatview_loads_no_toolkit_and_no_extra():
@@ -99,7 +100,7 @@ def test_the_qt_example_shows_the_scene_and_takes_input(tmp_path):
     blobs().save(tmp_path / "scene.ply")
     with running(
         tmp_path,
-        ROOT / "tests/viewer/qt_user.py",
+        ROOT / "tests/support/viewer/qt_user.py",
         ROOT / "examples/qt_widget.py",
         "scene.ply",
         QT_QPA_PLATFORM="offscreen",

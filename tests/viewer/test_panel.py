@@ -5,7 +5,8 @@ import sys
 import numpy as np
 import pytest
 from imgui_bundle import imgui
-from viewer.driving import alike, blobs
+
+from support.viewer.driving import alike, blobs
 
 SIZE = (520, 640)
 OTHERS = "button", "collapsing_header", "drag_float", "drag_float3", "slider_int", "selectable"

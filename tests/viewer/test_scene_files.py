@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 
 import pytest
-from viewer.driving import alike, blobs
 
 import splatview as sv
 from splatview.viewer import scene_files, watching
+
+from support.viewer.driving import alike, blobs
 
 
 @pytest.fixture

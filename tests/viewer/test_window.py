@@ -4,9 +4,9 @@ import json
 import re
 import signal
 
-from viewer.driving import PATIENCE, alike, blobs, command, running
-
 import splatview as sv
+
+from support.viewer.driving import PATIENCE, alike, blobs, command, running
 
 SCRIPT = """
 import time

@@ -7,8 +7,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from devices import APPLE, DISCRETE, NVIDIA, WEBGPU_LIMITS, buffer_of, disguised, new_device
-from render.scenes import CAMERA, cloud
 
 import splatview as sv
 from splatview.camera import PROJECTIONS
@@ -18,6 +16,9 @@ from splatview.render.renderer import SHOWN
 from splatview.sort import PrefixSum, RadixSorter
 from splatview.sort.radix import ALGORITHMS, KEY_TYPES
 from splatview.splats import KERNELS
+
+from support.devices import APPLE, DISCRETE, NVIDIA, WEBGPU_LIMITS, buffer_of, disguised, new_device
+from support.render.scenes import CAMERA, cloud
 
 DEVICES = {
     "apple": lambda: disguised(new_device(), **APPLE),

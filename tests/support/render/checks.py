@@ -6,13 +6,14 @@ from functools import cache
 import numpy as np
 import pytest
 import wgpu
-from devices import submit
 from PIL import Image
-from render.scenes import BACKGROUND, scene
-from support import SHARED, camera_of, reference_views
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support.devices import submit
+from support.render.scenes import BACKGROUND, scene
+from support.shared import SHARED, camera_of, reference_views
 
 METHODS = ["quads", "tiles"]
 DEPTH_TOLERANCE = 0.01  # relative, for 99 in 100 of the pixels that are more than half covered

@@ -4,9 +4,10 @@ import json
 import time
 
 import numpy as np
-from embedding.hosting import pixels, texture
 
 import splatview as sv
+
+from support.embedding.hosting import pixels, texture
 
 
 def road(count=4000, degree=0, seed=0, **settings):

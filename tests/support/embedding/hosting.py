@@ -3,11 +3,12 @@
 from functools import cache
 
 import numpy as np
-import oracle
-from devices import submit
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support import oracle
+from support.devices import submit
 
 WIDTH, HEIGHT = SIZE = 56, 40
 CAMERA = sv.Camera.look_at((0.4, -0.3, -3), (0, 0, 0), width=WIDTH, height=HEIGHT)

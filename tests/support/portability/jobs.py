@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-from devices import DISCRETE, assert_no_fallback, disguised, new_device
-from render.scenes import CAMERA, cloud
-from sort.checks import ALGORITHMS, check_device, check_sort, random_words
 
 import splatview as sv
 from splatview.demo import load_demo
 from splatview.gpu import describe, open_device
 from splatview.sort import RadixSorter
+
+from support.devices import DISCRETE, assert_no_fallback, disguised, new_device
+from support.render.scenes import CAMERA, cloud
+from support.sort.checks import ALGORITHMS, check_device, check_sort, random_words
 
 
 def demo_from_close_by(width=160, height=90):

@@ -96,7 +96,7 @@ def run_python(code, **variables):
     environment = {
         **os.environ,
         "SPLATVIEW_ADAPTER": "",
-        "PYTHONPATH": str(Path(__file__).parent),
+        "PYTHONPATH": str(Path(__file__).parents[1]),
         **variables,
     }
     done = subprocess.run(

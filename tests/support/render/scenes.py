@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import oracle
 
 import splatview as sv
 from splatview.splats import ARRAYS
+
+from support import oracle
 
 BACKGROUND = (0.2, 0.4, 0.6)
 # Off every axis, and of no round size.

@@ -5,10 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 import pycolmap
-from camera_files import colmap_model, inria_document, ring, transforms_document, write_colmap, write_json
 from PIL import Image
 
 import splatview as sv
+
+from support.camera_files import (
+    colmap_model,
+    inria_document,
+    ring,
+    transforms_document,
+    write_colmap,
+    write_json,
+)
 
 NERFSTUDIO_CONFIG = """\
 !!python/object:nerfstudio.engine.trainer.TrainerConfig

@@ -4,12 +4,13 @@ import runpy
 import sys
 
 import numpy as np
-import oracle
-from embedding.hosting import assert_among_boxes, assert_close
-from support import ROOT
 
 import splatview as sv
 from splatview.testing import psnr
+
+from support import oracle
+from support.embedding.hosting import assert_among_boxes, assert_close
+from support.shared import ROOT
 
 SIZE = 80, 50
 TIMES = 0.3, 1.1

@@ -2,10 +2,10 @@
 
 import subprocess
 
-from render.checks import assert_close, least_psnr
-from support import SHARED, camera_of, reference_views
-
 import splatview as sv
+
+from support.render.checks import assert_close, least_psnr
+from support.shared import SHARED, camera_of, reference_views
 
 
 def run(*words, **settings):

@@ -5,12 +5,13 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-import oracle
-from embedding.hosting import assert_close
 from scipy.ndimage import maximum_filter, minimum_filter
-from support import ROOT
 
 import splatview as sv
+
+from support import oracle
+from support.embedding.hosting import assert_close
+from support.shared import ROOT
 
 STEPS = 3
 

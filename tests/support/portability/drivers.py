@@ -6,9 +6,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from devices import NO_VULKAN, assert_no_fallback, buffer_of, run_python, submit, words_in
 
 from splatview.gpu import describe, native, open_device
+
+from support.devices import NO_VULKAN, assert_no_fallback, buffer_of, run_python, submit, words_in
 
 WIDTH_PROBE = """
 @group(0) @binding(0) var<storage, read_write> found: u32;

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import numpy as np
 from jupyter_client import BlockingKernelClient
 from PIL import Image
-from viewer.driving import PATIENCE, blobs, running, until
+
+from support.viewer.driving import PATIENCE, blobs, running, until
 
 PICTURE = "img.renderview-view"
 FITS = """(selector) => {

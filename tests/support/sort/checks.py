@@ -1,10 +1,11 @@
 """Comparing the GPU's sorts and scans with NumPy's."""
 
 import numpy as np
-from devices import buffer_of, submit, words_in
 
 from splatview.gpu import open_device
 from splatview.sort import PrefixSum, RadixSorter, prefix_sum, tuning
+
+from support.devices import buffer_of, submit, words_in
 
 ALGORITHMS = ["reduce_scan", "onesweep"]
 

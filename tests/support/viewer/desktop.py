@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 import numpy as np
 from PIL import ImageGrab
-from viewer.driving import until
 from Xlib import X, Xatom, display
 from Xlib.protocol import event
+
+from support.viewer.driving import until
 
 
 @contextmanager

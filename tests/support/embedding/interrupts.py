@@ -6,9 +6,10 @@ import threading
 import time
 
 import numpy as np
-from embedding.hosting import CAMERA, SCENE
 
 import splatview as sv
+
+from support.embedding.hosting import CAMERA, SCENE
 
 SPECK = CAMERA.resized(12, 8)
 ROUNDS = 25
