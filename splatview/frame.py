@@ -1,60 +1,152 @@
-"""A captured image."""
+"""`Frame`, the result of a capture."""
 
 import io
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from PIL import Image
 
+from .common import false_color
+from .common.arrays import one_of
 from .common.files import whole_file
 
-# Pillow drops alpha silently for some of the others.
+ARRAY_FIELDS = ("rgba", "depth", "instance", "index", "normals", "features")
+# Pillow drops alpha silently for some of the other formats.
 FORMATS_WITH_ALPHA = {"PNG", "WEBP", "TIFF", "AVIF", "JPEG2000", "TGA", "QOI", "DDS"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Frame:
-    """Its arrays are the caller's to keep. A batch's are led by its axes, which frame[i] indexes."""
+    """A rendered image and its other outputs, as NumPy arrays that are yours to keep.
 
-    rgba: NDArray[Any]  # (H, W, 4), uint8 or float32: colour over the background, and the splats' coverage
-    depth: NDArray[np.float32] | None = None  # (H, W) camera-space z; 0 where there is none
-    transparent: bool = False  # there was no background, so rgb is straight colour
-    instance: NDArray[np.int32] | None = None  # (H, W) the surface splat's place in renderer.instances, or -1
-    index: NDArray[np.int32] | None = None  # (H, W) its row in that instance's splats, or -1
-    normals: NDArray[np.float32] | None = None  # (H, W, 3) in camera space; 0 where nothing was drawn
+    For a batch, each array has leading batch axes. `len(frame)` is the length of the first, and
+    `frame[i]` selects along it. A batch that was captured with `torch_device` holds PyTorch tensors.
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """The fields that hold an array, by name."""
-        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+    `np.asarray(frame)` is the picture: `rgb` over a background, and `rgba` without one.
+    An output that the capture did not ask for is None.
 
-    def __getitem__(self, place: Any) -> "Frame":
-        if self.rgba.ndim - (len(place) if isinstance(place, tuple) else 1) < 3:
-            raise TypeError("only the leading axes of a batch can be indexed; for pixels, use frame.rgba")
-        picked: dict[str, Any] = {name: array[place] for name, array in self.arrays().items()}
-        return replace(self, **picked)
+    Attributes:
+        rgba: (H, W, 4), uint8 or float32 in 0..1. The colour over the background, and then the share of
+            the pixel that the splats cover.
+        depth: (H, W) float32, in the scene's units, and 0 where there is none. It is camera-space z, or
+            the range along the ray for panoramas, lidars and fisheyes of over 180°.
+        transparent: Whether there was no background, so that `rgba` is straight colour with its alpha.
+        instance: (H, W) int32. The place in `renderer.instances` of the surface splat's instance, or -1.
+        index: (H, W) int32. The surface splat's row in that instance's splats, or -1.
+        normals: (H, W, 3) float32. Unit normals in camera space, and 0 where nothing was drawn.
+        features: float32, of shape (H, W) followed by the shape of one splat's attribute. Each pixel is
+            the sum of the splats' values times their blend weights.
+        depth_kind: Whether `depth` is the `"expected"` depth, averaged by the blend weights, or the
+            `"median"` depth, which is that of the surface splat.
+    """
+
+    # Older pickles lack the later fields, and so read these defaults from the class.
+    rgba: NDArray[Any]
+    depth: NDArray[np.float32] | None = None
+    transparent: bool = False
+    instance: NDArray[np.int32] | None = None
+    index: NDArray[np.int32] | None = None
+    normals: NDArray[np.float32] | None = None
+    features: NDArray[np.float32] | None = None
+    depth_kind: Literal["expected", "median"] = "expected"
 
     @property
     def rgb(self) -> NDArray[Any]:
+        """The colour, as an (H, W, 3) view of `rgba`."""
         return self.rgba[..., :3]
 
     @property
     def alpha(self) -> NDArray[Any]:
+        """The splats' coverage, as an (H, W) view of `rgba`."""
         return self.rgba[..., 3]
 
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """The lengths of the batch axes. A single image has none."""
+        return tuple(self.rgba.shape[:-3])
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Return the outputs that this frame holds.
+
+        Returns:
+            Each array by the name of its field, with `rgba` first.
+        """
+        fields = {name: getattr(self, name) for name in ARRAY_FIELDS}
+        return {name: array for name, array in fields.items() if array is not None}
+
     def to_image(self) -> Image.Image:
-        """An 8-bit image, with alpha only when there was no background."""
-        if self.rgba.ndim > 3:
-            raise ValueError("this frame is a batch; choose one image of it, as in frame[0]")
-        pixels = self.rgba if self.rgba.dtype == np.uint8 else np.rint(self.rgba * 255).astype(np.uint8)
+        """Return the picture as an 8-bit Pillow image.
+
+        Returns:
+            An RGB image, or an RGBA one if there was no background.
+
+        Raises:
+            ValueError: The frame is a batch.
+        """
+        pixels = self._single("rgba")
+        if pixels.dtype != np.uint8:
+            pixels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
         image = Image.fromarray(pixels)
         return image if self.transparent else image.convert("RGB")
 
+    def depth_image(self, near: float | None = None, far: float | None = None) -> Image.Image:
+        """Return a picture of the depth: yellow is near, blue is far, and black is nothing.
+
+        Args:
+            near: The depth that is drawn yellow. By default it is the 1st percentile of the depths.
+            far: The depth that is drawn blue. By default it is the 99th percentile. Give both to
+                colour several frames alike.
+
+        Returns:
+            An 8-bit RGB Pillow image.
+
+        Raises:
+            ValueError: The frame is a batch or has no depth, or `near` is not less than `far`.
+        """
+        return Image.fromarray(false_color.depth_colors(self._single("depth", "depth=True"), near, far))
+
+    def normals_image(self) -> Image.Image:
+        """Return the normals as a normal map: red is right, green is up, and blue faces the viewer.
+
+        Returns:
+            An 8-bit RGB Pillow image, which is black where nothing was drawn.
+
+        Raises:
+            ValueError: The frame is a batch, or has no normals.
+        """
+        return Image.fromarray(false_color.normal_colors(self._single("normals", "normals=True")))
+
+    def ids_image(self, by: Literal["instance", "index"] = "instance") -> Image.Image:
+        """Return a picture in which each id has a colour of its own, the same in every frame.
+
+        Args:
+            by: `"instance"` colours each instance, and `"index"` each splat.
+
+        Returns:
+            An 8-bit RGB Pillow image, which is black where there is no surface.
+
+        Raises:
+            ValueError: The frame is a batch, or has no ids.
+        """
+        one_of("by", by, ("instance", "index"))
+        return Image.fromarray(false_color.id_colors(self._single(by, "ids=True")))
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the image, whole or not at all, in the format that the extension names."""
+        """Write the picture as an 8-bit image file, whole or not at all.
+
+        Args:
+            path: The file to write. Its extension chooses the format.
+
+        Raises:
+            ValueError: The frame is a batch, the extension names no image format, or the frame is
+                transparent and the format has no alpha.
+            OSError: The file cannot be written.
+        """
         format = Image.registered_extensions().get(Path(path).suffix.lower())
         if format not in Image.SAVE:
             raise ValueError(f"{os.fspath(path)}: the extension names no image format; try .png")
@@ -63,16 +155,58 @@ class Frame:
         with whole_file(path) as file:
             file.write(self._encoded(format))
 
+    def _single(self, field: str, option: str = "") -> NDArray[Any]:
+        """Return one field of a single image as a NumPy array. `option` is how a capture asks for it."""
+        if self.batch_shape:
+            raise ValueError("this frame is a batch; choose one image of it, as in frame[0]")
+        if getattr(self, field) is None:
+            raise ValueError(f"this frame has no {field}; capture it with {option}")
+        return _as_numpy(getattr(self, field))
+
     def _encoded(self, format: str) -> bytes:
-        """Given a real file, some of Pillow's encoders overlook a write that a full disk cut short."""
+        # Given a real file, some of Pillow's encoders overlook a write that a full disk cut short.
         file = io.BytesIO()
         self.to_image().save(file, format, quality=95)
         return file.getvalue()
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        # Over a background, alpha is coverage. Plotting libraries would take it for transparency.
+        picture = self.rgba if self.transparent else self.rgb
+        return np.array(_as_numpy(picture), dtype=dtype, copy=copy)
+
+    def __len__(self) -> int:
+        if not self.batch_shape:
+            raise TypeError("a single image has no len(); only a batch has")
+        return self.batch_shape[0]
+
+    def __bool__(self) -> bool:
+        # Without this, `if frame:` would call __len__.
+        return True
+
+    def __iter__(self) -> Iterator["Frame"]:
+        return (self[place] for place in range(len(self)))
+
+    def __getitem__(self, place: Any) -> "Frame":
+        places = place if isinstance(place, tuple) else (place,)
+        if len(places) > len(self.batch_shape) or any(each is Ellipsis for each in places):
+            raise TypeError("only the leading axes of a batch can be indexed; for pixels, use frame.rgba")
+        picked: dict[str, Any] = {name: array[place] for name, array in self.arrays().items()}
+        return replace(self, **picked)
+
     def __repr__(self) -> str:
-        *batch, height, width = self.alpha.shape
-        many, more = "".join(f"{count} of " for count in batch), list(self.arrays())[1:]
-        return f"<Frame: {many}{width}x{height} {self.rgba.dtype}{', with ' * bool(more)}{', '.join(more)}>"
+        height, width = self.rgba.shape[-3:-1]
+        batch = "".join(f"{count} of " for count in self.batch_shape)
+        others = [name for name in self.arrays() if name != "rgba"]
+        if self.depth is not None and self.depth_kind == "median":
+            others[0] = "median depth"
+        extras = f", with {', '.join(others)}" if others else ""
+        return f"<Frame: {batch}{width}x{height} {self.rgba.dtype}{extras}>"
 
     def _repr_png_(self) -> bytes | None:
-        return self._encoded("PNG") if self.rgba.ndim == 3 else None
+        """Let a notebook show a single frame as its picture."""
+        return None if self.batch_shape else self._encoded("PNG")
+
+
+def _as_numpy(array: Any) -> NDArray[Any]:
+    """Return a NumPy array as it is, and bring a PyTorch tensor from its device."""
+    return array if isinstance(array, np.ndarray) else np.asarray(array.cpu())
