@@ -1,91 +1,123 @@
 """Cutting a scene into leaves, and making each leaf's coarser levels."""
 
 import math
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
+from ..common.threads import ThreadPool
 from ..splats import Splats
 from ..splats.morton import morton_order
 from ..splats.rotations import Array, rotations_of
 from .merge import Merger
 
-BLOCK = 2**16  # the most splats in one thread's job, unless a leaf has more
-HALVINGS = 4  # after so many levels, each has a quarter of the one before
-FEWEST = 8  # the coarsest level has at most so many splats for each leaf
-MOST_THREADS = 16
+MAX_BLOCK_SIZE = 2**16  # The most splats in one thread's job, unless a single leaf has more.
+MAX_THREADS = 16
+HALVED_LEVELS = 4  # So many levels have half the splats of the one before. Later ones have a quarter.
+MAX_COARSEST_PER_LEAF = 8  # Levels are added until a leaf has this many splats on average, or fewer.
 
 
-class Block(NamedTuple):
-    """Neighbouring leaves, whose splats compete to be kept."""
+class LeafBlock(NamedTuple):
+    """Neighbouring leaves that are merged together, so that a detailed leaf keeps more than a plain one.
 
-    levels: list[Splats]  # each in leaf order
-    counts: Array  # (levels, leaves)
-    bounds: Array  # (leaves, 2, 3)
+    Attributes:
+        levels: The splats of each level, leaf after leaf.
+        counts: (levels, leaves). The number of splats of each leaf at each level.
+        bounds: (leaves, 2, 3). The low and high corner of each leaf, at all its levels.
+    """
+
+    levels: list[Splats]
+    counts: Array
+    bounds: Array
 
 
 def build_blocks(
     splats: Splats, leaf_size: int | None, progress: Callable[[float], None] | None
-) -> list[Block]:
+) -> list[LeafBlock]:
+    """Halve the scene into blocks and those into leaves, and merge each block on a thread."""
     # Small leaves follow a view more closely, but each costs time in every frame.
     leaf_size = leaf_size or max(64, int(2.5 * math.sqrt(len(splats))))
-    depth, top = (max(0, math.ceil(math.log2(max(len(splats), 1) / size))) for size in (leaf_size, BLOCK))
-    shares = [1.0]
-    while shares[-1] * len(splats) > FEWEST << depth:
-        shares.append(shares[-1] / (2 if len(shares) <= HALVINGS else 4))
+    leaf_depth = halvings_to_fit(len(splats), leaf_size)
+    block_depth = min(halvings_to_fit(len(splats), MAX_BLOCK_SIZE), leaf_depth)
+    fractions = _level_fractions(len(splats), leaf_count=2**leaf_depth)
 
-    def block(rows: Array) -> Block:
+    def build_block(rows: Array) -> LeafBlock:
         leaves = [rows]
-        for _ in range(top, depth):
+        for _ in range(leaf_depth - block_depth):
             leaves = [half for leaf in leaves for half in _halves(splats.means, leaf)]
-        return _block(splats, leaves, shares)
+        return _merge_block(splats, leaves, fractions)
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
-    try:
-        nodes, blocks = [np.arange(len(splats))], []
-        for _ in range(min(top, depth)):
-            nodes = [
-                half for two in pool.map(lambda rows: _halves(splats.means, rows), nodes) for half in two
-            ]
-        for made in pool.map(block, nodes):
-            blocks.append(made)
+    blocks = []
+    with ThreadPool(MAX_THREADS) as pool:
+        block_rows = split_into_blocks(splats.means, block_depth, pool)
+        for block in pool.map(build_block, block_rows):
+            blocks.append(block)
             if progress:
-                progress(len(blocks) / len(nodes))
-        return blocks
-    finally:
-        pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for them all
+                progress(len(blocks) / len(block_rows))
+    return blocks
+
+
+def halvings_to_fit(count: int, size: int) -> int:
+    """Return how often count must be halved to come down to size."""
+    return max(0, math.ceil(math.log2(max(count, 1) / size)))
+
+
+def split_into_blocks(means: Array, halvings: int, pool: ThreadPool) -> list[Array]:
+    """Return the rows of 2 ** halvings compact blocks of space, which hold equally many centres."""
+    blocks = [np.arange(len(means))]
+    for _ in range(halvings):
+        pairs = pool.map(lambda rows: _halves(means, rows), blocks)
+        blocks = [half for pair in pairs for half in pair]
+    return blocks
+
+
+def _level_fractions(count: int, leaf_count: int) -> list[float]:
+    """Return the fraction of the scene's splats that each level has."""
+    fractions = [1.0]
+    while fractions[-1] * count > MAX_COARSEST_PER_LEAF * leaf_count:
+        divisor = 2 if len(fractions) <= HALVED_LEVELS else 4
+        fractions.append(fractions[-1] / divisor)
+    return fractions
 
 
 def _halves(means: Array, rows: Array) -> list[Array]:
-    """Cut at the median of the axis along which the bulk of the centres is widest."""
-    some = np.sort(means[rows[:: len(rows) // 1024 + 1]].astype(np.float64), axis=0)
-    axis = (some[-1 - len(some) // 20] - some[len(some) // 20]).argmax()
-    return np.split(rows[means[rows, axis].argpartition(len(rows) // 2)], [len(rows) // 2])
+    """Cut rows at the median of the axis along which the middle 90% of their centres is widest."""
+    sample = np.sort(means[rows[:: len(rows) // 1024 + 1]].astype(np.float64), axis=0)
+    outliers = len(sample) // 20
+    axis = (sample[-1 - outliers] - sample[outliers]).argmax()
+    middle = len(rows) // 2
+    return np.split(rows[means[rows, axis].argpartition(middle)], [middle])
 
 
-def _block(splats: Splats, leaves: list[Array], shares: list[float]) -> Block:
-    rows, owners = np.concatenate(leaves), np.repeat(np.arange(len(leaves)), list(map(len, leaves)))
+def _merge_block(splats: Splats, leaves: list[Array], fractions: list[float]) -> LeafBlock:
+    """Make every level of one block, given the rows of each of its leaves."""
+    rows = np.concatenate(leaves)
+    leaf_numbers = np.repeat(np.arange(len(leaves)), [len(leaf) for leaf in leaves])
+    # Morton order within each leaf lets its images compress well when it is saved.
     order = morton_order(splats.means[rows])
-    finest = splats[rows[order[owners[order].argsort(kind="stable")]]]
-    merger = Merger(finest, owners)
-    levels, counts = [finest], [np.bincount(owners, minlength=len(leaves))]
-    for share in shares[1:]:
-        merger.reduce(int(share * len(finest)))
+    order = order[leaf_numbers[order].argsort(kind="stable")]
+    finest = splats[rows[order]]
+
+    merger = Merger(finest, leaf_numbers)
+    levels = [finest]
+    counts = [np.bincount(leaf_numbers, minlength=len(leaves))]
+    for fraction in fractions[1:]:
+        merger.reduce(int(fraction * len(finest)))
         levels.append(merger.splats())
         counts.append(np.bincount(merger.leaves))
-    boxes = np.array([_boxes(*level) for level in zip(levels, counts, strict=True)])
-    return Block(levels, np.array(counts), np.stack([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)], 1))
+
+    boxes = np.array([leaf_boxes(level, own) for level, own in zip(levels, counts, strict=True)])
+    bounds = np.stack([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)], axis=1)
+    return LeafBlock(levels, np.array(counts), bounds)
 
 
-def _boxes(splats: Splats, counts: Array) -> tuple[Array, Array]:
-    """Each leaf's low and high corner, about its splats' turned boxes of one standard deviation."""
+def leaf_boxes(splats: Splats, counts: Array) -> tuple[Array, Array]:
+    """Return each leaf's low and high corner, around its splats' rotated boxes of one standard deviation."""
     if not splats:
         return np.zeros((1, 3)), np.zeros((1, 3))
     extents = np.einsum("nij,nj->ni", abs(rotations_of(splats.quats)), splats.scales)
-    firsts = counts.cumsum() - counts
-    return np.minimum.reduceat(splats.means - extents, firsts), np.maximum.reduceat(
-        splats.means + extents, firsts
-    )
+    starts = counts.cumsum() - counts
+    low = np.minimum.reduceat(splats.means - extents, starts)
+    high = np.maximum.reduceat(splats.means + extents, starts)
+    return low, high

@@ -20,39 +20,61 @@ from ..splats.splats import SETTINGS
 from .build import build_blocks
 
 Indices = NDArray[np.int64]
-SAMPLE_SIZE = 50_000
-MOST_SAMPLED = 4_000_000  # splats in the chunks that are read for a sample
+SAMPLE_SIZE = 50_000  # Levels.sample aims for about this many splats.
+MAX_SAMPLE_READ = 4_000_000  # It reads chunks that hold about this many at most.
 
 
 class Chunk(Protocol):
-    """Splats that are read together."""
+    """Splats that are read together, and are decoded row by row as they are needed."""
 
-    def __getitem__(self, rows: Indices, /) -> Splats: ...
+    def __getitem__(self, rows: Indices, /) -> Splats:
+        """Decode these rows."""
 
 
-class Chunks(Protocol):
+class ChunkSource(Protocol):
+    """The chunks of a scene, by number: a list in memory, or files on disk."""
+
     def __getitem__(self, number: int, /) -> Chunk:
-        """This may read files, on any thread, and raise FormatError."""
+        """Return one chunk. This may read files, be called on any thread, and raise FormatError."""
 
 
-def ranges(starts: Indices, counts: Indices) -> Indices:
-    """The numbers of each range in turn."""
-    return np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)
+def expand_ranges(starts: Indices, counts: Indices) -> Indices:
+    """Return `arange(start, start + count)` for each start and count, joined into one array."""
+    positions = counts.cumsum() - counts
+    return np.arange(counts.sum()) + np.repeat(starts - positions, counts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Levels:
-    """The leaves of a spatial tree, each at several levels of detail, of which 0 is the finest.
+    """A scene at several levels of detail, of which a renderer draws as much as its budget allows.
 
-    One leaf at one level is a run of splats in a chunk. Runs are numbered level by level, and so are the rows
-    of their splats. Levels.build and load_levels make one.
+    Make one with `Levels.build` or `load_levels`, and give it to a `Renderer` in place of `Splats`.
+    `len(levels)` is the number of splats in level 0, the finest.
+
+    The scene is cut into boxes, the leaves. The splats of one leaf at one level are a row range, which lies
+    in a chunk, usually a file. Row range `level * len(bounds) + leaf` is that of a given level and leaf. The
+    rows that `levels[rows]` takes count through all row ranges in that order.
+
+    Attributes:
+        bounds: (leaves, 2, 3). The low and high corner of each leaf, measured from `origin`. The leaf of an
+            environment, such as a sky, has infinite bounds.
+        range_chunks: (levels, leaves). The number of the chunk that holds each row range.
+        range_offsets: (levels, leaves). The row of that chunk at which the range starts.
+        range_counts: (levels, leaves). The number of splats in the range, or 0 if the leaf lacks the level.
+        chunks: Gives a chunk for its number, and reads it from disk if need be.
+        sh_degree: The degree of the spherical harmonics, from 0 to 4.
+        antialiased: As in `Splats`.
+        blur: As in `Splats`.
+        up: As in `Splats`.
+        kernel: As in `Splats`.
+        origin: As in `Splats`.
     """
 
-    bounds: NDArray[np.float64]  # (leaves, 2, 3), from the origin; an environment's are infinite
-    run_chunks: Indices  # (levels, leaves)
-    run_offsets: Indices
-    run_counts: Indices  # 0 where a leaf lacks the level
-    chunks: Chunks
+    bounds: NDArray[np.float64]
+    range_chunks: Indices
+    range_offsets: Indices
+    range_counts: Indices
+    chunks: ChunkSource
     _: KW_ONLY
     sh_degree: int
     antialiased: bool = Splats.antialiased
@@ -62,115 +84,184 @@ class Levels:
     origin: Point = Splats.origin
 
     def __post_init__(self) -> None:
-        for name, value in _settings(self._settled(Arrays.zeros(0, 0))).items():  # checked, as Splats does
+        # An empty Splats checks and normalises the settings, so that both classes accept the same ones.
+        checked = Splats(**vars(Arrays.zeros(0, 0)), **settings_of(self))
+        for name, value in settings_of(checked).items():
             object.__setattr__(self, name, value)
 
     @classmethod
     def build(
         cls, splats: Splats, *, leaf_size: int | None = None, progress: Callable[[float], None] | None = None
     ) -> Levels:
-        """Make merged, coarser levels, on all cores. The finest holds the splats themselves, in a new order.
+        """Build the levels of a scene in memory, on all cores.
 
-        leaf_size is the most splats in a leaf. progress is called with the fraction done.
+        Level 0 holds the splats themselves, in a new order. Each of the next four levels has half the splats
+        of the one before, and each later level a quarter.
+
+        Args:
+            splats: The scene.
+            leaf_size: The most splats in a leaf. By default it grows with the root of the scene's size.
+            progress: Called now and then with the fraction that is done, from 0 to 1.
+
+        Returns:
+            The levels, with the settings of `splats`.
+
+        Raises:
+            TypeError: If `splats` is not a `Splats`.
+            ValueError: If `leaf_size` is not a whole number of 2 or more.
         """
         if not isinstance(splats, Splats):
             raise TypeError(f"expected Splats, as from splatview.load; got {type(splats).__name__}")
         if leaf_size is not None and not (isinstance(leaf_size, int | np.integer) and leaf_size >= 2):
             raise ValueError(f"leaf_size must be a whole number, 2 or more; got {leaf_size!r}")
         blocks = build_blocks(splats, leaf_size, progress)
-        counts = np.stack([block.counts for block in blocks], axis=1)  # (levels, blocks, leaves in each)
-        chunks = np.arange(counts[..., 0].size).repeat(counts.shape[2])
+        # Each level of each block becomes one chunk.
+        counts = np.stack([block.counts for block in blocks], axis=1)
+        level_count, block_count, leaves_per_block = counts.shape
+        chunk_numbers = np.arange(level_count * block_count).repeat(leaves_per_block)
         return cls(
-            np.concatenate([block.bounds for block in blocks]),
-            chunks.reshape(len(counts), -1),
-            (counts.cumsum(axis=2) - counts).reshape(len(counts), -1),
-            counts.reshape(len(counts), -1),
-            [block.levels[level] for level in range(len(counts)) for block in blocks],
+            bounds=np.concatenate([block.bounds for block in blocks]),
+            range_chunks=chunk_numbers.reshape(level_count, -1),
+            range_offsets=(counts.cumsum(axis=2) - counts).reshape(level_count, -1),
+            range_counts=counts.reshape(level_count, -1),
+            chunks=[block.levels[level] for level in range(level_count) for block in blocks],
             sh_degree=splats.sh_degree,
-            **_settings(splats),
+            **settings_of(splats),
         )
 
     @property
     def counts(self) -> tuple[int, ...]:
-        """The number of splats in each level."""
-        return tuple(int(self.run_counts.take(self._runs_of(n)).sum()) for n in range(len(self.run_counts)))
+        """The number of splats in each level, finest first."""
+        levels = range(len(self.range_counts))
+        return tuple(int(self.range_counts.take(self._ranges_of(level)).sum()) for level in levels)
+
+    @property
+    def run_counts(self) -> Indices:
+        return self.range_counts
 
     @cached_property
-    def in_environment(self) -> NDArray[Any]:
-        """For each leaf. An environment has only the finest level, and is part of every one."""
+    def in_environment(self) -> NDArray[np.bool_]:
+        """(leaves,) bool: the leaves of an environment, which is stored at level 0 and drawn with all."""
         return np.isinf(self.bounds[:, 0, 0])
 
     @cached_property
     def first_rows(self) -> Indices:
-        """Of each run, and then the number of all rows."""
-        return np.append(0, self.run_counts.cumsum())
+        """(levels * leaves + 1,): the first row of each row range, and then the number of all rows."""
+        return np.append(0, self.range_counts.cumsum())
 
     def __len__(self) -> int:
         return int(self.first_rows[len(self.bounds)])
 
     def __getitem__(self, rows: Any) -> Splats:
-        """The splats in these rows, as a Hit or a Frame gives them: an index, indices or a slice."""
+        """Read the splats in some rows.
+
+        Args:
+            rows: An index, an array of indices or a slice, such as the `index` of a `Hit` or a `Frame`. Rows
+                count through all levels, and are not the rows of the scene that the levels were built from.
+
+        Returns:
+            One splat for each row, in the order given.
+
+        Raises:
+            IndexError: If a row is not a whole number, or is out of range.
+            FormatError: If a chunk is missing or damaged, or the scene on disk has been replaced.
+        """
         total = int(self.first_rows[-1])
         rows = np.arange(*rows.indices(total)) if isinstance(rows, slice) else np.ravel(rows)
         if len(rows) and (rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < total):
             raise IndexError(f"rows must be whole numbers from 0 to {total - 1:,}")
-        runs = self.first_rows.searchsorted(rows, side="right") - 1
-        chunks, inside = (
-            self.run_chunks.take(runs),
-            rows - self.first_rows[runs] + self.run_offsets.take(runs),
-        )
-        found, order = Arrays.zeros(len(rows), self.sh_degree), chunks.argsort(kind="stable")
-        for places in np.split(order, np.flatnonzero(np.diff(chunks[order])) + 1) if len(rows) else ():
-            part = self.cut(self.chunks[chunks[places[0]]], inside[places])
+        ranges = self.first_rows.searchsorted(rows, side="right") - 1
+        chunk_numbers = self.range_chunks.take(ranges)
+        rows_in_chunks = rows - self.first_rows[ranges] + self.range_offsets.take(ranges)
+
+        # Each chunk is read once, and its splats are scattered to their places in the result.
+        found = Arrays.zeros(len(rows), self.sh_degree)
+        order = chunk_numbers.argsort(kind="stable")
+        numbers, starts = np.unique(chunk_numbers[order], return_index=True)
+        for number, places in zip(numbers, np.split(order, starts)[1:], strict=True):
+            part = self.decode(self.chunks[number], rows_in_chunks[places])
             for name, values in vars(found).items():
                 values[places] = getattr(part, name)
-        return self._settled(found)
+        return Splats(**vars(found), **settings_of(self))
 
     def level(self, number: int) -> Splats:
-        """One whole level. As in a list, -1 is the last, which is the coarsest."""
-        return self[self.rows_of(self._runs_of(range(len(self.run_counts))[number]))]
+        """Read one whole level.
+
+        Args:
+            number: 0 for the finest level. As in a list, -1 is the last one, which is the coarsest.
+
+        Returns:
+            The level's splats, and those of the environment if there is one.
+
+        Raises:
+            IndexError: If there is no such level.
+            FormatError: If a chunk is missing or damaged, or the scene on disk has been replaced.
+        """
+        level_count = len(self.range_counts)
+        if not -level_count <= number < level_count:
+            raise IndexError(f"there is no level {number}; the levels are 0 to {level_count - 1}")
+        return self[self.rows_of(self._ranges_of(number % level_count))]
 
     @cached_property
     def sample(self) -> Splats:
-        """A few splats that stand for the scene, as Camera.framing needs. Damaged chunks are passed over."""
-        counts, parts = self.counts, [self[:0]]
-        for level in np.argsort(abs(np.log((np.array(counts) + 1) / SAMPLE_SIZE)), kind="stable"):
-            runs = self._runs_of(level)
-            chunks = self.run_chunks.take(runs)
-            for chunk in np.unique(chunks)[:: counts[level] // MOST_SAMPLED + 1]:
-                with suppress(FormatError):
-                    rows = self.rows_of(runs[chunks == chunk])
-                    parts.append(self[rows[:: min(counts[level], MOST_SAMPLED) // (2 * SAMPLE_SIZE) + 1]])
-            if any(parts):
-                break
-        return Splats.concatenate(parts)
+        """About 50,000 splats that show the scene's place and size. Damaged chunks are passed over."""
+        counts = self.counts
+        distances_from_ideal = abs(np.log((np.array(counts) + 1) / SAMPLE_SIZE))
+        for level in np.argsort(distances_from_ideal, kind="stable"):
+            if parts := self._sample_level(level, counts[level]):
+                return Splats.concatenate(parts)
+        return self[:0]
 
-    def _runs_of(self, level: int) -> Indices:
-        runs = np.arange(len(self.bounds)) + level * len(self.bounds) * ~self.in_environment
-        return runs[self.run_counts.take(runs) > 0]
+    def _sample_level(self, level: int, count: int) -> list[Splats]:
+        """Return evenly spaced rows from evenly spaced chunks of a level that has count splats."""
+        ranges = self._ranges_of(level)
+        chunk_numbers = self.range_chunks.take(ranges)
+        chunk_step = count // MAX_SAMPLE_READ + 1
+        row_step = min(count, MAX_SAMPLE_READ) // (2 * SAMPLE_SIZE) + 1
+        parts = []
+        for number in np.unique(chunk_numbers)[::chunk_step]:
+            with suppress(FormatError):
+                parts.append(self[self.rows_of(ranges[chunk_numbers == number])[::row_step]])
+        return parts
 
-    def rows_of(self, runs: Indices) -> Indices:
-        return ranges(self.first_rows[runs], self.run_counts.take(runs))
+    def _ranges_of(self, level: int) -> Indices:
+        """Return the numbers of a level's row ranges that have splats, the environment's among them."""
+        leaf_count = len(self.bounds)
+        ranges = np.where(self.in_environment, 0, level) * leaf_count + np.arange(leaf_count)
+        return ranges[self.range_counts.take(ranges) > 0]
 
-    def cut(self, chunk: Chunk, rows: Indices) -> Splats:
-        """Rows of one of the chunks, with this scene's settings and degree."""
+    def rows_of(self, ranges: Indices) -> Indices:
+        """Return all the rows of the row ranges with these numbers, for use in `levels[rows]`."""
+        return expand_ranges(self.first_rows[ranges], self.range_counts.take(ranges))
+
+    def decode(self, chunk: Chunk, rows: Indices) -> Splats:
+        """Return rows of one of `chunks`, with this scene's settings and SH degree in place of its own."""
         splats = chunk[rows]
         if splats.sh_degree != self.sh_degree:
             sh = Arrays.zeros(len(splats), self.sh_degree).sh
-            sh[:, : splats.sh.shape[1]] = splats.sh[:, : sh.shape[1]]
+            shared = min(sh.shape[1], splats.sh.shape[1])
+            sh[:, :shared] = splats.sh[:, :shared]
             splats = replace(splats, sh=sh)
-        return splats if _settings(splats) == _settings(self) else replace(splats, **_settings(self))
-
-    def _settled(self, arrays: Arrays) -> Splats:
-        return Splats(**vars(arrays), **_settings(self))
+        if settings_of(splats) != settings_of(self):
+            splats = replace(splats, **settings_of(self))
+        return splats
 
     def __repr__(self) -> str:
-        return f"<Levels: {len(self):,} splats of degree {self.sh_degree} in {len(self.run_counts)} levels>"
+        return f"<Levels: {len(self):,} splats of degree {self.sh_degree} in {len(self.range_counts)} levels>"
 
     def save(
         self, folder: str | os.PathLike[str], *, progress: Callable[[float], None] | None = None
     ) -> None:
-        """Write a streamed SOG, whole or not at all, given its folder or the lod-meta.json in that."""
+        """Write the levels as a streamed SOG, whole or not at all.
+
+        Args:
+            folder: The scene's folder, or the `lod-meta.json` in it. It is made if it does not exist.
+            progress: Called now and then with the fraction that is done, from 0 to 1.
+
+        Raises:
+            ValueError: If `folder` is the name of another kind of file.
+            OSError: If the files cannot be written.
+        """
         # Looked up by name: the file formats are built on this package, which must not need them.
         pkgutil.resolve_name("splatview.io:save_levels")(self, folder, progress=progress)
 
@@ -178,10 +269,11 @@ class Levels:
 Scene = Splats | Levels
 
 
-def outline(scene: Scene) -> Splats:
-    """Splats from which to judge a scene's place and size."""
+def sample_of(scene: Scene) -> Splats:
+    """Return splats from which to judge a scene's place and size: a sample of levels, or all of a Splats."""
     return scene.sample if isinstance(scene, Levels) else scene
 
 
-def _settings(scene: Scene) -> dict[str, Any]:
+def settings_of(scene: Scene) -> dict[str, Any]:
+    """Return the keyword arguments that Splats and Levels share, such as up and kernel."""
     return {name: getattr(scene, name) for name in (*SETTINGS, "origin")}

@@ -135,6 +135,6 @@ def test_a_budget_is_a_count(renderer, budget):
 
 
 def test_a_scene_too_large_for_the_device_asks_for_a_budget(renderer, levels):
-    renderer.add(replace(levels, run_counts=levels.run_counts * 200_000))
+    renderer.add(replace(levels, range_counts=levels.range_counts * 200_000))
     with pytest.raises(sv.DeviceError, match=r"renderer\.budget"):
         renderer.capture(camera_at(0))

@@ -21,7 +21,7 @@ def in_order(splats):
 
 
 def test_the_finest_level_is_the_scene_and_the_others_thin_out(monkeypatch):
-    monkeypatch.setattr(build, "BLOCK", 1000)
+    monkeypatch.setattr(build, "MAX_BLOCK_SIZE", 1000)
     splats, steps = road(degree=2, up=(0, 0, 1), blur=0.2, origin=(1e7, 0, 0)), []
     levels = sv.Levels.build(splats, progress=steps.append)
     assert_same(in_order(levels.level(0)), in_order(splats), 0)
@@ -38,7 +38,7 @@ def test_the_finest_level_is_the_scene_and_the_others_thin_out(monkeypatch):
 
 
 def test_a_leafs_box_holds_its_splats_at_every_level(levels):
-    for run in range(levels.run_counts.size):
+    for run in range(levels.range_counts.size):
         splats, (low, high) = levels[levels.rows_of(np.array([run]))], levels.bounds[run % len(levels.bounds)]
         reach = (abs(rotations_of(splats.quats)) * splats.scales[:, None]).sum(axis=2)
         assert (splats.means - reach >= low - 1e-6).all() and (splats.means + reach <= high + 1e-6).all()
@@ -84,8 +84,8 @@ def test_odd_scenes_build_draw_and_save(kind, renderer, tmp_path):
 
 
 def test_memory_follows_the_scene(monkeypatch):
-    monkeypatch.setattr(build, "BLOCK", 2000)
-    monkeypatch.setattr(build, "MOST_THREADS", 1)
+    monkeypatch.setattr(build, "MAX_BLOCK_SIZE", 2000)
+    monkeypatch.setattr(build, "MAX_THREADS", 1)
     splats = road(16000)
     with allocating_at_most(5 * 56 * len(splats)):
         sv.Levels.build(splats)

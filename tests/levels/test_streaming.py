@@ -61,12 +61,12 @@ def test_encode_draws_the_coarsest_level_while_it_has_no_other(renderer, levels)
     assert psnr(last[..., :3], alone(levels.level(0), camera, None).rgb) > 45
 
 
-@pytest.mark.parametrize("kept", [stream.MOST_KEPT, 0])
+@pytest.mark.parametrize("kept", [stream.MAX_KEPT, 0])
 def test_frames_on_the_way_have_no_holes_and_keep_the_budget(renderer, saved, monkeypatch, kept):
     monkeypatch.setattr(selection, "UPLOAD_BYTES", 1)
     monkeypatch.setattr(loader, "PIECE", 100)
     monkeypatch.setattr(loader, "GROUP", 200)
-    monkeypatch.setattr(stream, "MOST_KEPT", kept)
+    monkeypatch.setattr(stream, "MAX_KEPT", kept)
     renderer.add(levels := sv.load_levels(saved))
     renderer.budget, started = 1200, bool(kept)
     for camera in from_above(), from_above(10, 15), from_above(30, 15):
@@ -80,7 +80,7 @@ def test_frames_on_the_way_have_no_holes_and_keep_the_budget(renderer, saved, mo
 
 
 def test_a_leaf_keeps_its_finer_run_until_the_coarser_has_come(renderer, levels, monkeypatch):
-    monkeypatch.setattr(loader, "MOST_CACHED", 0)
+    monkeypatch.setattr(loader, "MAX_CACHED", 0)
     renderer.add(replace(levels, chunks=(gate := Gate(levels.chunks))))
     renderer.capture(from_above())
     gate.open.clear()
@@ -116,7 +116,7 @@ def test_a_long_walk_stays_in_a_small_pool_and_captures_repeat(renderer, monkeyp
         frame = renderer.capture(camera_at(z))
     assert pool_of(renderer).capacity < 4 * 1500
     np.testing.assert_array_equal(frame.rgba, alone(levels, camera_at(17), 1500).rgba)
-    monkeypatch.setattr(stream, "LEAST_SHRUNK", 0)
+    monkeypatch.setattr(stream, "MIN_SHRUNK", 0)
     renderer.budget = None
     renderer.capture(camera_at(17))
     renderer.budget = 1500

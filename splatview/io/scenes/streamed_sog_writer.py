@@ -37,7 +37,7 @@ def write(levels: Levels, folder: Path, progress: Progress) -> None:
     )
     chunks = {name + ending: runs for name, runs in chunks.items()}
     made = [folder / name for name in chunks] if folder.exists() else [folder]
-    steps = progress.split([int(levels.run_counts.take(runs).sum()) for runs in chunks.values()])
+    steps = progress.split([int(levels.range_counts.take(runs).sum()) for runs in chunks.values()])
 
     def write_chunk(name: str) -> None:
         with np.errstate(over="ignore"):
@@ -75,7 +75,7 @@ def _chunk_folders(folder: Path) -> list[Path]:
 def _chunks(levels: Levels) -> dict[str, Indices]:
     """The runs of each chunk, by its folder's name."""
     chunks, leaf_count = {}, len(levels.bounds)
-    for level, counts in enumerate(levels.run_counts):
+    for level, counts in enumerate(levels.range_counts):
         leaves = np.flatnonzero(counts * ~levels.in_environment)
         cuts = np.flatnonzero(np.diff((counts[leaves].cumsum() - 1) // CHUNK_SIZE)) + 1
         for number, some in enumerate(np.split(leaves, cuts) if len(leaves) else ()):
@@ -91,7 +91,7 @@ def _meta(levels: Levels, chunks: dict[str, Indices]) -> dict[str, Any]:
     for file, name in enumerate(names):
         offset = 0
         for run, size in zip(
-            chunks[name].tolist(), levels.run_counts.take(chunks[name]).tolist(), strict=True
+            chunks[name].tolist(), levels.range_counts.take(chunks[name]).tolist(), strict=True
         ):
             level, leaf = divmod(run, len(lods))
             lods[leaf][str(level)] = {"file": file, "offset": offset, "count": size}
@@ -104,7 +104,7 @@ def _meta(levels: Levels, chunks: dict[str, Indices]) -> dict[str, Any]:
             return {"bound": bound, "lods": lods[leaves[0]]}
         return {"bound": bound, "children": [node(half) for half in np.array_split(leaves, 2)]}
 
-    counts = levels.run_counts[:, ~levels.in_environment].sum(axis=1).tolist()
+    counts = levels.range_counts[:, ~levels.in_environment].sum(axis=1).tolist()
     return {
         "version": 1,
         "asset": {"generator": "splatview"},

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.threads import Helpers
+from ...common.threads import ThreadPool
 from ...frame import Frame
 from ...gpu import memory, native, wgsl
 from ...gpu.adapters import check_usable
@@ -24,7 +24,7 @@ ROW_ALIGNMENT = 256
 DRAWING = 3  # frames submitted and not yet waited for
 COPYING = 4  # frames on their way from mapped memory to arrays
 COPY_THREADS = min(os.cpu_count() or 1, 8)
-COPIERS = Helpers(COPY_THREADS)  # it starts no thread before its first job
+COPIERS = ThreadPool(COPY_THREADS)  # it starts no thread before its first job
 PIECE_BYTES = 2**21  # the least that is worth a thread
 SHARE_SECONDS = 5e-4  # likewise for a caller that waits for it: waking a thread takes nearly as long
 LARGEST_BUFFER = 2**30

@@ -14,7 +14,7 @@ import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
-from ...common.threads import Helpers
+from ...common.threads import ThreadPool
 from ...errors import DeviceError
 from ...gpu import memory, wgsl
 from ...gpu.shaders import ceil_div
@@ -117,7 +117,7 @@ def _fill(device: wgpu.GPUDevice, part: Part, splats: Splats, start: int) -> NDA
         return shapes, pack_colours(splats, rows)
 
     pieces = range(0, part.count, PIECE)
-    with Helpers(os.cpu_count()) as pool:
+    with ThreadPool(os.cpu_count()) as pool:
         for batch in (pieces[at : at + PIECES_IN_FLIGHT] for at in range(0, len(pieces), PIECES_IN_FLIGHT)):
             for first, packed in zip(batch, (pool.map if len(batch) > 1 else map)(pack, batch), strict=True):
                 part.write(device, first, *packed)

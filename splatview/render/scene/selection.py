@@ -1,4 +1,4 @@
-"""For a view, the layout that the budget allows, of the runs that it wants or that have arrived."""
+"""For a view, the layout that the budget allows, of the ranges that it wants or that have arrived."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 from ...camera import Camera
 from ...errors import DeviceError
-from ...levels.choice import choose
 from ...levels.levels import Indices
+from ...levels.refinement import choose_ranges
 from .layout import Contents, Layout
 from .pages import CHUNK, most_slots
 from .stream import Stream
 
 UPLOAD_BYTES = 2**22  # in a frame that does not wait
 # A moving view keeps its choice until it has turned so far, in radians, or gone as far for its distance.
-MOST_DRIFT = 0.05
-MOST_LOADING_FRAMES = 8  # and while runs arrive, for so many frames
+MAX_DRIFT = 0.05
+MAX_LOADING_FRAMES = 8  # and while ranges arrive, for so many frames
 
 
 class Choice(NamedTuple):
@@ -27,11 +27,11 @@ class Choice(NamedTuple):
     instances: Indices  # that are visible
     to_camera: NDArray[np.float32]
     wanted: Indices
-    gauge: NDArray[np.float64]
+    drift_matrices: NDArray[np.float64]
 
     def suits(self, rows: NDArray[Any]) -> bool:
         moved = rows["to_camera"].take(self.instances, axis=0) - self.to_camera
-        return bool(abs(moved @ self.gauge).max() < MOST_DRIFT)
+        return bool(abs(moved @ self.drift_matrices).max() < MAX_DRIFT)
 
 
 class Selection:
@@ -60,7 +60,7 @@ class Selection:
         if settings == self._settings:
             if poses == before and self._exact and not self.loading:
                 return self.layout
-            due = wait or poses == before or (self.loading and self._age >= MOST_LOADING_FRAMES)
+            due = wait or poses == before or (self.loading and self._age >= MAX_LOADING_FRAMES)
             if not due and all(choice.suits(rows) for choice in self._choices):
                 self._exact = False
                 self._receive()
@@ -83,16 +83,24 @@ class Selection:
             self._room, self._drawn = self._room_for(members, budget), []
             self._visible = visible.tobytes()
         placed = [rows.take(own) for own in members.values()]
-        sights = [
-            stream.leaves.seen(
+        visibilities = [
+            stream.leaves.visibility(
                 camera, own["intrinsics"][0], own["to_camera"], own["crop_low"], own["crop_high"]
             )
             for stream, own in zip(members, placed, strict=True)
         ]
-        chosen = choose([stream.whole if wait else stream.sound for stream in members], sights, budget)
+        chosen = choose_ranges(
+            [stream.all_steps if wait else stream.undamaged_steps for stream in members], visibilities, budget
+        )
         self._choices = [
-            Choice(s, members[s], own["to_camera"], wanted, s.leaves.gauge(own["to_camera"], sight, wanted))
-            for s, own, sight, wanted in zip(members, placed, sights, chosen, strict=True)
+            Choice(
+                s,
+                members[s],
+                own["to_camera"],
+                wanted,
+                s.leaves.drift_matrices(own["to_camera"], visibility, wanted),
+            )
+            for s, own, visibility, wanted in zip(members, placed, visibilities, chosen, strict=True)
         ]
         self.loading = 0
         if wait:
@@ -100,20 +108,24 @@ class Selection:
                 choice.stream.wait_for(choice.wanted)
         else:
             self._receive()
-            self.loading = sum(map(Stream.ask_for, members, chosen, sights))
+            self.loading = sum(map(Stream.ask_for, members, chosen, visibilities))
         if self.loading:
-            chosen = choose(list(map(Stream.stand_ins, members, chosen, sights)), sights, budget)
+            chosen = choose_ranges(
+                list(map(Stream.fallback_steps, members, chosen, visibilities)), visibilities, budget
+            )
         if not (self._drawn and all(map(np.array_equal, chosen, self._drawn))):
-            groups = [g for s, runs in zip(members, chosen, strict=True) for g in s.runs(members[s], runs)]
+            groups = [
+                g for s, ranges in zip(members, chosen, strict=True) for g in s.ranges(members[s], ranges)
+            ]
             self.layout = Layout(self._contents, groups, self._room, list(map(Stream.hold, members, chosen)))
             self._drawn = chosen
         self._check(self.layout.slots)
 
     def _room_for(self, members: dict[Stream, Indices], budget: float) -> int:
-        """Slots for a full budget, so that the frame's buffers are not made anew as the runs arrive."""
+        """Slots for a full budget, so that the frame's buffers are not made anew as the ranges arrive."""
         finest = leaves = 0
         for stream, own in members.items():
-            finest += len(own) * int(((stream.splats.run_counts[0] + CHUNK - 1) // CHUNK).sum())
+            finest += len(own) * int(((stream.splats.range_counts[0] + CHUNK - 1) // CHUNK).sum())
             leaves += len(own) * len(stream.leaves)
         room = self._contents.plain.chunks + finest
         if self.limited:

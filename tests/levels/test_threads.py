@@ -1,0 +1,71 @@
+"""The threads that read and build levels: how many there are, and when they may run."""
+
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import splatview as sv
+from splatview.common.threads import ThreadPool
+
+from support.levels.roads import road
+
+
+def run_python(program, *arguments):
+    done = subprocess.run(
+        [sys.executable, "-c", program, *arguments], capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
+def test_many_levels_share_a_few_threads(renderer):
+    before = threading.active_count()
+    for seed in range(12):
+        renderer.add(sv.Levels.build(road(20, seed=seed)))
+    assert threading.active_count() <= before + 4
+
+
+def test_a_stalled_job_does_not_keep_the_process_alive():
+    program = """
+import threading
+from splatview.common.threads import ThreadPool
+ThreadPool().submit(threading.Event().wait)
+print("ended")
+"""
+    assert run_python(program) == ["ended"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_pool_that_has_threads_works_in_a_forked_child():
+    pool = ThreadPool(1)
+    assert pool.submit(int, "1").result() == 1
+    child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            status = pool.submit(int, "7").result(timeout=30)
+        finally:
+            os._exit(status)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+def test_an_interrupt_cancels_the_jobs_that_have_not_started():
+    release = threading.Event()
+    with pytest.raises(KeyboardInterrupt), ThreadPool(1) as pool:
+        pool.submit(release.wait, 30)
+        waiting = pool.submit(int)
+        waiting.add_done_callback(lambda _: release.set())
+        raise KeyboardInterrupt
+    assert waiting.cancelled()
+
+
+def test_a_job_runs_on_the_calling_thread_when_no_thread_can_start(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with ThreadPool() as pool:
+        assert pool.submit(threading.current_thread).result() is threading.current_thread()
