@@ -40,3 +40,8 @@ def quats_of(turns: Array) -> Array:
     outer[:, 0, 1:] = outer[:, 1:, 0] = (rotations - rotations.mT)[:, [2, 0, 1], [1, 2, 0]]
     outer[:, 1:, 1:] = rotations + rotations.mT + (1 - trace)[:, None, None] * np.eye(3)
     return unit_quats(outer[np.arange(len(outer)), outer.diagonal(axis1=1, axis2=2).argmax(axis=1)])
+
+
+def multiply_quats(left: Array, right: Array) -> Array:
+    """Return the (N, 4) Hamilton products of quaternions of any length. Either side may have one row."""
+    return (left_product(left) @ right[..., None])[..., 0]

@@ -50,3 +50,17 @@ def _reshaped(linear: Array, quats: Array, scales: Array) -> tuple[Array, Array]
     turns, sizes, _ = np.linalg.svd(np.where(valid[..., None, None], axes, 0))
     turned = quats_of(turns.reshape(-1, 3, 3)).reshape(len(linear), -1, 4)
     return turned, np.where(valid[..., None], sizes, np.nan)
+
+
+def rotate_in_place(arrays: Arrays, rotation: Array) -> None:
+    """Turn splats about the point (0, 0, 0) by a 3x3 rotation, with no second copy of their arrays."""
+    if np.array_equal(rotation, np.eye(3)):
+        return
+    quat_map = left_product(quats_of(rotation[None]))[0]
+    sh_map = sh_maps(rotation.T[None], arrays.degree)[0]
+    for first in range(0, len(arrays), BLOCK):
+        rows = slice(first, first + BLOCK)
+        arrays.means[rows] = arrays.means[rows] @ rotation.T
+        arrays.quats[rows] = arrays.quats[rows] @ quat_map.T
+        if arrays.degree:
+            arrays.sh[rows] = sh_map @ arrays.sh[rows]

@@ -172,10 +172,8 @@ def test_invalid_splats_are_dropped_with_one_warning(path):
             "scales look already activated",
         ),
         (ply(COLUMNS | {f"scale_{n}": np.full(40, 0.02) for n in range(3)}), "scales look already activated"),
-        (ply(COLUMNS, comments=["postshot.color.eotf=Linear"]), "linear light"),
-        (ply(COLUMNS, after={"color_space": {"color_space": np.ones(1, "u1")}}), "linear light"),
     ],
-    ids=["opacities", "scales", "one scale", "Postshot", "SHARP"],
+    ids=["opacities", "scales", "one scale"],
 )
 def test_a_file_that_will_look_wrong_gets_a_warning(path, data, warning):
     with pytest.warns(UserWarning, match=warning):

@@ -1,59 +1,95 @@
 """Scene files in and out, as NumPy arrays."""
 
+import logging
 import os
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...common.files import whole_file
 from ...errors import FormatError
 from ...levels import Levels
-from ...splats import Splats
+from ...splats import SCENE_FIELDS, Splats
+from ...splats.arrays import Arrays
 from ..diagnosis import naming
-from . import sog_tree, streamed_sog, streamed_sog_writer
+from . import saving, sog_tree, streamed_sog, streamed_sog_writer
 from .detection import identify, scene_file
 from .formats import FORMATS, WRITTEN, named_by
-from .progress import Progress
 from .request import Request
+from .writer import SaveRequest, Writer
 
 __all__ = ["format_of", "has_levels", "load", "load_levels", "resolve", "save", "save_levels"]
 
+PathLike = str | os.PathLike[str]
+Callback = Callable[[float], None]
 
-def resolve(path: str | os.PathLike[str]) -> Path:
-    """The file that load opens: path itself, a SOG folder's JSON, or a training folder's latest model."""
+# Hints that are too common to be warnings. The commands print them.
+notes = logging.getLogger("splatview.notes")
+
+
+def resolve(path: PathLike) -> Path:
+    """Return the file that `load` opens: the path itself, a SOG folder's JSON, or a folder's latest model."""
     given = Path(os.path.expanduser(path))
     with naming(given):
         return scene_file(given)
 
 
-def format_of(path: str | os.PathLike[str]) -> str:
-    """A short name for the scene's format, such as "PLY" or "SPZ"."""
+def format_of(path: PathLike) -> str:
+    """Return a short name for a scene's format, such as "PLY" or "SPZ"."""
     file = resolve(path)
     with naming(file):
         return identify(file)
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
+    up: str | ArrayLike | None = None,
+    kernel: str | None = None,
+    antialiased: bool | None = None,
+    blur: float | None = None,
     level: int = 0,
     max_splats: int | None = None,
-    linear_opacity: bool = False,
-    linear_scales: bool = False,
-    progress: Callable[[float], None] | None = None,
+    linear_opacity: bool | None = None,
+    linear_scales: bool | None = None,
+    progress: Callback | None = None,
 ) -> Splats:
-    """Read a scene in any supported format, from a file, a SOG folder or a training folder.
+    """Read a scene in any supported format. The file's content decides the format.
 
-    level is a streamed SOG's level of detail, 0 being the finest. max_splats takes the place of the usual
-    limits. linear_opacity and linear_scales are for a PLY that wrongly holds them without the logit or the
-    logarithm. progress is called with the fraction done. A damaged or wrong file raises FormatError; one
-    that cannot be opened raises OSError.
+    Splats with invalid values are dropped, and a warning counts them.
+
+    Args:
+        path: A scene file, a SOG folder or a training folder.
+        up: The direction that is up, as three numbers or an axis such as `"z"`, in place of what the file
+            says. It moves no splat.
+        kernel: `"ellipse"`, `"disc"` or `"ray"`, in place of what the file says.
+        antialiased: Whether the scene was trained with antialiasing, in place of what the file says.
+        blur: The screen filter's variance in square pixels, in place of what the file says.
+        level: The level of detail of a scene that has several. 0 is the finest.
+        max_splats: The most splats to accept, in place of the usual limits on a file's size.
+        linear_opacity: Whether a PLY holds its opacities as they are, and not as logits. By default the
+            values decide.
+        linear_scales: Whether a PLY holds its scales as they are, and not as logarithms. By default the
+            values decide.
+        progress: A function that is called with the fraction done, from 0 to 1.
+
+    Returns:
+        The scene, with unit quaternions.
+
+    Raises:
+        FormatError: The file is damaged, is no splat scene, or is over a limit.
+        OSError: The file cannot be opened.
+        ValueError: An argument is invalid.
     """
     if not isinstance(level, int | np.integer) or level < 0:
         raise ValueError(f"level must be a whole number, zero or more; got {level!r}")
+    overrides = _overrides(up=up, kernel=kernel, antialiased=antialiased, blur=blur)
     file = resolve(path)
     request = Request(
         progress,
@@ -63,40 +99,71 @@ def load(
         linear_scales=linear_scales,
     )
     request.include(file)
-    # A file may hold any bits; the splats that they spoil are counted at the end.
+    # A file may hold any bits. The splats that they spoil are counted at the end.
     with naming(file), np.errstate(all="ignore"):
-        draft = FORMATS[identify(file)].read(file, request.part(0, 0.9))
+        row = FORMATS[identify(file)]
+        draft = row.read(file, request.part(0, 0.9))
         splats = draft.finish()
+    if named := named_by(file):
+        splats = saving.remember_input(splats, file, draft.unread, FORMATS[named].writer)
     for message in dict.fromkeys(draft.warnings):
         warnings.warn(f"{file}: {message}", stacklevel=4)
+    if row.comes_both_ways_up and "up" not in draft.settings | overrides:
+        notes.info("%s does not say which way is up; if it is upside down, give --up y", file)
     request.report(1)
-    return splats
+    return replace(splats, **overrides) if overrides else splats
 
 
-def save(
-    splats: Splats, path: str | os.PathLike[str], *, progress: Callable[[float], None] | None = None
-) -> None:
-    """Write the format that the name stands for, or PLY if it stands for none. See Splats.save."""
-    row, work = FORMATS[named_by(path) or "PLY"], Progress(progress)
-    if row.write is None:
-        raise ValueError(
-            f"{os.fspath(path)}: that format is only read; these are written: {', '.join(WRITTEN)}"
-        )
+def _overrides(**settings: Any) -> dict[str, Any]:
+    """Return the settings that were given, checked before any time goes on reading."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    checked = Splats(**vars(Arrays.zeros(0, 0)), **given)
+    return {name: getattr(checked, name) for name in given}
+
+
+def writer_for(path: PathLike) -> Writer | None:
+    """Return the writer that a name stands for, or None for the name of levels of detail.
+
+    Raises:
+        ValueError: Nothing is written under such a name.
+    """
+    if Path(path).name.lower() == sog_tree.NAME:
+        return None
+    name = named_by(path)
+    if name and (writer := FORMATS[name].writer):
+        return writer
+    cause = "that format is only read" if name else "the name stands for no format that is written"
+    raise ValueError(
+        f"{os.fspath(path)}: {cause}; it must end in one of {', '.join(WRITTEN)}, or be DIR/{sog_tree.NAME}"
+    )
+
+
+def save(splats: Splats, path: PathLike, *, lossy: bool = False, progress: Callback | None = None) -> None:
+    """Write a scene in the format that the name stands for. See `Splats.save`."""
+    writer, request = writer_for(path), SaveRequest(progress, lossy=lossy)
+    if writer is None:
+        levels = Levels.build(splats, progress=request.part(0, 0.4).report)
+        save_levels(levels, path, lossy=lossy, progress=request.part(0.4, 1).report)
+        return
+    target = Path(os.path.expanduser(path))
+    lost = saving.losses(splats, writer)
     with naming(os.fspath(path)), whole_file(os.path.expanduser(path)) as file, np.errstate(over="ignore"):
-        for loss in row.losses(splats):
-            warnings.warn(f"{os.fspath(path)}: this format {loss}", stacklevel=3)
-        row.write(splats, file, work)
-    work.report(1)
+        saving.protect_input(splats, target, lost, request)
+        writer.write(saving.fitted(splats, writer, request), file, request)
+        # Inside the block, so that a program that makes warnings errors keeps its old file.
+        for message in dict.fromkeys([*lost.values(), *request.warnings]):
+            warnings.warn(f"{os.fspath(path)}: {message}", stacklevel=3)
+    request.report(1)
 
 
-def has_levels(path: str | os.PathLike[str]) -> bool:
-    """Whether this is for load_levels. What is wrong with a path is left for load to say."""
+def has_levels(path: PathLike) -> bool:
+    """Return whether `load_levels` opens this path. What is wrong with a path is left for `load` to say."""
     with suppress(FormatError, OSError):
         return format_of(path) == "streamed SOG"
     return False
 
 
-def load_levels(path: str | os.PathLike[str]) -> Levels:
+def load_levels(path: PathLike) -> Levels:
     """Open a streamed SOG, given its lod-meta.json or its folder. Chunks are read when a frame needs them."""
     file = resolve(path)
     with naming(file):
@@ -109,14 +176,16 @@ def load_levels(path: str | os.PathLike[str]) -> Levels:
 
 
 def save_levels(
-    levels: Levels, path: str | os.PathLike[str], *, progress: Callable[[float], None] | None = None
+    levels: Levels, path: PathLike, *, lossy: bool = False, progress: Callback | None = None
 ) -> None:
-    """See Levels.save."""
-    given, work = Path(os.path.expanduser(path)), Progress(progress)
+    """Write levels of detail as a streamed SOG. See `Levels.save`."""
+    given, request = Path(os.path.expanduser(path)), SaveRequest(progress, lossy=lossy)
     folder = given.parent if given.name.lower() == sog_tree.NAME else given
     if folder == given and not folder.is_dir() and (named_by(folder) or folder.suffix.lower() == ".json"):
         raise ValueError(f"{given}: levels are saved in a folder, or as {sog_tree.NAME} in one")
-    for loss in FORMATS["streamed SOG"].losses(levels[: min(len(levels), streamed_sog_writer.CHUNK_SIZE)]):
-        warnings.warn(f"{given}: this format {loss}", stacklevel=3)
-    streamed_sog_writer.write(levels, folder, work)
-    work.report(1)
+    holds = Writer(lambda *_: None, 3, keeps=SCENE_FIELDS)
+    lost = saving.losses(levels[: min(len(levels), 1)], holds)
+    streamed_sog_writer.write(levels, folder, request)
+    for message in dict.fromkeys([*lost.values(), *request.warnings]):
+        warnings.warn(f"{given}: {message}", stacklevel=3)
+    request.report(1)

@@ -12,6 +12,7 @@ from ..document import Json
 from .draft import Draft
 from .gltf_container import GltfFile, ShortBuffer
 from .gltf_primitive import checked_degree, count_of, decode, is_splats
+from .record import RECORD_KEY
 from .request import Request, cut_within
 
 _NEUTRAL = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
@@ -45,6 +46,9 @@ def read(path: Path, request: Request) -> Draft:
         raise cut_within(short.held, short.needed, sum(totals)) from None
     draft = Draft.join(parts) if parts else Draft.zeros(0, degree)
     draft.settings["up"] = (0, 1, 0)
+    extras = file.json["asset"].get("extras", {})
+    if isinstance(extras.value, dict) and RECORD_KEY in extras:
+        draft.record = extras[RECORD_KEY]
     return draft
 
 

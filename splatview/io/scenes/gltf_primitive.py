@@ -11,7 +11,7 @@ from ...splats import KERNELS, sigmoid
 from ...splats.harmonics import dc_of
 from ..document import Json
 from . import spz
-from .draft import LINEAR_LIGHT, Draft
+from .draft import Draft
 from .gltf_container import GltfFile, checked_indices
 from .packing import wxyz
 from .request import Request
@@ -68,7 +68,7 @@ def decode(file: GltfFile, primitive: Json, request: Request) -> Draft:
     else:
         draft.warnings.append(f"its kernel, {kernel!r}, is unknown; the splats are drawn as plain Gaussians")
     if space == LINEAR:
-        draft.warnings.append(LINEAR_LIGHT)
+        draft.settings["color_space"] = "linear"
     elif space not in ("", SRGB):
         draft.warnings.append(f"its colour space, {space!r}, is unknown; the colours are drawn as stored")
     return draft

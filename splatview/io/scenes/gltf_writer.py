@@ -6,25 +6,25 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.arrays import unit
 from ...errors import FormatError
 from ...splats import Splats
-from ...splats.harmonics import color_of
-from ...splats.rotations import rotations_of, unit_quats
+from ...splats.color_spaces import linear_from_srgb
+from ...splats.rotations import unit_quats
 from .gltf_container import CHUNK_HEADER, GLB_HEADER, WIDTHS
-from .gltf_primitive import EXTENSION, SRGB, sh_names
+from .gltf_primitive import EXTENSION, LINEAR, SRGB, sh_names
 from .packing import sizes_of, to_bytes, xyzw
-from .progress import Progress
+from .record import RECORD_KEY
+from .writer import SaveRequest, Writer
 
 DEGREE = 3
 FLOAT, BYTE, VERTEX_DATA, POINTS = 5126, 5121, 34962, 0  # glTF's codes
 TYPES = {width: name for name, width in WIDTHS.items()}
 
 
-def write(splats: Splats, file: BinaryIO, progress: Progress) -> None:
-    splats = _upright(splats)
-    srgb = color_of(splats.sh[:, 0]).clip(0, 1)
-    linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+def write(splats: Splats, file: BinaryIO, request: SaveRequest) -> None:
+    is_linear = splats.color_space == "linear"
+    colors = splats.colors.clip(0, 1)
+    linear = colors if is_linear else linear_from_srgb(colors)
     own: dict[str, NDArray[Any]] = {
         "ROTATION": xyzw(unit_quats(splats.quats)).astype(np.float32),
         "SCALE": sizes_of(splats),
@@ -51,10 +51,10 @@ def write(splats: Splats, file: BinaryIO, progress: Progress) -> None:
     primitive = {
         "mode": POINTS,
         "attributes": {name: index for index, name in enumerate(arrays)},
-        "extensions": {EXTENSION: {"kernel": "ellipse", "colorSpace": SRGB}},
+        "extensions": {EXTENSION: {"kernel": "ellipse", "colorSpace": LINEAR if is_linear else SRGB}},
     }
     document = {
-        "asset": {"version": "2.0", "generator": "splatview"},
+        "asset": {"version": "2.0", "generator": "splatview", "extras": {RECORD_KEY: request.record}},
         "extensionsUsed": [EXTENSION],
         "scene": 0,
         "scenes": [{"nodes": [0]}],
@@ -72,15 +72,7 @@ def write(splats: Splats, file: BinaryIO, progress: Progress) -> None:
     file.write(CHUNK_HEADER.pack(size, b"BIN\0"))
     for done, values in enumerate(arrays.values(), 1):
         file.write(values.tobytes())
-        progress.report(done / len(arrays))
+        request.report(done / len(arrays))
 
 
-def _upright(splats: Splats) -> Splats:
-    """With up turned to +Y by the shortest arc, or from -Y by half a turn about Z.
-
-    The turn is baked in, since splat-transform refuses a node that has a transform.
-    """
-    x, y, z = unit(splats.up)
-    matrix = np.eye(4)
-    matrix[:3, :3] = rotations_of(np.array([[1 + y, -z, 0, x] if y > -1 + 1e-12 else [0, 0, 0, 1]]))[0]
-    return splats.transformed(matrix)
+WRITER = Writer(write, DEGREE, up=(0, 1, 0), stores_record=True, keeps=("origin",))

@@ -13,7 +13,7 @@ from ...splats import Splats, sigmoid
 from ...splats.arrays import sample
 from ...splats.harmonics import dc_of
 from ..diagnosis import needs_network
-from .draft import ANTIALIASED, LINEAR_LIGHT, Draft
+from .draft import ANTIALIASED, Draft
 from .packing import sizes_of
 from .parallel import share_out
 from .ply_columns import DC, MEANS, QUATS, SCALES, degree_of, require, rest_names, rest_order
@@ -37,7 +37,7 @@ def read(path: Path, request: Request) -> Draft:
         ply.check_length()
         draft = _read_raw(ply, columns, request)
         if _is_linear(ply):
-            draft.warnings.append(LINEAR_LIGHT)
+            draft.settings["color_space"] = "linear"
     if TIME & set(columns):
         draft.warnings.append("the scene changes with time, which is not drawn: all its moments show at once")
     apply_comments(ply.comments, draft)

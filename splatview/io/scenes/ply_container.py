@@ -59,10 +59,10 @@ class PlyFile:
         self.comments: list[str] = []
         self.counts: dict[str, int] = {}
         layout = []
-        for line in head[: self._body].decode("utf-8-sig", "replace").split("\n"):
+        for line in head[: self._body].decode("utf-8-sig", "surrogateescape").split("\n"):
             words = line.split()
             if words[:1] in (["comment"], ["obj_info"]):
-                self.comments.append(" ".join(words[1:]))
+                self.comments.append(line.strip().removeprefix(words[0])[1:])
             elif words[:1] == ["element"]:
                 if len(words) != 3 or not re.fullmatch("[0-9]{1,30}", words[2]):
                     raise FormatError(f"the PLY header is damaged: {line.strip()[:60]!r} gives no count")
@@ -175,7 +175,9 @@ class PlyFile:
 
 
 def _header(elements: list[PlyElement], text: bool, byte_order: str, comments: Sequence[str] = ()) -> bytes:
-    return f"{PlyData(elements, text, byte_order, comments).header}\n".encode("ascii")
+    magic, encoding, *layout = PlyData(elements, text, byte_order).header.split("\n")
+    lines = [magic, encoding, *(f"comment {comment}" for comment in comments), *layout, ""]
+    return "\n".join(lines).encode("utf-8", "surrogateescape")
 
 
 def write_header(

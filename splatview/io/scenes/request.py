@@ -26,8 +26,8 @@ class _Tally:
 class Request(Progress):
     level: int = 0
     max_splats: int | None = None  # if given, it takes the place of both limits above
-    linear_opacity: bool = False
-    linear_scales: bool = False
+    linear_opacity: bool | None = None
+    linear_scales: bool | None = None
     _tally: _Tally = field(default_factory=_Tally)  # shared by all the parts of one load
 
     def include(self, *paths: Path) -> None:
