@@ -78,6 +78,41 @@ def test_a_hosts_matrices_give_the_camera_back(camera, dtype):
     assert (again.projection, again.reversed_z) == (camera.projection, camera.reversed_z)
 
 
+def opengl_orthographic(near, far):
+    """The matrix of glOrtho(-1, 1, -1, 1, near, far)."""
+    matrix = np.diag([1, 1, -2 / (far - near), 1])
+    matrix[2, 3] = -(far + near) / (far - near)
+    return matrix
+
+
+@pytest.mark.parametrize("camera", HOST_CAMERAS)
+def test_opengl_matrices_give_the_camera_back(camera):
+    again = sv.Camera.from_matrices(*camera.to_matrices(clip_depth=(-1, 1)), 640, 360, clip_depth=(-1, 1))
+    np.testing.assert_allclose(again.project(POINTS), camera.project(POINTS))
+    assert (again.near, again.far) == pytest.approx((camera.near, camera.far))
+    assert again.reversed_z == camera.reversed_z
+
+
+@pytest.mark.parametrize(("near", "far"), [(0.1, 100), (0, 1000), (1, 10)])
+def test_an_opengl_orthographic_matrix_needs_its_clip_depth(near, far):
+    arguments = np.eye(4), opengl_orthographic(near, far).astype(np.float32), 64, 64
+    with pytest.raises(ValueError, match=r"OpenGL.*clip_depth=\(-1, 1\)"):
+        sv.Camera.from_matrices(*arguments)
+    camera = sv.Camera.from_matrices(*arguments, clip_depth=(-1, 1))
+    assert (camera.near, camera.far) == pytest.approx((near, far), abs=1e-3)
+    assert sv.Camera.from_matrices(*arguments, clip_depth=(0, 1)).near == pytest.approx((near + far) / 2)
+
+
+def test_a_reversed_perspective_matrix_of_the_other_convention_is_refused():
+    camera = replace(POSED, near=0.1, far=50, reversed_z=True)
+    with pytest.raises(ValueError, match=r"clip_depth=\(-1, 1\)"):
+        sv.Camera.from_matrices(*camera.to_matrices(clip_depth=(-1, 1)), 640, 360)
+    with pytest.raises(ValueError, match=r"not OpenGL's.*clip_depth=\(0, 1\)"):
+        sv.Camera.from_matrices(*camera.to_matrices(), 640, 360, clip_depth=(-1, 1))
+    with pytest.raises(ValueError, match="clip_depth must be"):
+        sv.Camera.from_matrices(*camera.to_matrices(), 640, 360, clip_depth=(1, 0))
+
+
 def test_a_projection_that_flips_y_flips_the_picture():
     view, projection = POSED.to_matrices()
     flipped = sv.Camera.from_matrices(view, np.diag([1, -1, 1, 1]) @ projection, 640, 360)
@@ -94,6 +129,8 @@ def test_matrices_that_are_no_camera_are_refused():
         sv.Camera.from_matrices(view.T, projection, 640, 360)
     with pytest.raises(ValueError, match="fisheye"):
         replace(POSED, projection="fisheye").to_matrices()
+    with pytest.raises(ValueError, match="distorted"):
+        replace(POSED, distortion=(0.1, 0, 0, 0)).to_matrices()
     with pytest.raises(ValueError, match="finite far"):
         replace(POSED, projection="orthographic").to_matrices()
 

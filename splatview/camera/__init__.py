@@ -1,7 +1,18 @@
 """Cameras, and how they relate to a scene."""
 
 from ..common.arrays import Matrix, affine_matrix, finite_array
-from .camera import FLIP_YZ, PROJECTIONS, Camera
+from .camera import PROJECTIONS, Camera
+from .host_matrices import FLIP_YZ
+from .lenses import Lens
 from .subject import bulk_sphere
 
-__all__ = ["FLIP_YZ", "PROJECTIONS", "Camera", "Matrix", "affine_matrix", "bulk_sphere", "finite_array"]
+__all__ = [
+    "FLIP_YZ",
+    "PROJECTIONS",
+    "Camera",
+    "Lens",
+    "Matrix",
+    "affine_matrix",
+    "bulk_sphere",
+    "finite_array",
+]

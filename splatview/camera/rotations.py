@@ -26,6 +26,15 @@ def level_direction(up: Matrix) -> Matrix:
     return level / np.linalg.norm(level)
 
 
+def look_rotation(forward: Matrix, up: Matrix) -> Matrix:
+    """Return the right, down and forward axes of an upright camera, in rows. Both vectors are unit."""
+    right = np.cross(forward, up)
+    if np.linalg.norm(right) < 1e-9:  # The camera looks along the up axis, so any roll will do.
+        right = np.cross(forward, level_direction(up))
+    right /= np.linalg.norm(right)
+    return np.array([right, np.cross(forward, right), forward])
+
+
 def upright_frame(up: Matrix) -> Matrix:
     """The right, ahead and up of a first view, in rows."""
     ahead = level_direction(up)
