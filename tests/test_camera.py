@@ -175,7 +175,7 @@ def test_wrong_values_are_named(changes, cause):
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({"eye": (0, 0, 0)}, "same point"), ({"up": (0, 0, 0)}, "up must not be zero"), ({"fov": 180}, "fov")],
+    [({"eye": (0, 0, 0)}, "same point"), ({"up": (0, 0, 0)}, "up must.*not all zero"), ({"fov": 180}, "fov")],
 )
 def test_look_at_refuses_what_is_no_view(changes, cause):
     with pytest.raises(ValueError, match=cause):

@@ -467,9 +467,7 @@ def framed(
     """The view of Camera.framing. ahead is the way to look at a subject; lens holds width, height and fov."""
     subject = Subject.of(splats)
     place = Place.of(subject.surroundings)
-    if isinstance(up, str):
-        if up != "auto":
-            raise ValueError(f"up must be three numbers, None or 'auto'; got {up!r}")
+    if isinstance(up, str) and up == "auto":
         up = place.up
     upward = direction("up", splats.up if up is None else up)
     lens |= {"up": upward, "near": min(0.01, subject.radius / 100)}

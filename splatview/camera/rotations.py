@@ -6,17 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pyrr import matrix33
 
-from ..common.arrays import Matrix, finite_array, unit
+from ..common.arrays import Matrix, unit
+from ..common.parsing import parse_direction
 
 X, Y, Z = np.eye(3)
 
 
 def direction(name: str, values: ArrayLike) -> Matrix:
-    """A caller's vector, checked and of unit length."""
-    vector = finite_array(name, values, (3,))
-    if not vector.any():
-        raise ValueError(f"{name} must not be zero")
-    return unit(vector)
+    """Return a caller's direction as a unit vector. It may be three numbers, or an axis such as "-y"."""
+    return unit(parse_direction(values, name))
 
 
 def level_direction(up: Matrix) -> Matrix:

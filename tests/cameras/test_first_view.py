@@ -181,9 +181,9 @@ def test_up_is_the_flag_then_the_files_then_the_shapes(r):
     assert tuple(commands_view(garden).up) == (0, 0, 1)
     assert tuple(commands_view(replace(garden, up=(2, 0, 0))).up) == (1, 0, 0)
     assert commands_view(garden, up=(1e300, 1e300, 0)).up == pytest.approx([0.5**0.5, 0.5**0.5, 0])
-    for up, wanted in (None, (0, -1, 0)), ("auto", (0, 0, 1)), ((3, 0, 0), (1, 0, 0)):
+    for up, wanted in (None, (0, -1, 0)), ("auto", (0, 0, 1)), ((3, 0, 0), (1, 0, 0)), ("-z", (0, 0, -1)):
         assert -sv.Camera.framing(garden, up=up).view[1, :3] @ wanted > 0.95
-    for up in "z", (0, 0, 0), (1, 2):
+    for up in "top", (0, 0, 0), (1, 2):
         with pytest.raises(ValueError, match="up must"):
             sv.Camera.framing(garden, up=up)
 
