@@ -79,6 +79,15 @@ class Frame:
         fields = {name: getattr(self, name) for name in ARRAY_FIELDS}
         return {name: array for name, array in fields.items() if array is not None}
 
+    def to_numpy(self) -> "Frame":
+        """Bring a frame of PyTorch tensors back from their device.
+
+        Returns:
+            A frame of NumPy arrays. Arrays that are NumPy's already are shared, and not copied.
+        """
+        arrays: dict[str, Any] = {name: _as_numpy(array) for name, array in self.arrays().items()}
+        return replace(self, **arrays)
+
     def to_image(self) -> Image.Image:
         """Return the picture as an 8-bit Pillow image.
 

@@ -1,7 +1,11 @@
-"""psnr and assert_matches."""
+"""`psnr`, and `assert_matches` with golden pictures and golden arrays."""
 
 import math
 import os
+import pickle
+import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +14,7 @@ from PIL import Image
 import splatview as sv
 from splatview.testing import assert_matches, psnr
 
+RELEASED = Path(__file__).parent / "goldens_9ce6822"
 IMAGE = np.random.default_rng(0).integers(20, 200, (6, 8, 3), dtype=np.uint8)
 
 
@@ -109,3 +114,130 @@ def test_a_frame_matches_the_file_that_it_saves(golden, background, dtype):
     assert_matches(near, golden, min_psnr=math.inf)
     with pytest.raises(AssertionError, match="PSNR"):
         assert_matches(far, golden)
+
+
+def whole_frame():
+    """A frame with every output, in which a square of 20x20 pixels is drawn."""
+    random = np.random.default_rng(1)
+    drawn = np.pad(np.ones((20, 20), bool), 40)
+    normals = random.normal(size=(100, 100, 3))
+    normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
+    return sv.Frame(
+        random.integers(1, 256, (100, 100, 4), np.uint8) * drawn[..., None],
+        depth=np.float32(random.uniform(2, 5, (100, 100)) * drawn),
+        instance=np.where(drawn, np.int32(0), np.int32(-1)),
+        index=np.where(drawn, random.integers(0, 10**6, (100, 100), np.int32), np.int32(-1)),
+        normals=np.float32(normals * drawn[..., None]),
+        features=np.float32(random.normal(size=(100, 100, 3)) * (1e4, 1e-4, 0) * drawn[..., None]),
+    )
+
+
+def keep_as_golden(frame, path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("SPLATVIEW_UPDATE_GOLDENS", "1")
+        assert_matches(frame, path)
+
+
+@pytest.fixture
+def whole_golden(golden, monkeypatch):
+    keep_as_golden(whole_frame(), golden, monkeypatch)
+    return golden
+
+
+def test_each_array_of_a_frame_gets_a_golden_file(whole_golden):
+    kinds = ["depth.npy", "features.npy", "index.npy", "instance.npy", "normals.npy", "png"]
+    assert sorted(os.listdir(whole_golden.parent)) == [f"view.{kind}" for kind in kinds]
+    assert psnr(whole_golden, whole_frame()) == math.inf
+    assert_matches(whole_frame(), whole_golden, math.inf, max_mismatch=0, depth_rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("field", "ruin", "cause"),
+    [
+        ("depth", lambda depth: depth * 10, "400 of 400 drawn pixels are off by over 1%"),
+        ("depth", lambda depth: depth * 1.02, "off by over 1%"),
+        ("depth", lambda depth: np.roll(depth, 1, axis=0), "of 420 drawn pixels"),
+        ("instance", lambda ids: np.where(ids < 0, ids, 1), "have another id"),
+        ("index", lambda ids: np.where(ids < 0, ids, ids + 1), "have another id"),
+        ("normals", np.negative, "off by over 5 degrees"),
+        ("features", lambda features: features * np.float32([1, -1, 1]), "PSNR of channel 1"),
+        ("features", lambda features: features[..., :2], "its shape is"),
+    ],
+)
+def test_a_frame_with_one_ruined_array_fails_and_names_it(whole_golden, field, ruin, cause):
+    ruined = ruin(getattr(whole_frame(), field))
+    with pytest.raises(AssertionError, match=rf"view\.{field}\.npy: .*{cause}"):
+        assert_matches(replace(whole_frame(), **{field: ruined}), whole_golden)
+    np.testing.assert_array_equal(np.load(whole_golden.with_suffix(f".{field}.actual.npy")), ruined)
+    assert_matches(whole_frame(), whole_golden)
+    assert len(os.listdir(whole_golden.parent)) == 6
+
+
+def test_a_frame_with_ruined_coverage_fails(whole_golden):
+    frame = whole_frame()
+    frame.alpha[:] = 255
+    with pytest.raises(AssertionError, match="coverage"):
+        assert_matches(frame, whole_golden)
+
+
+def test_rounding_and_a_stray_pixel_pass(whole_golden):
+    frame = whole_frame()
+    frame.index[50, 50] += 1
+    frame.depth[50, 50] = 0
+    scale = np.float32(1.002)
+    rounded = replace(frame, depth=frame.depth * scale, features=frame.features * scale)
+    assert_matches(rounded, whole_golden)
+
+
+def test_median_depth_is_never_compared_with_expected_depth(whole_golden):
+    with pytest.raises(AssertionError, match=r"view\.median\.npy: the golden file is missing"):
+        assert_matches(replace(whole_frame(), depth_kind="median"), whole_golden)
+
+
+@pytest.mark.parametrize(
+    "contents", [b"", b"version https://git-lfs.github.com/spec/v1", b"\x93NUMPY\1\0\4\0{'a\n"]
+)
+def test_a_damaged_golden_array_fails(whole_golden, contents):
+    whole_golden.with_suffix(".depth.npy").write_bytes(contents)
+    with pytest.raises(AssertionError, match="cannot compare"):
+        assert_matches(whole_frame(), whole_golden)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (whole_frame().depth, "in 0..1, but these run from 0 to 4.9"),
+        (whole_frame().normals, "in 0..1, but these run from -0.9"),
+        (Image.fromarray(whole_frame().depth), "in 0..1"),
+        (whole_frame().index, "got int32"),
+        (np.uint16(whole_frame().depth * 1000), "got uint16"),
+        (replace(whole_frame(), depth=whole_frame().depth * np.nan), "NaN"),
+        (sv.Frame(whole_frame().rgba[None]), "batch"),
+    ],
+)
+def test_what_a_golden_cannot_hold_is_refused_and_never_stored(tmp_path, monkeypatch, values, cause):
+    with pytest.raises(ValueError, match=cause):
+        keep_as_golden(values, tmp_path / "view.png", monkeypatch)
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("field", ["depth", "index", "normals"])
+def test_one_array_is_compared_with_a_npy_golden(golden, monkeypatch, field):
+    array, path = getattr(whole_frame(), field), golden.with_suffix(".npy")
+    keep_as_golden(array, path, monkeypatch)
+    assert_matches(array, path)
+    with pytest.raises(AssertionError):
+        assert_matches(array * 10, path)
+
+
+@pytest.mark.parametrize("name", ["opaque", "transparent"])
+def test_a_golden_of_release_9ce6822_passes_and_updating_adds_its_arrays(golden, monkeypatch, name):
+    shutil.copy(RELEASED / f"{name}.png", golden)
+    frame = pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
+    assert_matches(sv.Frame(frame.rgba, transparent=frame.transparent), golden, math.inf)
+    with pytest.warns(UserWarning, match=r"view\.depth\.npy.* cannot be checked"):
+        assert_matches(frame, golden, math.inf)
+    keep_as_golden(frame, golden, monkeypatch)
+    assert golden.read_bytes() == (RELEASED / f"{name}.png").read_bytes()
+    with pytest.raises(AssertionError, match="off by over"):
+        assert_matches(replace(frame, depth=frame.depth * 10), golden)

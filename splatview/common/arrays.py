@@ -1,6 +1,8 @@
 """Checks on the values and small arrays that callers pass."""
 
+import os
 from collections.abc import Hashable
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,13 @@ Matrix = NDArray[np.float64]
 
 
 def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...], row_axes: int = 0) -> Matrix:
-    """A read-only float64 copy of the values, which must be finite and of this shape.
+    """Return a read-only float64 copy of the values, which must be finite and of this shape.
 
-    An error names the row at fault, by the first row_axes of its index.
+    Args:
+        name: What an error calls the values.
+        values: The caller's argument.
+        shape: The shape that it must have.
+        row_axes: How many leading axes count rows. An error names the first bad row, as in `views[2, 0]`.
     """
     try:
         array = np.array(np.asarray(values), dtype=np.float64, order="C")
@@ -28,14 +34,14 @@ def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...], row_axes:
 
 
 def refuse_rows(name: str, faulty: NDArray[Any] | np.bool_, fault: str) -> None:
-    """Raise if any row is faulty, and name the first."""
+    """Raise a ValueError that names the first faulty row, if any. `faulty` has a flag for each row."""
     if faulty.any():
         place = ", ".join(map(str, np.argwhere(faulty)[0]))
         raise ValueError(f"{name}[{place}] {fault}" if place else f"{name} {fault}")
 
 
 def affine_matrix(name: str, values: ArrayLike, many: tuple[int, ...] = ()) -> Matrix:
-    """A checked 4x4 transform for column vectors, or an array of so many of them."""
+    """Return a checked 4x4 transform for column vectors, or an array of them of the shape `many`."""
     matrix = finite_array(name, values, (*many, 4, 4), len(many))
     wrong = (np.abs(matrix[..., 3, :] - (0, 0, 0, 1)) > 1e-5).any(axis=-1)
     refuse_rows(name, wrong, "must have 0, 0, 0, 1 as its last row. Is it transposed?")
@@ -43,11 +49,20 @@ def affine_matrix(name: str, values: ArrayLike, many: tuple[int, ...] = ()) -> M
 
 
 def unit(vector: ArrayLike) -> Matrix:
-    """The direction of a vector, however long or short it is."""
+    """Return the vector at a length of 1. Its square need not fit a float."""
     scaled = np.asarray(vector, np.float64) / np.abs(np.asarray(vector, np.float64)).max()
     return scaled / np.linalg.norm(scaled)
 
 
 def one_of(name: str, value: object, choices: tuple[object, ...]) -> None:
+    """Raise a ValueError unless the value is one of the choices."""
     if not isinstance(value, Hashable) or value not in choices:
         raise ValueError(f"{name} must be one of {choices}; got {value!r}")
+
+
+def map_npy(path: str | os.PathLike[str]) -> NDArray[Any]:
+    """Map a .npy file read-only. Any damage is a ValueError, whereas NumPy's own errors are of many kinds."""
+    try:
+        return np.lib.format.open_memmap(path, "r")
+    except (ValueError, TypeError, EOFError, OverflowError, SyntaxError, TokenError) as error:
+        raise ValueError("it is damaged, or is not a .npy file") from error
