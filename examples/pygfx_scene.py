@@ -1,4 +1,4 @@
-"""Splats in a pygfx scene, with boxes that pass behind and in front of them. Drag to orbit.
+"""Splats in a pygfx scene, with solid and glass boxes that pass through them. Drag to orbit.
 
 python examples/pygfx_scene.py [SCENE]      (needs the pygfx extra)
 """
@@ -27,9 +27,11 @@ upright.local.rotation = pylinalg.quat_from_vecs(splats.up, (0, 1, 0))
 upright.local.scale = 1 / radius
 
 beads = gfx.Group()
-for angle in np.linspace(0, 2 * np.pi, 9, endpoint=False):
-    colour = gfx.Color.from_hsl(angle / (2 * np.pi), 0.8, 0.6)
-    bead = gfx.Mesh(gfx.box_geometry(0.2, 0.2, 0.2), gfx.MeshPhongMaterial(color=colour))
+for index, angle in enumerate(np.linspace(0, 2 * np.pi, 9, endpoint=False)):
+    material = gfx.MeshPhongMaterial(color=gfx.Color.from_hsl(angle / (2 * np.pi), 0.8, 0.6))
+    if index % 3 == 0:
+        material.opacity, material.alpha_mode = 0.3, "blend"
+    bead = gfx.Mesh(gfx.box_geometry(0.2, 0.2, 0.2), material)
     bead.local.position = 0.6 * np.cos(angle), 0.3 * np.cos(angle), 0.6 * np.sin(angle)
     beads.add(bead)
 

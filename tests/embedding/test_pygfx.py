@@ -73,7 +73,7 @@ def test_splats_follow_the_scene_graph():
     assert [instance.splats for instance in stage.splat_pass.renderer.instances] == [SCENE]
 
 
-def test_splats_alone_with_pygfxs_default_supersampling_and_a_resize():
+def test_a_scene_of_only_splats_survives_supersampling_and_a_resize():
     canvas, camera = RenderCanvas(size=SIZE), gfx.PerspectiveCamera(50)
     node = SplatObject(balls([[7, 0, 0]], 0.1, 1))
     scene, renderer = gfx.Scene().add(node), gfx.WgpuRenderer(canvas)
@@ -96,7 +96,7 @@ def test_bounds_leave_out_floaters_and_take_in_children():
     assert node.get_bounding_box()[:, 1].tolist() == [-3, 3]
 
 
-def test_wrong_arguments_are_refused():
+def test_wrong_arguments_to_the_pygfx_classes_are_refused():
     scene, camera = gfx.Scene(), gfx.PerspectiveCamera()
     for words, make in {
         "expected Splats": lambda: SplatObject("scene.ply"),
@@ -106,3 +106,101 @@ def test_wrong_arguments_are_refused():
     }.items():
         with pytest.raises(TypeError, match=words):
             make()
+
+
+def test_unknown_attributes_and_malformed_settings_are_refused():
+    node = SplatObject(SCENE)
+    for owner in node, SplatPass(gfx.Scene(), gfx.PerspectiveCamera()):
+        with pytest.raises(AttributeError, match="opacity"):
+            owner.opacity = 0
+    with pytest.raises(ValueError, match="crop"):
+        node.crop = (1, 1, 1), (0, 0, 0)
+    with pytest.raises(ValueError, match="tint"):
+        node.tint = 1, 1, 1, -1
+
+
+def test_a_splat_object_is_cropped_and_tinted():
+    stage, node = Stage(), SplatObject(SCENE, crop=[(-2, -2, -2), (0.4, 2, 2)])
+    stage.scene.add(node)
+    node.tint = 1, 0.5, 0.2, 0.8
+    stage.assert_shows([(SCENE[SCENE.means[:, 0] <= 0.4], None, node.tint)])
+    assert node.get_bounding_box()[1, 0] < 0.9
+    node.crop, node.tint = None, (1, 1, 1, 1)
+    stage.assert_shows(SCENE)
+
+
+def test_a_splat_object_draws_levels_within_the_budget():
+    splats = cloud(3000)
+    stage = Stage(budget="1k")
+    node = SplatObject(sv.Levels.build(splats))
+    stage.scene.add(node)
+    assert node.get_bounding_box() == pytest.approx(np.array([[-1] * 3, [1] * 3]), abs=0.5)
+    assert not np.array_equal(stage.draw(), stage.meshes)
+    assert 0 < stage.splat_pass.renderer.stats().visible <= 1000
+
+
+def pane(z, colour, **options):
+    mesh = gfx.Mesh(gfx.plane_geometry(9, 9), gfx.MeshBasicMaterial(color=colour, **options))
+    mesh.local.z = z
+    return mesh
+
+
+def sheet(z, colour, opacity):
+    """Return a splat so large and flat that it is a pane, and the mesh that looks the same."""
+    splats = sv.Splats.from_colors([[0, 0, z]], [[1, 0, 0, 0]], [[99, 99, 0.001]], [opacity], [colour])
+    return SplatObject(splats), pane(z, colour, opacity=opacity, alpha_mode="blend")
+
+
+def picture_of(*nodes, rect=None):
+    stage = Stage(rect=rect)
+    stage.box.visible = False
+    stage.scene.add(*nodes)
+    stage.draw()  # The second frame shows whether the first one left the materials as they were.
+    return stage.draw().astype(int)
+
+
+MIDDLE = HEIGHT // 2, WIDTH // 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"colour": "#f00", "opacity": 0.3},
+        {"colour": (1, 0, 0, 0.3)},
+        {"colour": "#f00", "opacity": 0.3, "alpha_mode": "blend"},
+        {"colour": "#f00", "opacity": 0.3, "alpha_mode": "weighted_blend"},
+        {"colour": "#fff", "map": gfx.Texture(np.full((2, 2, 4), (1, 0, 0, 0.3), np.float32), dim=2)},
+    ],
+    ids=["opacity", "colour", "blend", "weighted", "texture"],
+)
+def test_blue_splats_show_through_a_red_pane(options):
+    splats, _ = sheet(-1, (0, 0, 1), 1)
+    assert picture_of(splats, pane(0, **options))[MIDDLE] == pytest.approx([149, 0, 218, 255], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("mode", "rect"), [("auto", None), ("blend", (16, 6, 30, 30)), ("add", None), ("multiply", None)]
+)
+def test_splats_before_between_and_behind_two_panes_blend_as_meshes_do(mode, rect):
+    def others():
+        wall = pane(-1.2, "#888")
+        wall.local.x = 4.5  # It hides the farthest sheet in half of the picture.
+        options = {"opacity": 0.4, "alpha_mode": mode}
+        return wall, pane(0.5, "#f84", **options), pane(-0.5, "#4f8", **options)
+
+    sheets = sheet(1, (0.2, 0.2, 0.6), 0.3), sheet(0, (0.6, 0.1, 0.6), 0.4), sheet(-1.5, (0, 0.5, 0.5), 0.8)
+    splats, meshes = zip(*sheets, strict=True)
+    reference = [*meshes, *others()]
+    for node in reference:  # One queue makes pygfx sort them all by depth.
+        node.material.render_queue = 3000
+    inner = np.s_[12:28, 22:40]
+    difference = picture_of(*splats, *others(), rect=rect) - picture_of(*reference, rect=rect)
+    assert np.abs(difference[inner]).max() <= 2
+
+
+def test_a_transparent_line_tints_the_splats_behind_it():
+    geometry = gfx.Geometry(positions=np.array([[-2, 0, 0], [2, 0, 0]], np.float32))
+    line = gfx.Line(geometry, gfx.LineMaterial(color="#f00", opacity=0.3, thickness=8))
+    picture = picture_of(sheet(-1, (0, 0, 1), 1)[0], line)
+    assert picture[MIDDLE] == pytest.approx([149, 0, 218, 255], abs=1)
+    assert picture[10, WIDTH // 2] == pytest.approx([0, 0, 255, 255], abs=1)
