@@ -4,7 +4,7 @@
 BIN := .venv/bin
 ARGS ?=
 
-.PHONY: run test long portability system-run system-test system-portability
+.PHONY: run test docs long portability system-run system-test system-portability
 
 run: .venv/installed-run
 	$(BIN)/splatview $(ARGS)
@@ -15,6 +15,9 @@ test: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 -m "not long" $(ARGS)
+
+docs: .venv/installed-test
+	$(BIN)/mkdocs build --strict
 
 long: .venv/installed-test
 	$(BIN)/pytest -n 2 -m long $(ARGS)

@@ -14,7 +14,7 @@ import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
-from splatview.gpu import describe, memory, native, open_device
+from splatview.gpu import describe, memory, open_device, recording
 from splatview.gpu.timers import PassTimer
 from splatview.sort import RadixSorter
 
@@ -64,7 +64,7 @@ class Trial:
             for source, target in zip(self.inputs, (self.buffers.keys, self.buffers.values), strict=True):
                 encoder.copy_buffer_to_buffer(source, 0, target, 0, source.size)
             timestamps = timer.stamps("timed" if repeat >= repeats else "warm-up")
-            native.record(encoder, self.buffers.dispatches, timestamps=timestamps)
+            recording.record(encoder, self.buffers.dispatches, timestamps=timestamps)
         self.device.queue.submit([encoder.finish()])
         return timer.milliseconds()["timed"] / repeats
 

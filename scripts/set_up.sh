@@ -52,12 +52,34 @@ if ! .venv/bin/python -c 'import pip' 2>/dev/null; then
     "$python" -m venv .venv
 fi
 
+# Usage: install_from_npm FOLDER NAME@VERSION...
 install_from_npm() {
-    [[ -d .venv/$1/node_modules/${2%@*} ]] ||
-        npm install --prefix ".venv/$1" --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error "$2"
+    local prefix=.venv/$1 package
+    shift
+    for package; do
+        package=${package%@*}
+        if [[ ! -d $prefix/node_modules/${package%@npm:*} ]]; then
+            npm install --prefix "$prefix" --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error "$@"
+            return
+        fi
+    done
+}
+
+install_new_lavapipe() {
+    [[ -d .venv/mesa-26/share/vulkan/icd.d ]] && return
+    command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix "$PWD/.venv/mesa-26" \
+        --channel conda-forge 'mesa-lavapipe=26' && return
+    echo "Going on without Mesa 26, whose tests will be skipped. micromamba installs it from conda-forge." >&2
 }
 
 case $1 in
-test) install_from_npm node @playcanvas/splat-transform@3.13.1 ;; # reads back each format that splatview writes
-portability) install_from_npm naga naga-wasm@30.1.0 ;;            # translates the shaders to Metal and HLSL
+test)
+    # Other programs' decoders, which read back the files that splatview writes.
+    install_from_npm node @playcanvas/splat-transform@3.13.1 @spz-loader/core@0.3.1 \
+        @sparkjsdev/spark@2.4.0 spark-2.0@npm:@sparkjsdev/spark@2.0.0 three@0.180.0
+    ;;
+portability)
+    install_from_npm naga naga-wasm@30.1.0 # translates the shaders to Metal and HLSL
+    install_new_lavapipe
+    ;;
 esac

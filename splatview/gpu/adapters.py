@@ -1,8 +1,11 @@
-"""Finding adapters and opening a device on one."""
+"""Finding adapters, opening a device on one, and checking the wgpu objects that callers pass in."""
 
 import os
 import re
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,9 +13,11 @@ from typing import Any
 import wgpu
 
 from ..errors import DeviceError
-from .native import is_destroyed
+from . import recording
 
+# wgpu's adapter types and our names for them, the fastest first.
 KINDS = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "Unknown": "unknown", "CPU": "cpu"}
+# The optional features that splatview uses where an adapter has them.
 FAST_FEATURES = {
     "subgroup",
     "subgroup-barrier",
@@ -25,20 +30,29 @@ FAST_FEATURES = {
 
 @dataclass(frozen=True)
 class AdapterInfo:
-    """An adapter. Its index is its place in adapters()."""
+    """A GPU or software driver, as seen through one graphics API.
+
+    Attributes:
+        index: Its position in `adapters()`, or -1 for the adapter of your own device if that is not listed.
+        name: The driver's name for it, such as "NVIDIA GeForce RTX 4090".
+        backend: "Vulkan", "Metal", "D3D12" or "OpenGL".
+        kind: "discrete", "integrated", "unknown" or "cpu".
+    """
 
     index: int
     name: str
     backend: str
-    kind: str  # "discrete", "integrated", "unknown" or "cpu"
+    kind: str
 
 
+_devices: dict[int, wgpu.GPUDevice] = {}  # by the index of their adapter
 _forked_from_gpu = False
 
 
 def _note_fork() -> None:
     global _forked_from_gpu
-    _forked_from_gpu = bool(wgpu.diagnostics.object_counts.get_dict().get("Adapter", {}).get("count"))
+    adapter_counts = wgpu.diagnostics.object_counts.get_dict().get("Adapter", {})
+    _forked_from_gpu = bool(adapter_counts.get("count"))
 
 
 if hasattr(os, "register_at_fork"):
@@ -46,27 +60,31 @@ if hasattr(os, "register_at_fork"):
 
 
 def check_usable(device: wgpu.GPUDevice | None = None) -> None:
-    """Raise where a call into the driver would hang or abort the process."""
+    """Raise DeviceError where a call into the driver would hang or end the process."""
     if _forked_from_gpu:
         raise DeviceError(
             "This process was forked after its parent opened the GPU, which drivers do not survive. Use "
             '"spawn": multiprocessing.get_context("spawn"), or DataLoader(multiprocessing_context="spawn")'
         )
-    if device is not None and is_destroyed(device):
-        raise DeviceError("The device was destroyed")
+    if device is not None:
+        recording.check_not_lost(device)
 
 
 def check_owned(device: wgpu.GPUDevice, name: str, thing: Any, kind: type, noun: str) -> None:
-    """Raise unless the caller's thing is a wgpu object of this kind that this device can use."""
+    """Raise unless the argument called name is a wgpu object of this kind, which this device can use.
+
+    noun is what the error message calls that kind.
+    """
     if not isinstance(thing, kind):
         raise TypeError(f"{name} must be a wgpu {noun}; got {type(thing).__name__}")
-    if vars(thing)["_device"] is not device:
+    if recording.belongs_elsewhere(device, thing):
         raise ValueError(f"{name} belongs to another device; pass that one as device=")
-    if is_destroyed(thing):
+    if isinstance(thing, wgpu.GPUTexture) and recording.is_destroyed(thing):
         raise ValueError(f"{name} was destroyed")
 
 
 def checked_device(device: wgpu.GPUDevice) -> wgpu.GPUDevice:
+    """Return the caller's device, or raise if it is not a usable one."""
     if not isinstance(device, wgpu.GPUDevice):
         raise TypeError(f"device must be a wgpu device; got {type(device).__name__}")
     check_usable(device)
@@ -77,22 +95,52 @@ def _kind(adapter: wgpu.GPUAdapter) -> str:
     return KINDS.get(adapter.info["adapter_type"], "unknown")
 
 
+@contextmanager
+def _runtime_folder() -> Iterator[None]:
+    """Point XDG_RUNTIME_DIR at a temporary folder while drivers load, unless it names a writable one.
+
+    Most containers have none. Without the variable, the drivers' search for Wayland prints errors. With one
+    that cannot be written, some builds of Mesa 26 end the process.
+    """
+    original = os.environ.get("XDG_RUNTIME_DIR")
+    if sys.platform != "linux" or (original and os.path.isdir(original) and os.access(original, os.W_OK)):
+        yield
+        return
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="splatview-")
+    except OSError:  # Nothing can be written on this machine, so the drivers must manage alone.
+        yield
+        return
+    with folder:
+        os.environ["XDG_RUNTIME_DIR"] = folder.name
+        try:
+            yield
+        finally:
+            if original is None:
+                del os.environ["XDG_RUNTIME_DIR"]
+            else:
+                os.environ["XDG_RUNTIME_DIR"] = original
+
+
 @cache
 def _fastest_first() -> list[wgpu.GPUAdapter]:
-    # Without this variable, the drivers' search for Wayland prints errors on machines with no desktop.
-    unset = "XDG_RUNTIME_DIR" not in os.environ
-    os.environ.setdefault("XDG_RUNTIME_DIR", os.devnull)
-    try:
-        found = wgpu.gpu.enumerate_adapters_sync()
-    finally:
-        if unset:
-            del os.environ["XDG_RUNTIME_DIR"]
-    kinds = list(KINDS.values())
-    return sorted(found, key=lambda a: (kinds.index(_kind(a)), a.info["backend_type"].startswith("OpenGL")))
+    def rank(adapter: wgpu.GPUAdapter) -> tuple[int, bool]:
+        is_opengl = adapter.info["backend_type"].startswith("OpenGL")
+        return list(KINDS.values()).index(_kind(adapter)), is_opengl
+
+    with _runtime_folder():
+        return sorted(wgpu.gpu.enumerate_adapters_sync(), key=rank)
 
 
 def adapters() -> list[AdapterInfo]:
-    """Every usable adapter, the fastest first."""
+    """List the adapters that splatview can draw on.
+
+    Returns:
+        The adapters, the fastest kind first. The list is empty on a machine without a graphics driver.
+
+    Raises:
+        DeviceError: This process was forked after its parent had opened the GPU.
+    """
     check_usable()
     return [
         AdapterInfo(index, adapter.info["device"], adapter.info["backend_type"], _kind(adapter))
@@ -101,21 +149,29 @@ def adapters() -> list[AdapterInfo]:
 
 
 def describe(device: wgpu.GPUDevice) -> AdapterInfo:
-    """The adapter that a device runs on."""
+    """Tell which adapter a device runs on.
+
+    Args:
+        device: A device from `open_device`, or your own.
+
+    Returns:
+        Its adapter.
+    """
     known, info = _fastest_first(), device.adapter.info
     if device.adapter in known:
         index = known.index(device.adapter)
-    else:
+    else:  # A host that asked wgpu itself has another object for the same adapter.
         index = next((i for i, adapter in enumerate(known) if adapter.info == info), -1)
     return AdapterInfo(index, info["device"], info["backend_type"], _kind(device.adapter))
 
 
 def is_cpu(device: wgpu.GPUDevice) -> bool:
+    """Return whether the device is a software driver's."""
     return _kind(device.adapter) == "cpu"
 
 
 def no_gpu_advice() -> str:
-    """One sentence on how to make a GPU visible."""
+    """Return one sentence on how to make a GPU visible."""
     if sys.platform != "linux":
         return "If this machine has a GPU, update its driver."
     return (
@@ -125,7 +181,7 @@ def no_gpu_advice() -> str:
 
 
 def _matches(info: AdapterInfo, wanted: str) -> bool:
-    if re.fullmatch(r"-?[0-9]{1,2}", wanted):  # a longer number is part of a name, as in "4090"
+    if re.fullmatch(r"-?[0-9]{1,2}", wanted):  # A longer number is part of a name, as in "4090".
         return info.index == int(wanted)
     if wanted == "cpu":
         return info.kind == "cpu"
@@ -133,32 +189,42 @@ def _matches(info: AdapterInfo, wanted: str) -> bool:
 
 
 def open_device(adapter: int | str | None = None) -> wgpu.GPUDevice:
-    """The device on an adapter given by index, part of its name or backend, or "cpu".
+    """Open a wgpu device, with the optional features that make splatview faster.
 
-    The default is SPLATVIEW_ADAPTER, else the fastest. Each adapter has one device, so that
-    its shaders compile once in a process.
+    Every call for one adapter returns the same device, so that its shaders compile once in a process. If
+    that device was lost or destroyed, a new one is opened.
+
+    Args:
+        adapter: An index into `adapters()`, part of an adapter's name or backend, or "cpu". The default is
+            the value of `SPLATVIEW_ADAPTER` if that is set, and otherwise the fastest adapter.
+
+    Returns:
+        The device.
+
+    Raises:
+        DeviceError: No adapter matches, the driver refuses, or this process was forked after its parent
+            had opened the GPU.
     """
     source = ""
     if adapter is None:
-        adapter, source = os.environ.get("SPLATVIEW_ADAPTER", ""), ", the value of SPLATVIEW_ADAPTER"
+        adapter = os.environ.get("SPLATVIEW_ADAPTER", "")
+        source = ", the value of SPLATVIEW_ADAPTER"
     found = adapters()
     if not found:
-        software = " To draw on the CPU, install mesa-vulkan-drivers (Debian, Ubuntu, Fedora)."
-        raise DeviceError(
-            f"No graphics adapter was found. {no_gpu_advice()}{software * (sys.platform == 'linux')}"
-        )
+        message = f"No graphics adapter was found. {no_gpu_advice()}"
+        if sys.platform == "linux":
+            message += " To draw on the CPU, install mesa-vulkan-drivers (Debian, Ubuntu, Fedora)."
+        raise DeviceError(message)
     for info in found:
         if _matches(info, str(adapter).strip().lower()):
-            if is_destroyed(_device(info.index)):
-                _device.cache_clear()
-            return _device(info.index)
+            if info.index not in _devices or recording.is_lost(_devices[info.index]):
+                _devices[info.index] = _request_device(_fastest_first()[info.index])
+            return _devices[info.index]
     choices = "; ".join(f"{info.index}: {info.name} ({info.backend})" for info in found)
     raise DeviceError(f"No adapter matches {adapter!r}{source}. The adapters are {choices}")
 
 
-@cache
-def _device(index: int) -> wgpu.GPUDevice:
-    adapter = _fastest_first()[index]
+def _request_device(adapter: wgpu.GPUAdapter) -> wgpu.GPUDevice:
     try:
         return adapter.request_device_sync(required_features=sorted(FAST_FEATURES & adapter.features))
     except RuntimeError as error:

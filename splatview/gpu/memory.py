@@ -1,6 +1,5 @@
-"""Making buffers and textures, and moving small amounts of data in and out."""
+"""Creating buffers and textures, and moving data into and out of them."""
 
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,42 +9,43 @@ import wgpu
 from numpy.typing import NDArray
 
 from ..errors import DeviceError
-from . import native
+from .attached import attached
+from .recording import DEVICE_LOST, Download, check_not_lost
 
 Usage = wgpu.BufferUsage
 STORAGE = Usage.STORAGE | Usage.COPY_SRC | Usage.COPY_DST
 READABLE = Usage.MAP_READ | Usage.COPY_DST
-MOST_SPARE_BUFFERS = 32
-MOST_SPARE_BYTES = 2**29
-MOST_STAGED = 2**24  # bytes
-LEAST_STAGED = 2**14  # what a small write is taken to cost
-
-_staged: weakref.WeakKeyDictionary[wgpu.GPUDevice, int] = weakref.WeakKeyDictionary()
+MAX_SPARE_BUFFERS = 32
+MAX_SPARE_BYTES = 2**29
+MAX_STAGED_BYTES = 2**24  # of writes that wait for a submit
+MIN_WRITE_BYTES = 2**14  # A smaller write is counted as this much, for the driver's overhead.
 
 
 def binding_limit(device: wgpu.GPUDevice) -> int:
-    """The most bytes that one storage buffer may hold."""
-    return min(
-        device.limits["max-storage-buffer-binding-size"], device.limits["max-buffer-size"], 2**32 - 256
-    )
+    """Return the most bytes that one storage buffer may hold."""
+    limits = device.limits
+    return min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], 2**32 - 256)
 
 
 def mebibytes(size: int) -> str:
+    """Format a number of bytes for a message."""
     return f"{size / 2**20:,.1f} MiB"
 
 
 @contextmanager
 def allocating(label: str, size: int) -> Iterator[None]:
-    """Turns wgpu's report of a failed allocation, which is a validation error, into a DeviceError."""
+    """Turn a failed allocation, which wgpu reports as a validation error, into a DeviceError."""
     try:
         yield
     except (wgpu.GPUValidationError, wgpu.GPUOutOfMemoryError) as error:
         cause = str(error).strip().splitlines()[-1].strip()
+        if "device is lost" in cause:
+            raise DeviceError(DEVICE_LOST) from error
         raise DeviceError(f"The device has no room for {mebibytes(size)} of {label}: {cause}") from error
 
 
 def create_buffer(device: wgpu.GPUDevice, label: str, size: int, usage: int = STORAGE) -> wgpu.GPUBuffer:
-    """A buffer of zeros."""
+    """Create a buffer of zeros. The label says what it holds, in error messages too."""
     limit = binding_limit(device) if usage & Usage.STORAGE else device.limits["max-buffer-size"]
     if size > limit:
         raise DeviceError(
@@ -56,6 +56,7 @@ def create_buffer(device: wgpu.GPUDevice, label: str, size: int, usage: int = ST
 
 
 def upload(device: wgpu.GPUDevice, label: str, data: NDArray[Any], usage: int = STORAGE) -> wgpu.GPUBuffer:
+    """Create a buffer that holds the array."""
     buffer = create_buffer(device, label, data.nbytes, usage | Usage.COPY_DST)
     if data.nbytes:
         write(device, buffer, 0, data)
@@ -63,29 +64,38 @@ def upload(device: wgpu.GPUDevice, label: str, data: NDArray[Any], usage: int = 
 
 
 def write(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, offset: int, data: NDArray[Any]) -> None:
-    """A write's staged copy lives until the next submit, so now and then this makes one."""
+    """Write an array into a buffer at a byte offset. It arrives before everything in the next submit."""
     with allocating(buffer.label, data.nbytes):
         device.queue.write_buffer(buffer, offset, np.ascontiguousarray(data))
-    _staged[device] = _staged.get(device, 0) + max(data.nbytes, LEAST_STAGED)
-    if _staged[device] > MOST_STAGED:
-        del _staged[device]
+    # wgpu keeps a copy of each write until the next submit, so an empty submit now and then frees them.
+    state = attached(device)
+    state["staged bytes"] = state.get("staged bytes", 0) + max(data.nbytes, MIN_WRITE_BYTES)
+    if state["staged bytes"] > MAX_STAGED_BYTES:
+        state["staged bytes"] = 0
         device.queue.submit([])
 
 
 def texel_bytes(format: str) -> int:
+    """Return the size of a texel in a format such as "rgba16float"."""
     channels = len(format) - len(format.lstrip("rgba"))
-    return channels * int("".join(filter(str.isdigit, format))) // 8
+    channel_bits = int("".join(filter(str.isdigit, format)))
+    return channels * channel_bits // 8
 
 
 def create_texture(
     device: wgpu.GPUDevice, label: str, size: tuple[int, int], format: str, usage: int
 ) -> wgpu.GPUTexture:
+    """Create a texture of zeros. size is (width, height)."""
     with allocating(label, size[0] * size[1] * texel_bytes(format)):
         return device.create_texture(label=label, size=(*size, 1), format=format, usage=usage)
 
 
 def upload_texture(device: wgpu.GPUDevice, texels: NDArray[Any], format: str) -> wgpu.GPUTextureView:
-    """texels is (height, width, channels). The caller submits soon, which frees the staged copy."""
+    """Create a texture from an array of shape (height, width) or (height, width, channels).
+
+    The caller must submit soon, since wgpu keeps a copy of the array until then.
+    """
+    texels = np.ascontiguousarray(texels)
     usage = wgpu.TextureUsage.TEXTURE_BINDING | wgpu.TextureUsage.COPY_DST
     texture = create_texture(device, "picture", (texels.shape[1], texels.shape[0]), format, usage)
     with allocating("picture", texels.nbytes):
@@ -96,35 +106,45 @@ def upload_texture(device: wgpu.GPUDevice, texels: NDArray[Any], format: str) ->
 
 
 def read(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, dtype: Any, count: int) -> NDArray[Any]:
-    """Wait for the first elements of a buffer."""
+    """Wait for the GPU, and return a copy of a buffer's first count elements."""
     if not count:
         return np.empty(0, dtype)
-    return np.frombuffer(device.queue.read_buffer(buffer, 0, count * np.dtype(dtype).itemsize), dtype)
+    check_not_lost(device)
+    size = count * np.dtype(dtype).itemsize
+    with allocating("read-back", size):
+        return np.frombuffer(device.queue.read_buffer(buffer, 0, size), dtype)
 
 
 def flush(device: wgpu.GPUDevice) -> None:
-    """Wait until all that was written or submitted is done."""
+    """Wait until everything that was written or submitted is done."""
     marker = create_buffer(device, "marker", 4, READABLE)
     encoder = device.create_command_encoder()
     encoder.clear_buffer(marker)
-    native.Download(device, encoder, [marker]).close()
+    Download(device, encoder, [marker]).close()
 
 
 class Staging:
-    """Buffers to read back through. One whose download was abandoned never returns, as it may be mapped."""
+    """A pool of buffers for downloads to read through.
+
+    A buffer whose download was abandoned never comes back to the pool, since it may still be mapped.
+    """
+
+    __slots__ = ("_device", "spare")
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self._device = device
-        self.spare: list[wgpu.GPUBuffer] = []
+        self.spare: list[wgpu.GPUBuffer] = []  # the most recently used first
 
     def lend(self, size: int) -> wgpu.GPUBuffer:
+        """Return a spare buffer of exactly this size, or a new one."""
         for index, buffer in enumerate(self.spare):
             if buffer.size == size:
                 return self.spare.pop(index)
         return create_buffer(self._device, "read-back", size, READABLE)
 
-    def take_back(self, download: native.Download) -> None:
+    def take_back(self, download: Download) -> None:
+        """Close a download and keep its buffers. Older spares are dropped if the pool grows too large."""
         download.close()
-        self.spare = [*download.buffers, *self.spare][:MOST_SPARE_BUFFERS]
-        while len(self.spare) > len(download.buffers) and sum(b.size for b in self.spare) > MOST_SPARE_BYTES:
+        self.spare = [*download.buffers, *self.spare][:MAX_SPARE_BUFFERS]
+        while len(self.spare) > len(download.buffers) and sum(b.size for b in self.spare) > MAX_SPARE_BYTES:
             self.spare.pop()

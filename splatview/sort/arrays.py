@@ -19,9 +19,23 @@ def sort_arrays(
     algorithm: str = "auto",
     descending: bool = False,
 ) -> Any:
-    """A stably sorted copy of uint32, int32 or float32 keys; with values, the pair (keys, values).
+    """Sort an array stably on the GPU, and wait for the result. To sort every frame, use a `RadixSorter`.
 
-    values may be of any type, with one row for each key.
+    Args:
+        keys: (N,) uint32, int32 or float32. It is left as it is.
+        values: (N, ...) of any type, whose rows move with the keys.
+        device: The wgpu device to sort on. The default is `open_device()`.
+        key_bits: How many of a key's low bits decide the order, from 1 to 32.
+        algorithm: "onesweep", "reduce_scan", or "auto" for the one that suits the adapter.
+        descending: Whether the greatest key comes first. Equal keys keep their order either way.
+
+    Returns:
+        The sorted keys, or with `values`, the tuple of the sorted keys and their values.
+
+    Raises:
+        ValueError: The keys are of another type or shape, the values do not match them, or an option is
+            outside its range.
+        DeviceError: There is no usable adapter, or the keys do not fit the device.
     """
     keys = np.asarray(keys)
     if keys.ndim != 1 or keys.dtype.name not in KEY_TYPES:
@@ -32,7 +46,9 @@ def sort_arrays(
         raise ValueError(f"values must have one row for each of the {len(keys)} keys; got {payload.shape}")
     device = device or open_device()
     sorter = RadixSorter(device, key_bits, algorithm, key_type=keys.dtype, descending=descending)
-    order = None if payload is None else memory.upload(device, "order", np.arange(len(keys), dtype=np.uint32))
+    order = None  # The GPU sorts row numbers with the keys, and NumPy then moves the rows.
+    if payload is not None:
+        order = memory.upload(device, "order", np.arange(len(keys), dtype=np.uint32))
     buffers = sorter.bind(memory.upload(device, "keys", keys), order)
     encoder = device.create_command_encoder()
     sorter.sort(encoder, buffers, len(keys))

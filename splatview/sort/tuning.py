@@ -1,15 +1,71 @@
-"""The shape of the sort's workgroups, and the choice of algorithm. docs/performance.md has the timings."""
+"""The constants of the sort's shaders, and the choice of algorithm. docs/performance.md has the timings."""
+
+from typing import Any
 
 from ..gpu.adapters import is_cpu
 from ..gpu.shaders import Compiler, ceil_div
 
-NVIDIA = 0x10DE
-ROOMY, VAST = 24576, 49152  # bytes of workgroup memory for 8-bit digits, and for the longest blocks
+NVIDIA_VENDOR_ID = 0x10DE
+# The workgroup memory that these need.
+MIN_BYTES_FOR_8_BIT_DIGITS = 24 * 1024
+MIN_BYTES_FOR_LONGEST_BLOCKS = 48 * 1024
 
 
-def _keys_per_thread(digit_bits: int, capacity: int, cpu: bool) -> int:
-    """Long blocks spread the cost of each digit's counters; short ones keep a large GPU busy."""
-    if cpu and digit_bits == 8 and capacity > 50_000:
+def order_constants(
+    compiler: Compiler,
+    key_bits: int,
+    algorithm: str = "auto",
+    key_type: str = "uint32",
+    descending: bool = False,
+    keeps_keys: bool = True,
+) -> dict[str, Any]:
+    """Return the constants that say what is sorted, and by which algorithm."""
+    if algorithm == "auto":
+        algorithm = fastest_algorithm(compiler)
+    return {
+        "KEY_BITS": key_bits,
+        "SIGNED_KEYS": key_type == "int32",
+        "FLOAT_KEYS": key_type == "float32",
+        "DESCENDING": descending,
+        "KEEPS_KEYS": keeps_keys,
+        "ONESWEEP": algorithm == "onesweep",
+    }
+
+
+def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str, Any]:
+    """Return the constants that set the sort's speed and leave its result alone."""
+    device = compiler.device
+    workgroup_bytes = device.limits["max-compute-workgroup-storage-size"]
+    max_digit_bits = 8 if workgroup_bytes >= MIN_BYTES_FOR_8_BIT_DIGITS else 7
+    passes = ceil_div(key_bits, max_digit_bits)
+    digit_bits = ceil_div(key_bits, passes)
+
+    has_subgroups = "subgroup" in compiler.features
+    has_subgroup_barriers = has_subgroups and "subgroup-barrier" in compiler.features
+    # On NVIDIA, workgroup atomics between subgroup barriers rank keys faster than a ballot for each bit.
+    prefers_atomics = has_subgroup_barriers and device.adapter.info["vendor_id"] == NVIDIA_VENDOR_ID
+    longest_blocks = prefers_atomics and _takes_longest_blocks(compiler, digit_bits, capacity)
+    if longest_blocks:
+        threads, keys_per_thread = 512, 22
+    else:
+        threads, keys_per_thread = 256, _keys_per_thread(digit_bits, capacity, is_cpu(device))
+    return {
+        "PASSES": passes,
+        "DIGIT_BITS": digit_bits,
+        "THREADS": threads,
+        "ROWS": threads // 32,  # rank.wgsl keeps counters for each row of 32 threads
+        "KEYS_PER_THREAD": keys_per_thread,
+        "BALLOTS": has_subgroups and not prefers_atomics,
+        "SUBGROUP_BARRIERS": has_subgroup_barriers,
+        # These two are look_back.wgsl's: the entries that it fetches at once, and its polls of a late block.
+        "LOOK_AHEAD": 3 if longest_blocks or capacity <= 4_000_000 else 2,
+        "PATIENCE": 4 if is_cpu(device) else 512,
+    }
+
+
+def _keys_per_thread(digit_bits: int, capacity: int, on_cpu: bool) -> int:
+    """Long blocks spread the cost of each digit's counters, while short ones keep a large GPU busy."""
+    if on_cpu and digit_bits == 8 and capacity > 50_000:
         return 20
     if digit_bits <= 6:
         return 10
@@ -19,39 +75,16 @@ def _keys_per_thread(digit_bits: int, capacity: int, cpu: bool) -> int:
 
 
 def _takes_longest_blocks(compiler: Compiler, digit_bits: int, capacity: int) -> bool:
-    """Beyond the caches, the length of a digit's run in a block decides how fast it is written."""
+    """Once the data outgrows the caches, writes are faster the more keys of one digit a block holds."""
     limits = compiler.device.limits
-    widest = min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"])
-    fits = widest >= 512 and limits["max-compute-workgroup-storage-size"] >= VAST
-    return fits and digit_bits == 8 and capacity > 6_000_000
-
-
-def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str, bool | int]:
-    """The constants of the sort's shaders that set its speed and leave its result alone."""
-    device, subgroups = compiler.device, "subgroup" in compiler.features
-    passes = ceil_div(key_bits, 8 if device.limits["max-compute-workgroup-storage-size"] >= ROOMY else 7)
-    digit_bits = ceil_div(key_bits, passes)
-    barriers = subgroups and "subgroup-barrier" in compiler.features
-    # NVIDIA's workgroup atomics, between subgroup barriers, beat a ballot for each bit.
-    quick_atomics = barriers and device.adapter.info["vendor_id"] == NVIDIA
-    longest = quick_atomics and _takes_longest_blocks(compiler, digit_bits, capacity)
-    threads, each = (512, 22) if longest else (256, _keys_per_thread(digit_bits, capacity, is_cpu(device)))
-    return {
-        "PASSES": passes,
-        "DIGIT_BITS": digit_bits,
-        "THREADS": threads,
-        "ROWS": threads // 32,
-        "KEYS_PER_THREAD": each,
-        "BALLOTS": subgroups and not quick_atomics,
-        "SUBGROUP_BARRIERS": barriers,
-        "LOOK_AHEAD": 3 if longest or capacity <= 4_000_000 else 2,
-        "PATIENCE": 4 if is_cpu(device) else 512,
-    }
+    max_threads = min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"])
+    has_memory = limits["max-compute-workgroup-storage-size"] >= MIN_BYTES_FOR_LONGEST_BLOCKS
+    return max_threads >= 512 and has_memory and digit_bits == 8 and capacity > 6_000_000
 
 
 def fastest_algorithm(compiler: Compiler) -> str:
-    """onesweep won at every size on a discrete GPU. Elsewhere, waiting on a workgroup may mean a stall."""
+    """onesweep won at every size on a discrete GPU. Elsewhere, waiting for another workgroup may stall."""
     info = compiler.device.adapter.info
-    # On DX12 naga makes atomicLoad and atomicStore plain accesses, so a look-back may never see an update.
-    suited = info["adapter_type"] == "DiscreteGPU" and info["backend_type"] != "D3D12"
-    return "onesweep" if suited and not compiler.plain else "reduce_scan"
+    # On DX12, naga makes atomicLoad and atomicStore plain accesses, so a look-back may never see an update.
+    suits_onesweep = info["adapter_type"] == "DiscreteGPU" and info["backend_type"] != "D3D12"
+    return "onesweep" if suits_onesweep and not compiler.plain else "reduce_scan"

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -30,7 +31,7 @@ class Adapter:
     features = frozenset({"subgroup", "texture-compression-bc"})
 
     def request_device_sync(self, required_features, **_):
-        return SimpleNamespace(adapter=self, features=set(required_features), _internal=1)
+        return SimpleNamespace(adapter=self, features=set(required_features))
 
 
 @pytest.fixture
@@ -40,8 +41,9 @@ def machine(monkeypatch):
         Adapter(dict(zip(["device", "adapter_type", "backend_type"], row, strict=True))) for row in MACHINE
     ]
     monkeypatch.setattr(wgpu, "gpu", SimpleNamespace(enumerate_adapters_sync=lambda: found))
-    for name in "_fastest_first", "_device":
-        monkeypatch.setattr(module, name, module.cache(getattr(module, name).__wrapped__))
+    monkeypatch.setattr(module, "_fastest_first", module.cache(module._fastest_first.__wrapped__))
+    monkeypatch.setattr(module, "_devices", {})
+    monkeypatch.setattr(module.recording, "is_lost", lambda _: False)
     monkeypatch.delenv("SPLATVIEW_ADAPTER", raising=False)
     return found
 
@@ -93,9 +95,18 @@ def test_an_adapter_that_will_not_open_is_a_device_error_of_one_line(machine):
         open_device()
 
 
-def test_the_search_leaves_the_environment_as_it_was(machine, monkeypatch):
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux's drivers read it")
+@pytest.mark.parametrize("given", [None, "", "/no/such/folder"])
+def test_drivers_load_with_a_real_runtime_folder_and_the_environment_is_restored(machine, monkeypatch, given):
+    def enumerate_adapters():
+        assert os.path.isdir(os.environ["XDG_RUNTIME_DIR"])
+        return machine
+
+    monkeypatch.setattr(wgpu.gpu, "enumerate_adapters_sync", enumerate_adapters)
     monkeypatch.delenv("XDG_RUNTIME_DIR", raising=False)
-    assert adapters() and "XDG_RUNTIME_DIR" not in os.environ
+    if given is not None:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", given)
+    assert adapters() and os.environ.get("XDG_RUNTIME_DIR") == given
 
 
 def test_a_caller_s_own_device_is_described_as_its_adapter():

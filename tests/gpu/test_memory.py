@@ -1,36 +1,11 @@
-"""Buffers, uploads and downloads."""
+"""The limits of buffers and textures."""
 
-import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.gpu import memory, native, open_device
+from splatview.gpu import memory, open_device
 
-from support.devices import limited_device, submit, words_in
-
-
-def test_writes_in_one_encoder_land_in_their_order():
-    device = open_device()
-    slot, seen = memory.create_buffer(device, "slot", 4), memory.create_buffer(device, "seen", 12)
-
-    def record(encoder):
-        for index in range(3):
-            native.record(encoder, [native.Write(slot, np.uint32(index + 5).tobytes())])
-            encoder.copy_buffer_to_buffer(slot, 0, seen, 4 * index, 4)
-
-    submit(device, record)
-    assert words_in(device, seen).tolist() == [5, 6, 7]
-
-
-def test_a_download_s_buffer_serves_again():
-    device = open_device()
-    staging = memory.create_buffer(device, "staging", 8, memory.Usage.MAP_READ | memory.Usage.COPY_DST)
-    for words in [1, 2], [3, 4]:
-        encoder = device.create_command_encoder()
-        encoder.copy_buffer_to_buffer(memory.upload(device, "words", np.uint32(words)), 0, staging, 0, 8)
-        download = native.Download(device, encoder, [staging])
-        assert download.wait()[0].cast("I").tolist() == words and download.arrived
-        download.close()
+from support.devices import limited_device
 
 
 def test_only_storage_is_held_to_the_binding_limit():

@@ -5,8 +5,8 @@ from collections import namedtuple
 import numpy as np
 import pytest
 
-from splatview.gpu import native, open_device, wgsl
-from splatview.gpu.shaders import Compiler
+from splatview.gpu import open_device, recording, wgsl
+from splatview.gpu.shaders import Compiler, ShaderError
 
 from support.devices import buffer_of, submit, words_in
 
@@ -42,7 +42,7 @@ def run(code, files, data, **constants):
         @compute @workgroup_size(1) fn main() {{ work(); }}"""
     resources = {"data": buffer_of(device, data), "result": buffer_of(device, np.zeros(64, np.uint32))}
     step = Compiler(device, False).shader("test", **constants).dispatch(1, resources)
-    submit(device, lambda encoder: native.record(encoder, [step]))
+    submit(device, lambda encoder: recording.record(encoder, [step]))
     return words_in(device, resources["result"])
 
 
@@ -62,7 +62,7 @@ def test_switches_nest(files, outer, inner, kept):
 
 def test_a_switch_without_its_constant_is_an_error(files):
     files["a"] = "#if MISSING\n#endif"
-    with pytest.raises(KeyError, match="MISSING"):
+    with pytest.raises(ValueError, match=r"shaders/a\.wgsl:1 needs the constant 'MISSING'"):
         wgsl.source("a", {})
 
 
@@ -86,6 +86,32 @@ def test_nested_loops_compute_the_same_unrolled_or_not(files, unroll):
         }"""
     assert run(code, files, np.uint32([10]), ROWS=3, UNROLL=unroll)[:4].tolist() == [1, 11, 21, 0]
     assert ("for (" in wgsl.source("test", {"ROWS": 3, "UNROLL": unroll})[0]) != unroll
+
+
+@pytest.mark.parametrize("unroll", [True, False])
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("result[i] = nowhere;", "nowhere"),
+        ("result[i] := 1u;", "expected"),
+        ("result[i] = data + true;", "invalid"),
+    ],
+)
+def test_a_compile_error_names_the_file_and_line_as_we_wrote_them(files, unroll, line, cause):
+    files["lib/faulty"] = f"""// A comment, a blank line and dropped lines all move the code.
+
+        #if not UNROLL
+        const UNUSED = 1u;
+        #endif
+        fn work() {{
+            @unroll for (var i = 0u; i < 3u; i++) {{ result[i] = data; }}
+            @unroll for (var i = 0u; i < 2u; i++) {{
+                {line}
+            }}
+        }}"""
+    with pytest.raises(ShaderError, match=r"^shaders/test\.wgsl does not compile") as caught:
+        run("@bind var<storage> data: u32;\n#import lib/faulty", files, np.uint32([1]), UNROLL=unroll)
+    assert f"shaders/lib/faulty.wgsl:9: {line}" in str(caught.value) and cause in str(caught.value)
 
 
 def test_a_struct_has_one_layout_for_numpy_the_packer_and_the_gpu(files):

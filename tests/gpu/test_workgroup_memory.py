@@ -83,6 +83,7 @@ def kernels(monkeypatch):
 
     monkeypatch.setattr("splatview.gpu.shaders.Shader", Unbuilt)
     monkeypatch.setattr("splatview.sort.radix.sorting_compiler", lambda device, _: compiler(device))
+    monkeypatch.setattr("splatview.sort.check.long_blocks_are_right", lambda *_: True)
     return sources
 
 
@@ -92,7 +93,9 @@ def assert_fit(sources, limit):
         assert used <= limit, f"{name} takes {used} of {limit} bytes, with {code[:400]}"
 
 
-@pytest.mark.parametrize("limit", [2**14, tuning.ROOMY - 4, tuning.ROOMY, 2**15])
+@pytest.mark.parametrize(
+    "limit", [2**14, tuning.MIN_BYTES_FOR_8_BIT_DIGITS - 4, tuning.MIN_BYTES_FOR_8_BIT_DIGITS, 2**15]
+)
 @pytest.mark.parametrize("features", [True, False])
 def test_every_shape_of_the_sort_fits(kernels, monkeypatch, limit, features):
     device = new_device(features, max_compute_workgroup_storage_size=limit)
@@ -109,12 +112,14 @@ def test_every_shape_of_the_sort_fits(kernels, monkeypatch, limit, features):
     assert_fit(kernels, limit)
 
 
-@pytest.mark.parametrize("limit", [tuning.VAST - 4, tuning.VAST])
+@pytest.mark.parametrize(
+    "limit", [tuning.MIN_BYTES_FOR_LONGEST_BLOCKS - 4, tuning.MIN_BYTES_FOR_LONGEST_BLOCKS]
+)
 def test_the_longest_blocks_fit_where_they_are_taken(kernels, limit):
     device = disguised(new_device(), **NVIDIA)
     device.limits["max-compute-workgroup-storage-size"] = limit  # more than a CPU adapter has
     sorter = SortPasses(compiler(device), 32, 10**8)
-    assert (sorter.constants["THREADS"] == 512) == (limit == tuning.VAST)
+    assert (sorter.constants["THREADS"] == 512) == (limit == tuning.MIN_BYTES_FOR_LONGEST_BLOCKS)
     keys = buffer_of(device, bytearray(4))
     sorter.whole(SortMemory((keys, keys), (keys, keys), keys, keys), keys)
     assert max(Module(code).workgroup_bytes() for _, code in kernels) > 20000
@@ -138,7 +143,7 @@ def test_every_kernel_of_the_renderer_fits_in_16_kib(monkeypatch, features, algo
     device = new_device(features, max_compute_workgroup_storage_size=2**14)
     renderer = sv.Renderer(cloud(), device=device, method="tiles", depth_bits=24)
     encoder = device.create_command_encoder()  # never submitted
-    renderer.encode(encoder, CAMERA, target_for(renderer, CAMERA), show_depth=True)
+    renderer.encode(encoder, CAMERA, target_for(renderer, CAMERA), show="depth")
     if features:
         renderer.pick(CAMERA, 0, 0)
         sharing = [

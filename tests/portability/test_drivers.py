@@ -1,14 +1,17 @@
-"""The sort and frames on lavapipe at each subgroup width, on SwiftShader, on GL, and with bounds checks."""
+"""The sort and frames on lavapipe at each subgroup width, on other drivers, and with bounds checks."""
 
 import pytest
 
-from support.portability.drivers import call_on
+from support.portability.drivers import MESA_26, call_on
 from support.portability.jobs import sort_everything
 from support.render.checks import METHODS, both_methods, check_scenes, check_views
 from support.shared import needs_shared, reference_views
 
+pytestmark = pytest.mark.mesa
+NEW_MESA = pytest.param("mesa 26", marks=pytest.mark.skipif(not MESA_26, reason="micromamba installs it"))
 
-@pytest.mark.parametrize("driver", [4, 8, 16, "swiftshader", "gl"])
+
+@pytest.mark.parametrize("driver", [4, 8, 16, NEW_MESA, "swiftshader", "gl"])
 def test_the_sort_and_the_scan_are_right(driver):
     call_on(driver, sort_everything)
 
@@ -19,12 +22,12 @@ def test_tiles_are_right_at_each_subgroup_width(width):
 
 
 @needs_shared
-@pytest.mark.parametrize("driver", ["swiftshader", "gl"])
+@pytest.mark.parametrize("driver", [NEW_MESA, "swiftshader", "gl"])
 def test_reference_views_meet_the_floors(driver):
     call_on(driver, check_views, ["playbot-far", "train-sh3"], [(method, "auto") for method in METHODS])
 
 
 @needs_shared
 @both_methods
-def test_every_reference_view_meets_them_with_bounds_checks(method):
+def test_every_reference_view_meets_the_floors_with_bounds_checks(method):
     call_on("bounds checks", check_views, list(reference_views()), [(method, "auto")])

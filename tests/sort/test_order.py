@@ -6,7 +6,7 @@ import pytest
 from splatview.gpu import open_device
 from splatview.gpu.adapters import is_cpu
 from splatview.gpu.memory import binding_limit
-from splatview.sort import RadixSorter, passes, sort_arrays
+from splatview.sort import RadixSorter, dispatches, sort_arrays
 
 from support.sort.checks import (
     ALGORITHMS,
@@ -60,7 +60,7 @@ def test_as_many_pairs_sort_as_the_adapter_has_time_for(algorithm):
 
 @both_algorithms
 def test_more_blocks_sort_than_one_workgroup_scans_at_once(algorithm, monkeypatch):
-    monkeypatch.setattr(passes, "is_cpu", lambda _: False)
+    monkeypatch.setattr(dispatches, "is_cpu", lambda _: False)
     sorter = RadixSorter(open_device(), 4, algorithm)
     count = 2049 * block_size(sorter, 2**23) + 5
     check_sort(sorter, random_words(count), buffers=sorter.create_buffers(count, values=False))

@@ -5,7 +5,7 @@ import pytest
 
 from splatview.gpu import open_device
 from splatview.sort import PrefixSum
-from splatview.sort.prefix_sum import BLOCK, MOST_SPANS
+from splatview.sort.prefix_sum import BLOCK, MAX_SPANS
 
 from support.devices import buffer_of, submit, words_in
 from support.sort.checks import around, assert_scanned, check_scan, random_words
@@ -27,7 +27,7 @@ def test_a_gpu_count_is_followed_and_clamped():
 
 
 def test_spans_of_several_blocks_scan():
-    length = MOST_SPANS * BLOCK + 1
+    length = MAX_SPANS * BLOCK + 1
     check_scan(open_device(), length, [length, 3 * BLOCK + 1])
 
 

@@ -9,7 +9,7 @@ import splatview as sv
 from splatview.gpu import open_device, wgsl
 from splatview.gpu.adapters import is_cpu
 from splatview.gpu.shaders import compiler
-from splatview.sort import RadixSorter, passes, tuning
+from splatview.sort import RadixSorter, dispatches, tuning
 
 from support.devices import limited_device, new_device, plain_device, submit, words_in
 from support.sort.checks import (
@@ -55,7 +55,7 @@ def test_the_widest_workgroups_sort(monkeypatch, algorithm):
 @pytest.mark.parametrize("cpu", [True, False])
 @pytest.mark.parametrize("device", [open_device, plain_device])
 def test_each_way_of_scanning_the_blocks_sorts(monkeypatch, device, cpu):
-    monkeypatch.setattr(passes, "is_cpu", lambda _: cpu)
+    monkeypatch.setattr(dispatches, "is_cpu", lambda _: cpu)
     sorter = RadixSorter(device(), 14, "reduce_scan")
     for count in 0, 1, 50_000:
         check_sort(sorter, random_words(50_001), count)
@@ -102,7 +102,7 @@ def test_a_device_with_no_features_and_default_limits_sorts_and_scans():
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_more_workgroups_sort_than_one_dimension_allows(algorithm, monkeypatch):
-    monkeypatch.setattr(passes, "is_cpu", lambda _: False)
+    monkeypatch.setattr(dispatches, "is_cpu", lambda _: False)
     device = limited_device(max_compute_workgroups_per_dimension=19)
     sorter = RadixSorter(device, 8, algorithm)
     block = block_size(sorter, 10**5)

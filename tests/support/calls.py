@@ -6,15 +6,14 @@ from contextlib import contextmanager
 
 import pytest
 import wgpu
-from wgpu.backends.wgpu_native import _api
 
-from splatview.gpu import native
+from splatview.gpu import recording, wgpu_public
 
 STAGING = wgpu.BufferUsage.MAP_WRITE | wgpu.BufferUsage.COPY_SRC
 
 
-class Counted:
-    """Stands in for a library. Other threads, such as wgpu's poller, are not counted."""
+class CountedLibrary:
+    """Stands in for wgpu-native's functions. Other threads, such as wgpu's poller, are not counted."""
 
     def __init__(self, library, calls, is_wgpu):
         self._library, self._calls, self._is_wgpu = library, calls, is_wgpu
@@ -30,20 +29,48 @@ class Counted:
             if name == "wgpuDeviceCreateBuffer" and arguments[1].usage == STAGING:
                 kind = "staging"
             elif name == "wgpuDevicePoll" or (name == "wgpuBufferMapAsync" and self._is_wgpu):
-                kind = "wait"  # wgpu waits for its mappings on another thread
-            self._calls.update([kind] * (threading.get_ident() == self._thread))
+                kind = "wait"  # wgpu waits for its mappings on another thread.
+            if threading.get_ident() == self._thread:
+                self._calls[kind] += 1
             return function(*arguments)
 
         return counted
 
 
+def uncounted(function, calls):
+    """Wrap a function so that the calls that it makes are left out of the count."""
+
+    def wrapper(*arguments):
+        before = calls.copy()
+        try:
+            return function(*arguments)
+        finally:
+            calls.clear()
+            calls.update(before)
+
+    return wrapper
+
+
 @contextmanager
 def native_calls():
-    """A Counter of the functions called, by name, but for "staging" buffers and each "wait"."""
+    """Give a Counter of the functions called, by name. "staging" counts staging buffers, and "wait" waits.
+
+    The probes for lost devices and destroyed objects are left out, since they keep nothing and run nothing.
+    """
+    private = recording.interface
+    if private is wgpu_public:
+        pytest.skip("counting needs a version of wgpu whose internals splatview knows")
     calls = Counter()
     with pytest.MonkeyPatch.context() as patch:
-        for module, name in (_api, "libf"), (_api, "lib"), (native, "checked"), (native, "lib"):
-            patch.setattr(module, name, Counted(getattr(module, name), calls, module is _api))
+        for module, name in (
+            (private._api, "libf"),
+            (private._api, "lib"),
+            (private, "checked"),
+            (private, "lib"),
+        ):
+            patch.setattr(module, name, CountedLibrary(getattr(module, name), calls, module is not private))
+        for name in "probe_device", "probe_texture", "probe_buffers":
+            patch.setattr(private, name, uncounted(getattr(private, name), calls))
         yield calls
 
 

@@ -32,7 +32,7 @@ WEBGPU_LIMITS = {
 }
 NO_VULKAN = {"VK_DRIVER_FILES": os.devnull, "VK_ICD_FILENAMES": os.devnull}
 STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
-# For disguised.
+# Adapters that a device can be disguised as.
 DISCRETE = {"device": "Some GPU", "adapter_type": "DiscreteGPU"}
 NVIDIA = DISCRETE | {"vendor_id": 0x10DE}
 APPLE = {"device": "Apple M1", "adapter_type": "IntegratedGPU", "backend_type": "Metal"}
@@ -49,7 +49,14 @@ def new_device(features=True, **limits):
     return device
 
 
-limited_device = cache(new_device)
+@cache
+def _kept_device(adapter, features, **limits):
+    return new_device(features, **limits)
+
+
+def limited_device(features=True, **limits):
+    """Like new_device, but tests share it, and the shaders that it has compiled."""
+    return _kept_device(open_device().adapter, features, **limits)
 
 
 def plain_device():
@@ -58,22 +65,31 @@ def plain_device():
 
 
 def disguised(device, /, **info):
-    """The device, which now tells of another adapter, and so gets that one's shaders and choices."""
+    """Make the device report another adapter, so that it gets that one's shaders and choices."""
     device._adapter = SimpleNamespace(info=device.adapter.info | info)
     return device
 
 
 def edit_shader(monkeypatch, name, old, new):
-    """For devices made from now on."""
+    """Replace some text in a shader file, for the devices that are made from now on."""
     text = wgsl.text
     assert old in text(name)
     monkeypatch.setattr(wgsl, "text", lambda n: text(n).replace(old, new) if n == name else text(n))
 
 
 def assert_no_fallback(device):
-    """A right result proves nothing of a path that the first use turned down."""
+    """Assert that every path passed its check. A right result says nothing of a path that was not taken."""
+    assert verdicts(device) and not faulty_paths(device), verdicts(device)
+
+
+def verdicts(device):
+    """The verdicts on the device's paths, without its other findings, such as the faster method."""
     found = trust.findings(device)
-    assert found and set(found.values()) == {trust.RIGHT}, found
+    return {question: found[question] for question in found if question.endswith((", fast", ", plain"))}
+
+
+def faulty_paths(device):
+    return {question for question, verdict in verdicts(device).items() if verdict != trust.RIGHT}
 
 
 def buffer_of(device, array):
@@ -92,13 +108,14 @@ def submit(device, record):
 
 
 def run_python(code, **variables):
-    """What the code prints in a new process with these environment variables."""
+    """What the code prints in a new process with these environment variables. None unsets one."""
     environment = {
         **os.environ,
         "SPLATVIEW_ADAPTER": "",
         "PYTHONPATH": str(Path(__file__).parents[1]),
         **variables,
     }
+    environment = {name: value for name, value in environment.items() if value is not None}
     done = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=900
     )

@@ -3,14 +3,13 @@
 from contextlib import contextmanager
 from dataclasses import replace
 from random import Random
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import splatview as sv
 from splatview.camera import PROJECTIONS
-from splatview.gpu import native, shaders, trust
+from splatview.gpu import recording, trust
 from splatview.render.outputs.target import TARGET_FORMATS
 from splatview.render.renderer import SHOWN
 from splatview.sort import PrefixSum, RadixSorter
@@ -79,11 +78,12 @@ def noting_shaders(device):
     """Gives {WGSL: its name}, which grows as the device's shaders are asked for."""
     found = {}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(native, "trusted_module", lambda _, name, code: found.setdefault(code, name))
-        patch.setattr(native, "record", lambda *_: None)
-        patch.setattr(trust, "working_compiler", lambda *_: shaders.compiler(device))
+        patch.setattr(recording, "create_shader_module", lambda _, name, code: found.setdefault(code, name))
+        for name in "record_dispatches", "record_draw":
+            patch.setattr(recording.interface, name, lambda *_: None)
+        patch.setattr(trust, "first_fault", lambda *_: None)  # Every check passes without being run.
         for name in "create_compute_pipeline", "create_render_pipeline":
-            patch.setattr(device, name, lambda **_: SimpleNamespace(_internal=native.ffi.NULL))
+            patch.setattr(device, name, lambda **_: None)
         yield found
 
 
