@@ -1,4 +1,7 @@
-"""The files that a scene names, taken only from its own folder or archive."""
+"""Read the files that a scene or a camera file names, but only from its own folder or archive.
+
+The names come from a file that anyone may have written, so none may lead elsewhere on the user's disk.
+"""
 
 import os
 import posixpath
@@ -14,11 +17,15 @@ from ..errors import FormatError
 _ZIP_FAULTS = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError, OverflowError
 
 
-def _relative(name: str) -> str:
+def relative_name(name: str) -> str:
+    """Normalise a name to forward slashes, and refuse an absolute path, a URL or one that climbs out."""
     relative = posixpath.normpath(name.replace("\\", "/"))
     if re.match(r"/|\.\.(/|$)|[A-Za-z][\w+.-]*:", relative):
         raise _outside(name)
     return relative
+
+
+_relative = relative_name
 
 
 def _outside(name: str) -> FormatError:
@@ -31,12 +38,17 @@ def _check_size(name: str, size: int, limit: int) -> None:
 
 
 class Folder:
+    """A folder from which files are read by their untrusted names."""
+
+    __slots__ = ("_root",)
+
     def __init__(self, path: Path) -> None:
         self._root = Path(os.path.realpath(path))
 
     def locate(self, name: str) -> Path:
+        """Return the real path of a file in the folder, or raise FormatError."""
         try:
-            path = Path(os.path.realpath(self._root / _relative(name)))
+            path = Path(os.path.realpath(self._root / relative_name(name)))
             if not path.is_relative_to(self._root):  # a link leads out
                 raise _outside(name)
             if path.is_file():
@@ -46,6 +58,7 @@ class Folder:
         raise FormatError(f"{name!r} is missing; copy the scene's whole folder")
 
     def read(self, name: str, limit: int) -> bytes:
+        """Read a whole file, unless it has more than `limit` bytes."""
         path = self.locate(name)
         _check_size(name, path.stat().st_size, limit)
         return path.read_bytes()
@@ -60,7 +73,9 @@ def _zip_faults() -> Iterator[None]:
 
 
 class Archive:
-    """A ZIP file, seen from the folder in it that holds the entry file."""
+    """A ZIP file, seen from the folder in it that holds the entry file, such as meta.json."""
+
+    __slots__ = ("_archive", "_members", "_prefix")
 
     def __init__(self, archive: zipfile.ZipFile, entry: str) -> None:
         self._archive = archive
@@ -76,7 +91,8 @@ class Archive:
         return self._prefix + name in self._members
 
     def read(self, name: str, limit: int) -> bytes:
-        member = self._members.get(self._prefix + _relative(name))
+        """Read a whole file, unless it has more than `limit` bytes."""
+        member = self._members.get(self._prefix + relative_name(name))
         if member is None:
             raise FormatError(f"{name!r} is missing from the archive")
         _check_size(name, member.file_size, limit)
@@ -89,6 +105,7 @@ class Archive:
 
 @contextmanager
 def open_archive(path: Path, entry: str) -> Iterator[Archive]:
+    """Open a ZIP file that must hold a file with the name `entry`, in any one of its folders."""
     with _zip_faults():
         archive = zipfile.ZipFile(path)
     with archive:

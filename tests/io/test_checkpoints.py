@@ -40,6 +40,28 @@ def inria(degree=2, **changes):
     return (degree, *ordered, *[np.zeros(40)] * 3, {"state": {}}, 4.9), 7000
 
 
+# The opcodes with which OmegaConf 2.3 pickles a config: objects, their state, and a defaultdict.
+OMEGACONF = (
+    b"comegaconf.dictconfig\nDictConfig\n)\x81}("
+    b"X\1\0\0\0acomegaconf.base\nContainerMetadata\n)\x81}(X\1\0\0\0bctyping\nAny\n"
+    b"X\1\0\0\0cccollections\ndefaultdict\nc__builtin__\ndict\n\x85RX\1\0\0\0d}subub"
+)
+
+
+def threedgrut(**changes):
+    return {
+        "positions": PARAMS["means"],
+        "rotation": PARAMS["quats"],
+        "scale": PARAMS["scales"],
+        "density": PARAMS["opacities"][:, None],
+        "features_albedo": SCENE.sh[:, 0],
+        "features_specular": PARAMS["shN"].reshape(len(SCENE), -1),
+        "n_active_features": 2,
+        "config": OMEGACONF,
+        **changes,
+    }
+
+
 @pytest.fixture
 def load(tmp_path):
     return lambda content: sv.load(put(tmp_path / "model", packed(content)))
@@ -54,7 +76,7 @@ def load(tmp_path):
         "nerfstudio/step-000029999.ckpt",
     ],
 )
-def test_what_pytorch_saved(name):
+def test_checkpoints_that_pytorch_saved_give_their_splats(name):
     splats = sv.load(SHARED / "runs/checkpoints" / name)
     assert_same(splats, sv.load(SHARED / "scenes/train-1000.ply")[:200])
     assert splats.up == ((0, 0, 1) if "nerfstudio" in name else (0, -1, 0))
@@ -67,6 +89,7 @@ LAYOUTS = {
     "old splatfacto": splatfacto("_model."),
     "splatfacto on several GPUs": splatfacto("_model.module.gauss_params."),
     "INRIA": inria(),
+    "3DGRUT": threedgrut(),
     "big-endian doubles": {name: values.astype(">f8") for name, values in PARAMS.items()},
     "views of one storage": gsplat(
         sh0=View(SCENE.sh.ravel(), 0, (40, 1, 3), (27, 3, 1)),
@@ -77,11 +100,12 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_each_layout(load, layout):
+def test_each_checkpoint_layout_gives_the_same_splats(load, layout):
     assert_same(load(LAYOUTS[layout]), SCENE)
 
 
-def test_what_a_trainer_draws_differently(load):
+def test_a_checkpoint_brings_its_active_degree_kernel_and_colour_activation(load):
+    assert load(threedgrut()).kernel == "ray"
     assert_same(load(inria(1)), replace(SCENE, sh=SCENE.sh[:, :4]))
     discs = load(inria(scales=PARAMS["scales"][:, :2]))
     assert discs.kernel == "disc"
@@ -92,14 +116,20 @@ def test_what_a_trainer_draws_differently(load):
 
 def test_all_ranks_of_the_step_are_joined_in_order(tmp_path):
     put(tmp_path, {f"ckpt_9_rank{n}.pt": packed(gsplat(SCENE[3 * n : 3 * n + 3])) for n in range(11)})
-    path = put(tmp_path, {"ckpt_99_rank11.pt": b""}) / "ckpt_9_rank2.pt"
+    path = put(tmp_path, {"ckpt_99_rank10.pt": b""}) / "ckpt_9_rank2.pt"
     assert_same(sv.load(path), SCENE[:33])
     assert_refused(path, "33 splats, over the limit", max_splats=32)
     put(tmp_path, {"ckpt_9_rank0.pt": packed(gsplat())[:-50]})
     assert_refused(path, "ckpt_9_rank0.pt.*cut short")
     (tmp_path / "ckpt_9_rank0.pt").unlink()
-    with pytest.warns(UserWarning, match="rank 0 is not beside it"):
-        assert_same(sv.load(path), SCENE[3:33])
+    assert_refused(path, "11 GPUs.*ckpt_9_rank0.pt, is not beside it")
+
+
+def test_a_missing_last_rank_is_noticed_from_the_other_steps(tmp_path):
+    names = "ckpt_9_rank0.pt", "ckpt_9_rank1.pt", "ckpt_99_rank0.pt"
+    put(tmp_path, {name: packed(gsplat()) for name in names})
+    assert len(sv.load(tmp_path / "ckpt_9_rank0.pt")) == 80
+    assert_refused(tmp_path / "ckpt_99_rank0.pt", "2 GPUs.*ckpt_99_rank1.pt, is not beside it")
 
 
 def test_the_optimisers_tensors_are_not_read(tmp_path):
@@ -121,6 +151,7 @@ REFUSED = {
     "integers": (gsplat(quats=np.ones((40, 4), "i8")), "LongStorage"),
     "no opacities": (gsplat(opacities=None), "no tensor of opacities"),
     "app_opt": (gsplat(features=SCENE.means, colors=SCENE.means), "app_opt: a neural network"),
+    "3DGRUT's textures": (threedgrut(features=SCENE.means), "harmonic textures: a neural network"),
     "a NeRF": ({"pipeline": {"_model.field.aabb": SCENE.means}}, "other than splatfacto: a neural network"),
     "Scaffold-GS": (((SCENE.means, SCENE.sh), 7), "Scaffold-GS"),
     "another model": ({"weight": SCENE.means}, "not a checkpoint of gsplat"),
@@ -139,7 +170,7 @@ def test_a_wrong_checkpoint_is_refused(tmp_path, fault):
 
 
 @pytest.mark.parametrize("protocol", [2, 4])
-def test_no_code_runs(tmp_path, protocol):
+def test_no_code_in_a_checkpoint_runs(tmp_path, protocol):
     class MakesFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "unpickled"),)
@@ -153,7 +184,7 @@ def test_no_code_runs(tmp_path, protocol):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_pickle_with_pieces_changed_gives_splats_or_a_format_error(tmp_path):
     rng, outcomes = random.Random(0), set()
-    samples = [checkpoint(LAYOUTS[name]) for name in ("gsplat", "splatfacto", "INRIA")]
+    samples = [checkpoint(LAYOUTS[name]) for name in ("gsplat", "splatfacto", "INRIA", "3DGRUT")]
     for _ in range(int(os.environ.get("SPLATVIEW_DAMAGE_ROUNDS", 150)) * 4):
         files = rng.choice(samples)
         data = bytearray(files["data.pkl"])

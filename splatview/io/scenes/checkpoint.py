@@ -1,10 +1,10 @@
-"""Training checkpoints of gsplat, splatfacto and INRIA, read without PyTorch."""
+"""Training checkpoints of gsplat, splatfacto, INRIA and 3DGRUT, read without PyTorch."""
 
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +21,29 @@ from .request import Request
 from .torch_pickle import FLOATS, Tensor, parse
 
 PICKLE = "data.pkl"
-MAX_PICKLE = 1 << 21  # a trainer's takes some tens of kilobytes
+MAX_PICKLE_BYTES = 1 << 21  # a trainer's takes some tens of kilobytes
 INRIA_ORDER = "means", "sh0", "shN", "scales", "quats", "opacities"
+THREEDGRUT_NAMES = {
+    "means": "positions",
+    "quats": "rotation",
+    "scales": "scale",
+    "opacities": "density",
+    "sh0": "features_albedo",
+    "shN": "features_specular",
+}
+GSPLAT_RANK = re.compile(r"(?P<prefix>.*_rank)(?P<rank>[0-9]+)\.pt")
 # Training on several GPUs adds "module", and older versions have no "gauss_params".
 SPLATFACTO_PREFIX = re.compile(r"^(module\.)?_model\.(module\.)?(gauss_params\.)?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Model:
+    """A checkpoint's raw parameters, before their values are read, and what its layout implies."""
+
     tensors: dict[str, Tensor]
     up: tuple[float, float, float] = Splats.up
-    active_degree: int | None = None  # how far training has got
+    active_degree: int | None = None  # the SH degree that training has reached
+    kernel: str | None = None  # None where the number of scales tells it
 
     @property
     def stored_degree(self) -> int:
@@ -39,53 +51,71 @@ class _Model:
 
 
 def read(path: Path, request: Request) -> Draft:
-    ranks = _ranks(path)
-    request.include(*ranks.values())
+    """Read a checkpoint's splats, with those of the other ranks of the same step."""
+    files = _rank_files(path)
+    request.include(*files)
     models = {}
-    for file in ranks.values():
+    for file in files:
         with _opened(file, path) as archive:
-            models[file] = _model(parse(archive.read(PICKLE, MAX_PICKLE)))
+            models[file] = _model(parse(archive.read(PICKLE, MAX_PICKLE_BYTES)))
     counts = [model.tensors["means"].shape[0] for model in models.values()]
     request.admit(sum(counts), max(model.stored_degree for model in models.values()))
     parts = []
     for (file, model), step in zip(models.items(), request.split(counts), strict=True):
         with _opened(file, path) as archive:
             parts.append(_decode(archive, model, step))
-    draft = Draft.join(parts)
-    if max(ranks) >= len(ranks):
-        missing = min(set(range(len(ranks))) - set(ranks))
-        draft.warnings.append(f"the file of rank {missing} is not beside it, so part of the scene is missing")
-    return draft
+    return Draft.join(parts)
 
 
-def _ranks(path: Path) -> dict[int, Path]:
-    """The files among which gsplat shared out the scene, one for each GPU."""
-    if not (own := re.fullmatch(r"(.*_rank)[0-9]+\.pt", path.name)):
-        return {0: path}
-    found = (re.fullmatch(rf"{re.escape(own[1])}([0-9]+)\.pt", file.name) for file in path.parent.iterdir())
-    return dict(sorted((int(rank[1]), path.with_name(rank[0])) for rank in found if rank)) or {0: path}
+def rank_count(folder: Path) -> int:
+    """Count the GPUs of a gsplat run, from the highest rank among the checkpoints of any step."""
+    matches = (GSPLAT_RANK.fullmatch(file.name) for file in folder.glob("ckpt_*_rank*.pt"))
+    return 1 + max((int(match["rank"]) for match in matches if match), default=0)
+
+
+def _rank_files(path: Path) -> list[Path]:
+    """List the files among which gsplat shared out the scene, one for each GPU."""
+    own = GSPLAT_RANK.fullmatch(path.name)
+    if not own:
+        return [path]
+    prefix = own["prefix"]
+    matches = (GSPLAT_RANK.fullmatch(file.name) for file in path.parent.iterdir())
+    ranks = {int(match["rank"]): match.string for match in matches if match and match["prefix"] == prefix}
+    count = 1 + max(ranks, default=0)
+    if prefix.startswith("ckpt_"):
+        count = max(count, rank_count(path.parent))
+    for rank in range(count):
+        if rank not in ranks:
+            raise FormatError(
+                f"the run was trained on {count} GPUs, and the part of rank {rank}, {prefix}{rank}.pt, "
+                "is not beside it; copy that file, or open another step"
+            )
+    return [path.with_name(ranks[rank]) for rank in range(count)]
 
 
 @contextmanager
 def _opened(file: Path, given: Path) -> Iterator[Archive]:
+    """Open one rank's archive. Errors name it, unless it is the file that the user gave."""
     blame = nullcontext() if file == given else naming(f"its other rank, {file.name!r}")
     with blame, open_archive(file, PICKLE) as archive:
         yield archive
 
 
 def _decode(archive: Archive, model: _Model, request: Request) -> Draft:
-    order = ">" if "byteorder" in archive and archive.read("byteorder", 16) == b"big" else "<"
+    is_big_endian = "byteorder" in archive and archive.read("byteorder", 16) == b"big"
+    byte_order = ">" if is_big_endian else "<"
     values = {}
     for name, tensor in model.tensors.items():
-        values[name] = _values(archive, name, tensor, order)
+        values[name] = _values(archive, name, tensor, byte_order)
         request.report(len(values) / len(model.tensors))
     if model.active_degree is not None:
         values["shN"] = values["shN"][:, : SH_COUNTS[model.active_degree] - 1]
     arrays, kernel = activate(values)
-    return Draft(**vars(arrays), settings={"kernel": kernel, "up": model.up})
+    return Draft(**vars(arrays), settings={"kernel": model.kernel or kernel, "up": model.up})
 
 
 def _model(content: Any) -> _Model:
+    """Recognise the trainer by the layout of the unpickled content."""
     match content:
         case {"splats": {"features": _, "colors": _}}:
             raise needs_network("a gsplat model trained with app_opt")
@@ -96,17 +126,31 @@ def _model(content: Any) -> _Model:
             if "features_dc" not in params:
                 raise needs_network("a nerfstudio model other than splatfacto")
             return _Model(_checked(params), up=(0, 0, 1))
+        case {"positions": _, "features": _}:
+            raise needs_network("a 3DGRUT model with neural harmonic textures")
+        case {"positions": _, "n_active_features": int(degree)} if 0 <= degree < len(SH_COUNTS):
+            params = {ours: content.get(theirs) for ours, theirs in THREEDGRUT_NAMES.items()}
+            params["shN"] = _split_into_colours(params["shN"])
+            return _Model(_checked(params), active_degree=degree, kernel="ray")
         case [[int(degree), *rest], int()] if 0 <= degree < len(SH_COUNTS) and len(rest) > len(INRIA_ORDER):
             return _Model(_checked(dict(zip(INRIA_ORDER, rest, strict=False))), active_degree=degree)
         case [[Tensor(shape=[_, 3]), Tensor(shape=[_, _, 3]), *_], int()]:  # anchors, and their offsets
             raise needs_network("a Scaffold-GS model")
-    raise FormatError("it is a PyTorch file, but not a checkpoint of gsplat, splatfacto or INRIA's trainer")
+    raise FormatError("it is a PyTorch file, but not a checkpoint of gsplat, splatfacto, INRIA or 3DGRUT")
+
+
+def _split_into_colours(tensor: Any) -> Any:
+    """View an (N, 3K) tensor as (N, K, 3). Anything else is left for _checked to refuse."""
+    match tensor:
+        case Tensor(shape=[count, width], strides=[row_step, step]) if width % 3 == 0:
+            return replace(tensor, shape=(count, width // 3, 3), strides=(row_step, 3 * step, step))
+    return tensor
 
 
 def _checked(params: dict[str, Any]) -> dict[str, Tensor]:
-    """The tensors that splats need, once their shapes agree."""
+    """Return the tensors that splats need, after checking their shapes and types."""
     constant, higher = colour_names(params)
-    rows: dict[str, list[tuple[int, ...]]] = {
+    row_shapes: dict[str, list[tuple[int, ...]]] = {
         "means": [(3,)],
         "quats": [(4,)],
         "scales": [(3,), (2,)],
@@ -114,18 +158,19 @@ def _checked(params: dict[str, Any]) -> dict[str, Tensor]:
         constant: [(1, 3), (3,)],
         higher: [(count - 1, 3) for count in SH_COUNTS],
     }
-    for name, shapes in rows.items():
+    for name, shapes in row_shapes.items():
         if not isinstance(tensor := params.get(name), Tensor) or not tensor.shape:
             raise FormatError(f"the checkpoint has no tensor of {name}")
         if tensor.shape[1:] not in shapes or tensor.shape[0] != params["means"].shape[0]:
             raise FormatError(f"its {name} have shape {tensor.shape}, which does not suit its splats")
         if tensor.type not in FLOATS:
             raise FormatError(f"its {name} are in a {tensor.type}; float16, float32 and float64 are read")
-    return {name: params[name] for name in rows}
+    return {name: params[name] for name in row_shapes}
 
 
-def _values(archive: Archive, name: str, tensor: Tensor, order: str) -> NDArray[Any]:
-    kind = np.dtype(order + FLOATS[tensor.type])
+def _values(archive: Archive, name: str, tensor: Tensor, byte_order: str) -> NDArray[Any]:
+    """Read a tensor from its storage, which it may share with others."""
+    kind = np.dtype(byte_order + FLOATS[tensor.type])
     if 0 in tensor.shape:
         return np.empty(tensor.shape, kind)
     last = tensor.offset + sum(

@@ -12,26 +12,57 @@ from ...errors import FormatError
 
 TENSOR, PARAMETER = "torch._utils._rebuild_tensor_v2", "torch._utils._rebuild_parameter"
 STATE_DICT = "collections.OrderedDict"
-# Learning rates are NumPy scalars. They are not needed, and read as None.
-IGNORED = "numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar", "numpy.dtype", "_codecs.encode"
+# Objects of these types are not needed, and read as None.
+IGNORED = (
+    # Learning rates are NumPy scalars.
+    "numpy.core.multiarray.scalar",
+    "numpy._core.multiarray.scalar",
+    "numpy.dtype",
+    "_codecs.encode",
+    # 3DGRUT stores its settings as OmegaConf objects, which name the Python types that they hold.
+    "omegaconf.dictconfig.DictConfig",
+    "omegaconf.listconfig.ListConfig",
+    "omegaconf.base.ContainerMetadata",
+    "omegaconf.base.Metadata",
+    "omegaconf.nodes.AnyNode",
+    "collections.defaultdict",
+    "typing.Any",
+    *(f"__builtin__.{name}" for name in ("dict", "list", "long")),
+)
 FLOATS = {"torch.FloatStorage": "f4", "torch.HalfStorage": "f2", "torch.DoubleStorage": "f8"}
 OTHER_TYPES = [
     f"torch.{name}Storage" for name in ("BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
 ]
 GLOBALS = {TENSOR, PARAMETER, STATE_DICT, *IGNORED, *FLOATS, *OTHER_TYPES}
 
-_LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE", "SHORT_BINUNICODE"}
-_LITERALS |= {"NONE", "BINBYTES", "SHORT_BINBYTES"}
+MAX_DIMENSIONS = 8
+MAX_ELEMENTS = 2**48  # in an offset, a size or a stride
+
+# The opcodes that push their own argument.
+_LITERALS = {
+    "NONE",
+    "BININT",
+    "BININT1",
+    "BININT2",
+    "LONG1",
+    "BINFLOAT",
+    "BINUNICODE",
+    "SHORT_BINUNICODE",
+    "BINBYTES",
+    "SHORT_BINBYTES",
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Global:
+    """The name of a class or a function that the pickle refers to. It is never imported."""
+
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Tensor:
-    """Where a tensor's values lie. The offset and strides count elements."""
+    """Where in the archive a tensor's values lie. The offset and strides count elements."""
 
     type: str
     storage: str
@@ -41,15 +72,15 @@ class Tensor:
 
 
 def parse(data: bytes) -> Any:
-    """The pickled value: Tensors, plain values, tuples, lists, and dicts with only their text keys."""
+    """Return the pickled value, made of Tensors, plain values, tuples, lists, and dicts with text keys."""
     stack: list[Any] = []
     outer: list[list[Any]] = []  # the stacks that marks have set aside
     memo: dict[int, Any] = {}
     try:
         for opcode, argument, _ in pickletools.genops(data):
-            taken: list[Any] = []
+            marked: list[Any] = []  # the items since the last mark, for opcodes that take them
             if pickletools.markobject in opcode.stack_before:
-                taken, stack = stack, outer.pop()
+                marked, stack = stack, outer.pop()
             match opcode.name:
                 case name if name in _LITERALS:
                     stack.append(argument)
@@ -62,26 +93,25 @@ def parse(data: bytes) -> Any:
                     memo[len(memo) if argument is None else argument] = stack[-1]
                 case "BINGET" | "LONG_BINGET" if argument in memo:
                     stack.append(memo[argument])
-                case "TUPLE" | "EMPTY_TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
-                    stack.append(
-                        tuple(taken if opcode.name == "TUPLE" else _pop(stack, len(opcode.stack_before)))
-                    )
+                case "TUPLE":
+                    stack.append(tuple(marked))
+                case "EMPTY_TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
+                    stack.append(tuple(_pop(stack, len(opcode.stack_before))))
                 case "EMPTY_LIST" | "EMPTY_DICT":
                     stack.append([] if opcode.name == "EMPTY_LIST" else {})
                 case "APPEND" | "APPENDS":
-                    items = _pop(stack, 1) if opcode.name == "APPEND" else taken
+                    items = _pop(stack, 1) if opcode.name == "APPEND" else marked
                     list.extend(stack[-1], items)
                 case "SETITEM" | "SETITEMS":
-                    items = _pop(stack, 2) if opcode.name == "SETITEM" else taken
-                    pairs = zip(items[::2], items[1::2], strict=True)
-                    dict.update(stack[-1], (pair for pair in pairs if isinstance(pair[0], str)))
+                    items = _pop(stack, 2) if opcode.name == "SETITEM" else marked
+                    _set_items(stack[-1], items)
                 case "GLOBAL":
                     stack.append(_global(*str(argument).split(" ", 1)))
                 case "STACK_GLOBAL":
                     stack.append(_global(*_pop(stack, 2)))
-                case "REDUCE":
+                case "REDUCE" | "NEWOBJ":
                     stack.append(_result(*_pop(stack, 2)))
-                case "BUILD":  # a state dict's _metadata, or a NumPy type's byte order
+                case "BUILD":  # the state of an ignored object, or a state dict's _metadata
                     stack.pop()
                 case "PROTO" | "FRAME" | "STOP" | "BINPERSID":  # a storage's id stands for the storage
                     pass
@@ -92,7 +122,16 @@ def parse(data: bytes) -> Any:
         raise FormatError(f"the checkpoint's pickle is damaged: {str(error)[:80]!r}") from error
 
 
+def _set_items(target: Any, items: list[Any]) -> None:
+    """Store alternating keys and values. Only text keys are kept, since others may take long to hash."""
+    if target is None:  # an ignored object
+        return
+    pairs = zip(items[::2], items[1::2], strict=True)
+    dict.update(target, ((key, value) for key, value in pairs if isinstance(key, str)))
+
+
 def _pop(stack: list[Any], count: int) -> list[Any]:
+    """Remove the top items, and return them in the order in which they were pushed."""
     return [stack.pop() for _ in range(count)][::-1]
 
 
@@ -106,21 +145,24 @@ def _global(*parts: str) -> Global:
 
 
 def _result(function: Any, arguments: Any) -> Any:
+    """Return what stands for the result of a call, without making the call."""
     match function, arguments:
-        case Global(name), [
-            ["storage", Global(kind), str(key), *_],
-            offset,
-            tuple(shape),
-            tuple(strides),
-            *_,
-        ] if name == TENSOR and len(shape) == len(strides) <= 8:
-            if all(type(number) is int and 0 <= number < 2**48 for number in (offset, *shape, *strides)):
-                return Tensor(kind, key, offset, shape, strides)
-            raise ValueError("a tensor's offset, shape or strides are out of range")
+        case Global(name), [storage, offset, tuple(shape), tuple(strides), *_] if name == TENSOR:
+            return _tensor(storage, offset, shape, strides)
         case Global(name), [Tensor() as tensor, *_] if name == PARAMETER:
             return tensor
         case Global(name), [] if name == STATE_DICT:
             return {}
         case Global(name), _ if name in IGNORED:
             return None
+    raise ValueError("a call in it does not make a tensor")
+
+
+def _tensor(storage: Any, offset: Any, shape: tuple[Any, ...], strides: tuple[Any, ...]) -> Tensor:
+    match storage:
+        case ["storage", Global(kind), str(key), *_] if len(shape) == len(strides) <= MAX_DIMENSIONS:
+            numbers = offset, *shape, *strides
+            if not all(type(number) is int and 0 <= number < MAX_ELEMENTS for number in numbers):
+                raise ValueError("a tensor's offset, shape or strides are out of range")
+            return Tensor(kind, key, offset, shape, strides)
     raise ValueError("a call in it does not make a tensor")
