@@ -24,9 +24,9 @@ from splatview.io.cameras.colmap import read_points
 from splatview.io.runs.gsplat_world import normalisation
 
 DEVICE = "cuda"
-TEST_EVERY, SH_DEGREE, TOLERANCE = 8, 3, 0.05
-# Some are above the trainer's, which has 30,000 steps to spend.
-RATES = {"means": 5e-4, "scales": 1e-2, "quats": 5e-3, "opacities": 5e-2, "sh0": 2e-2, "shN": 1e-3}
+TEST_EVERY, SH_DEGREE, MAX_PSNR_DIFFERENCE = 8, 3, 0.05
+# Some of these learning rates are above the trainer's, which has 30,000 steps to spend.
+LEARNING_RATES = {"means": 5e-4, "scales": 1e-2, "quats": 5e-3, "opacities": 5e-2, "sh0": 2e-2, "shN": 1e-3}
 
 
 def tensor(values):
@@ -34,7 +34,7 @@ def tensor(values):
 
 
 def read_dataset(data):
-    """The views in name order, and the points, in gsplat's normalised world."""
+    """Return the views in name order, and the points, in gsplat's normalised world."""
     points = read_points(data / "sparse/0/points3D.txt")
     no_splats = sv.Splats(*(np.zeros((0, *shape)) for shape in [(3,), (4,), (3,), (), (1, 3)]))
     world = normalisation(sv.load_cameras(data), points, no_splats)
@@ -46,7 +46,7 @@ def read_dataset(data):
 
 
 def first_splats(points):
-    """Faint grey balls, each as wide as the way to its neighbours."""
+    """Start with faint grey spheres, each as wide as the distance to its neighbours."""
     count = len(points)
     spacing = torch.cdist(points, points).topk(4, largest=False).values[:, 1:].mean(1, keepdim=True)
     values = {
@@ -80,7 +80,7 @@ def draw(splats, view, K, photo):
 
 def train(splats, views, steps):
     optimiser = torch.optim.Adam(
-        [{"params": [splats[name]], "lr": rate} for name, rate in RATES.items()], eps=1e-15
+        [{"params": [splats[name]], "lr": rate} for name, rate in LEARNING_RATES.items()], eps=1e-15
     )
     for step in range(steps):
         _, view, K, photo = views[step % len(views)]
@@ -90,7 +90,7 @@ def train(splats, views, steps):
 
 
 def save(run, splats, data, steps):
-    """As gsplat's simple_trainer.py does."""
+    """Write the run's folder as gsplat's simple_trainer.py does."""
     config = {
         "data_dir": str(data),
         "data_factor": 1,
@@ -110,7 +110,7 @@ def save(run, splats, data, steps):
 
 @torch.no_grad()
 def gsplat_scores(splats, views):
-    """On the CPU, where no convolution is done in TF32."""
+    """Score with torchmetrics on the CPU, where no convolution is done in TF32."""
     psnr, ssim = PeakSignalNoiseRatio(data_range=1.0), StructuralSimilarityIndexMeasure(data_range=1.0)
     scores = {}
     for name, view, K, photo in views:
@@ -141,15 +141,16 @@ def main():
     splats = first_splats(points)
     train(splats, [view for index, view in enumerate(views) if index % TEST_EVERY], args.steps)
     with tempfile.TemporaryDirectory() as scratch:
-        save(run := args.keep or Path(scratch), splats, data, args.steps)
+        run = args.keep or Path(scratch)
+        save(run, splats, data, args.steps)
         theirs, ours = gsplat_scores(splats, views[::TEST_EVERY]), splatview_scores(run)
     print(f"gsplat {gsplat.__version__}, {len(points):,} splats, {args.steps} steps")
     print("| View | PSNR, gsplat | PSNR, splatview | SSIM, gsplat | SSIM, splatview |\n|---|---|---|---|---|")
     for name, (psnr, ssim) in theirs.items():
         print(f"| {name} | {psnr:.4f} | {ours[name][0]:.4f} | {ssim:.5f} | {ours[name][1]:.5f} |")
     worst = max(abs(theirs[name][0] - ours[name][0]) for name in theirs)
-    print(f"The largest difference is {worst:.4f} dB; the limit is {TOLERANCE}.")
-    return int(not worst <= TOLERANCE)
+    print(f"The largest difference is {worst:.4f} dB; the limit is {MAX_PSNR_DIFFERENCE}.")
+    return 0 if worst <= MAX_PSNR_DIFFERENCE else 1
 
 
 if __name__ == "__main__":

@@ -1,8 +1,14 @@
-"""`splatview eval`: a run's PSNR and SSIM on its test views, by its trainer's conventions."""
+"""`splatview eval`: measure PSNR and SSIM on a run's test views, by its trainer's conventions.
+
+The scene is the run's own model, or another one made from it, such as a cleaned or compressed copy. Such a
+copy is reported beside the run's model, which shows what the change cost.
+"""
 
 import json
 import os
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -11,44 +17,174 @@ import numpy as np
 import splatview as sv
 
 from .. import batch
+from ..camera.framing import sees_scene
 from ..common.metrics import Picture, opencv, score
-from ..io.runs import require_run, resolve, views_in_scene
+from ..io.runs import Trainer, require_run, resolve, views_in_scene
 from . import options, runs, values
-from .messages import progress_bar
+from .loading import read_scene
+from .messages import note, progress_bar, warn
 from .stopping import stopping_between
 
 ERROR_GAIN = 4  # most errors are too faint to see as they are
+ANTIALIASING_TRIAL_VIEWS = 3
+MIN_ANTIALIASING_GAIN = 0.1  # dB on those views, above which the run is taken to be antialiased
+
+Report = dict[str, Any]  # what --json prints
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="a training folder, or a model in one")
+    add("scene", metavar="RUN|SCENE", help="a training folder, a model in one, or with --cameras any scene")
+    add("--cameras", type=values.path, metavar="RUN", help="the run whose test views the scene is scored on")
     options.add_data_option(parser)
-    add(
-        "-o",
-        "--output",
-        type=values.path,
-        metavar="DIR",
-        help="write render, photograph and error side by side",
-    )
+    add("-o", "--output", type=values.path, metavar="DIR", help="write render, photograph and error images")
     add("--json", action="store_true", help="print JSON")
     add("--every", type=values.at_least(1), metavar="N", help="take each Nth view in place of the test views")
+    add("--approximate", action="store_true", help="score a run even if an option of it is not reproduced")
     options.add_scene_options(parser)
     options.add_renderer_options(parser, depth_bits=32)
     parser.set_defaults(method="tiles")  # quads round at every blend
 
 
 def run(args: Namespace) -> int:
-    opencv()  # now, rather than after a long load
-    trainer, model = require_run(args.run, args.data), resolve(args.run)
-    splats = options.load_scene(model, args)
-    trained = sv.Run(trainer, splats, views_in_scene(trainer, splats))
-    cameras = _chosen(trained, args)
+    opencv()  # if it is missing, say so before a long load
+    trainer, scene_path = _find_trainer(args), resolve(args.scene)
+    model_path = _runs_own_model(trainer, args)
+    is_own_model = model_path is not None and model_path.samefile(scene_path)
+    splats = _load(scene_path, trainer, args)
+    model = None if is_own_model else _load_for_comparison(model_path, args)
+
+    reference = splats if model is None else model
+    trained = sv.Run(trainer, reference, views_in_scene(trainer, reference))
+    cameras = _chosen_cameras(trained, trainer, args)
+    approximations = _checked_approximations(trained, args)
     trained.photo(cameras[0])  # without a dataset, stop before anything is made
+    if model is not None and sees_scene(cameras, model) and not sees_scene(cameras, splats):
+        warn(f"the run's cameras see almost none of {scene_path}: it was moved, or is of another run")
     if args.output:
         runs.spare_photographs(trainer, args.output)
         batch.prepare_folder(args.output)
-    images: list[dict[str, Any]] = []
+    if args.antialiased is None and trainer.may_hide_antialiasing() and _fits_antialiased(trained, args):
+        note("the run fits its training views better with antialiasing, which it does not record; using that")
+        splats = replace(splats, antialiased=True)
+        model = None if model is None else replace(model, antialiased=True)
+
+    def measure(path: Path, scene: sv.Splats, output: Path | None) -> Report:
+        images = _score_views(scene, cameras, trained, trainer, args, output)
+        return {
+            "model": os.fsencode(path).decode(errors="replace"),
+            "splats": len(scene),
+            "psnr": fmean(image["psnr"] for image in images),
+            "ssim": fmean(image["ssim"] for image in images),
+            "images": images,
+        }
+
+    report = {"trainer": trained.trainer, **measure(scene_path, splats, args.output)}
+    if model is not None and model_path is not None:
+        report["baseline"] = measure(model_path, model, None)
+    if approximations:
+        report["approximations"] = approximations
+    print(json.dumps(report, indent=2) if args.json else _table(report))
+    return 0
+
+
+def _find_trainer(args: Namespace) -> Trainer:
+    if args.cameras:
+        return require_run(args.cameras, args.data)
+    try:
+        return require_run(args.scene, args.data)
+    except sv.FormatError as error:
+        if os.path.isdir(args.scene):
+            raise
+        raise sv.FormatError(f"{error}. To score it on a run's views, add --cameras RUN") from error
+
+
+def _runs_own_model(trainer: Trainer, args: Namespace) -> Path | None:
+    """Find the model that the user named, or else the run's newest, or None if the run has none."""
+    if trainer.models():
+        return resolve(args.cameras or args.scene)
+    return next(iter(trainer.whole_run().models()), None)
+
+
+def _load(path: Path, trainer: Trainer, args: Namespace) -> sv.Splats:
+    """Load a scene. Most formats cannot state a kernel or a blur, so the run's replace the defaults."""
+    splats = read_scene(path, args)
+    unstated = {
+        name: value
+        for name, value in trainer.splat_settings().items()
+        if getattr(splats, name) == getattr(sv.Splats, name)
+    }
+    return options.with_overrides(replace(splats, **unstated) if unstated else splats, args)
+
+
+def _load_for_comparison(path: Path | None, args: Namespace) -> sv.Splats | None:
+    if path is None:
+        return None
+    # The flags that say how to read a file are meant for the scene, so they are not passed on.
+    try:
+        return options.with_overrides(sv.load(path), args)
+    except sv.FormatError as error:
+        warn(f"going on without the run's own model to compare with: {error}")
+        return None
+
+
+def _chosen_cameras(trained: sv.Run, trainer: Trainer, args: Namespace) -> list[sv.Camera]:
+    run_path = args.cameras or args.scene
+    if not trained.cameras:
+        raise runs.no_cameras(run_path)
+    if args.every:
+        return trainer.in_split_order(trained.cameras)[:: args.every]
+    if not trained.test_cameras:
+        raise sv.SplatviewError(f"{run_path}: the run has no test views; --every 8 takes each eighth view")
+    return trained.test_cameras
+
+
+def _checked_approximations(trained: sv.Run, args: Namespace) -> list[str]:
+    """Refuse a run whose test pictures are not reproduced, unless the user accepts that."""
+    approximations = trained.approximations
+    if approximations and not args.approximate:
+        raise sv.SplatviewError(
+            f"{args.cameras or args.scene}: its figures would not be the trainer's. "
+            f"{'; '.join(approximations)}. --approximate scores it anyway"
+        )
+    for approximation in approximations:
+        warn(f"the figures are not the trainer's: {approximation}")
+    return approximations
+
+
+def _fits_antialiased(trained: sv.Run, args: Namespace) -> bool:
+    """Tell whether the run was trained with antialiasing. A model fits best as it was drawn in training."""
+    held_out = set(trained.test_cameras)
+    training = [camera for camera in trained.cameras if camera not in held_out]
+    step = max(1, len(training) // ANTIALIASING_TRIAL_VIEWS)
+    cameras = training[::step][:ANTIALIASING_TRIAL_VIEWS]
+    if not cameras or trained.splats.antialiased:
+        return False
+
+    with options.make_renderer(args) as renderer:
+
+        def mean_psnr(splats: sv.Splats) -> float:
+            instance = renderer.add(splats)
+            frames = renderer.capture_many(cameras, background=trained.background, dtype=np.float32)
+            pairs = zip(cameras, frames, strict=True)
+            psnr = fmean(trained.score(camera, frame.rgb)["psnr"] for camera, frame in pairs)
+            renderer.remove(instance)
+            return psnr
+
+        gain = mean_psnr(replace(trained.splats, antialiased=True)) - mean_psnr(trained.splats)
+    return gain > MIN_ANTIALIASING_GAIN
+
+
+def _score_views(
+    splats: sv.Splats,
+    cameras: list[sv.Camera],
+    trained: sv.Run,
+    trainer: Trainer,
+    args: Namespace,
+    output: Path | None,
+) -> list[dict[str, Any]]:
+    """Draw and score each view. With `output`, also save its pictures in that folder."""
+    images = []
     with (
         options.make_renderer(args, [splats]) as renderer,
         stopping_between(
@@ -57,48 +193,34 @@ def run(args: Namespace) -> int:
         progress_bar("evaluating", len(cameras), delay=0) as bar,
     ):
         for camera, stem, frame in zip(cameras, batch.file_stems(cameras), frames, strict=True):
-            render = frame.rgb * trained.mask(camera)[..., None]
-            photo = trained.photo(camera) / np.float32(255)
+            render, photo = trained.compared_pictures(camera, frame.rgb)
             images.append({"name": camera.name, **score(render, photo, trainer.METRICS)})
-            if args.output:
-                _side_by_side(render, photo).save(args.output / f"{stem}.png")
+            if output:
+                _side_by_side(render, photo).save(output / f"{stem}.png")
             bar.update()
-    report = {
-        "trainer": trained.trainer,
-        "model": os.fsencode(model).decode(errors="replace"),
-        **{metric: fmean(image[metric] for image in images) for metric in ("psnr", "ssim")},
-        "images": images,
-    }
-    print(json.dumps(report, indent=2) if args.json else _table(report))
-    return 0
-
-
-def _chosen(trained: sv.Run, args: Namespace) -> list[sv.Camera]:
-    if not trained.cameras:
-        raise runs.no_cameras(args.run)
-    if args.every:
-        return sorted(trained.cameras, key=lambda camera: camera.name)[:: args.every]
-    if not trained.test_cameras:
-        raise sv.SplatviewError(
-            f"{args.run}: the run records no test views; --every 8 takes each eighth view"
-        )
-    return trained.test_cameras
+    return images
 
 
 def _side_by_side(render: Picture, photo: Picture) -> sv.Frame:
-    rgb = np.hstack([render, photo, ERROR_GAIN * abs(render.clip(0, 1) - photo)]).clip(0, 1)
-    return sv.Frame(np.pad(rgb, ((0, 0), (0, 0), (0, 1)), constant_values=1))
+    error = ERROR_GAIN * abs(render.clip(0, 1) - photo)
+    rgb = np.hstack([render, photo, error]).clip(0, 1)
+    alpha = np.ones_like(rgb[..., :1])
+    return sv.Frame(np.concatenate([rgb, alpha], axis=-1))
 
 
-def _table(report: dict[str, Any]) -> str:
+def _table(report: Report) -> str:
     rows = [*report["images"], report | {"name": "mean"}]
+    baseline = report.get("baseline")
+    if baseline:
+        rows.append(baseline | {"name": "the run's"})
     # A name comes from a file, and must not steer the terminal.
     names = [row["name"] if row["name"].isprintable() else repr(row["name"]) for row in rows]
     width = max(map(len, names))
-    lines = [
-        f"{name:<{width}}  {row['psnr']:7.3f}  {row['ssim']:.4f}"
-        for name, row in zip(names, rows, strict=True)
-    ]
-    return "\n".join(
-        [f"{report['model']} ({report['trainer']})", f"{'view':<{width}}     PSNR    SSIM", *lines]
-    )
+    lines = [f"{report['model']} ({report['trainer']})", f"{'view':<{width}}     PSNR     SSIM"]
+    for name, row in zip(names, rows, strict=True):
+        lines.append(f"{name:<{width}}  {row['psnr']:7.3f}  {row['ssim']:7.4f}")
+    if baseline:
+        psnr_change, ssim_change = report["psnr"] - baseline["psnr"], report["ssim"] - baseline["ssim"]
+        lines.append(f"{'change':<{width}}  {psnr_change:+7.3f}  {ssim_change:+7.4f}")
+        lines.append(f"{report['splats']:,} splats, against {baseline['splats']:,} in {baseline['model']}")
+    return "\n".join(lines)

@@ -47,24 +47,24 @@ def test_a_distorted_lens_is_colmaps_own_or_is_refused_by_name(tmp_path, model):
     reconstruction = colmap_model(ring(1), model, parameters)
     write_colmap(tmp_path, reconstruction, "binary")
     if any(word in model for word in ("FOV", "PRISM", "DIVISION", "EUCM")):
-        with pytest.raises(sv.FormatError, match=f"view_0.jpg' is {model},"):
-            sv.load_cameras(tmp_path, distortion=True)
+        with pytest.raises(sv.FormatError, match=f"view_0.jpg' is {model},.*--no-distortion"):
+            sv.load_cameras(tmp_path)
+        assert sv.load_cameras(tmp_path, distortion=False)[0].distortion == ()
         return
     with warnings.catch_warnings(action="error"):
-        (camera,) = sv.load_cameras(tmp_path, distortion=True)
+        (camera,) = sv.load_cameras(tmp_path)
     points = np.random.default_rng(0).uniform(-1, 1, (10, 3))
     expected = [reconstruction.image(1).project_point(point) for point in points]
     np.testing.assert_allclose(camera.project(points)[:, :2], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_synthetic_capture_with_rigs_and_tracks(tmp_path, kind):
+def test_a_capture_with_rigs_and_tracks_reads_as_pycolmap_reads_it(tmp_path, kind):
     pycolmap.set_random_seed(1)
     options = pycolmap.SyntheticDatasetOptions(num_rigs=2, num_cameras_per_rig=2, num_frames_per_rig=3)
     reconstruction = pycolmap.synthesize_dataset(options)
-    with pytest.warns(UserWarning, match="12 of 12 cameras have lens distortion") as caught:
-        cameras = sv.load_cameras(write_colmap(tmp_path, reconstruction, kind))
-    assert len(caught) == 1
+    cameras = sv.load_cameras(write_colmap(tmp_path, reconstruction, kind))
+    assert all(camera.lens.is_distorted for camera in cameras)
     assert [camera.name for camera in cameras] == sorted(
         image.name for image in reconstruction.images.values()
     )
@@ -72,6 +72,15 @@ def test_a_synthetic_capture_with_rigs_and_tracks(tmp_path, kind):
         image = reconstruction.find_image_with_name(camera.name)
         np.testing.assert_allclose(camera.view[:3], image.cam_from_world().matrix(), atol=1e-9)
         np.testing.assert_allclose(camera.K, image.camera.calibration_matrix())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_colmap_panorama_puts_points_where_colmap_does(tmp_path, kind):
+    reconstruction = colmap_model(ring(1, width=64), "EQUIRECTANGULAR", [64, 32])
+    (camera,) = sv.load_cameras(write_colmap(tmp_path, reconstruction, kind))
+    points = np.random.default_rng(0).uniform(-9, 9, (20, 3))
+    expected = [reconstruction.image(1).project_point(point) for point in points]
+    np.testing.assert_allclose(camera.project(points)[:, :2], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -123,11 +132,6 @@ def test_text_that_was_edited_by_hand_reads_the_same(tmp_path, edit):
         ),
         ("1 PINHOLE 4 4 1 1 2 2", "1 0 0 0 0 0 0 0 1 a.png", r"quaternion is zero"),
         ("1 PINHOLE 4 4 1 1 2 2", "1 1 0 0 0 0 0 0 1 a.png\n\n2 1 0 0 0 0", r"line 4: expected an id, seven"),
-        (
-            "1 EQUIRECTANGULAR 4 4 4 4",
-            "1 1 0 0 0 0 0 0 1 a.png",
-            r"EQUIRECTANGULAR cameras are not supported",
-        ),
         ("1 PINHOLE 4 4 1 1 2 2", "", r"holds no cameras"),
     ],
 )

@@ -9,12 +9,14 @@ import pytest
 from PIL import Image
 
 import splatview as sv
+from splatview.io.cameras import read_cameras
 
 from support.camera_files import (
     WRITERS,
     assert_same_cameras,
     blender_document,
     inria_document,
+    opengl_pose,
     path_document,
     ring,
     transforms_document,
@@ -55,12 +57,10 @@ def test_a_frames_own_intrinsics_override_the_shared_ones(tmp_path):
     assert (second.K.tolist(), second.width) == ([[70, 0, 20.5], [0, 60, 9], [0, 0, 1]], 64)
 
 
-def test_distortion_is_warned_of_once(tmp_path):
-    with pytest.warns(
-        UserWarning, match="3 of 3 cameras have lens distortion, which is not applied"
-    ) as caught:
-        cameras = load(tmp_path, transforms_document(ring()) | {"k1": 0.1, "p2": 0.01})
-    assert len(caught) == 1
+@pytest.mark.filterwarnings("error")
+def test_distortion_is_left_out_on_request(tmp_path):
+    cameras = load(tmp_path, transforms_document(ring()) | {"k1": 0.1, "p2": 0.01}, distortion=False)
+    assert [camera.distortion for camera in cameras] == [(), (), ()]
     assert_same_cameras(cameras, ring())
 
 
@@ -75,19 +75,19 @@ def test_distortion_is_warned_of_once(tmp_path):
         ({"camera_model": "FULL_OPENCV", "k4": 0.4}, (0, 0, 0, 0, 0, 0.4, 0, 0)),
     ],
 )
-def test_distortion_is_kept_on_request_in_opencvs_order(tmp_path, fields, terms):
-    assert load(tmp_path, transforms_document(ring(1)) | fields, distortion=True)[0].distortion == terms
+def test_distortion_is_kept_in_opencvs_order(tmp_path, fields, terms):
+    assert load(tmp_path, transforms_document(ring(1)) | fields)[0].distortion == terms
 
 
 @pytest.mark.parametrize("fields", [{"k4": 0.1}, {"camera_model": "FISHEYE624", "p1": 0.1}])
 def test_distortion_that_opencv_lacks_is_refused(tmp_path, fields):
     with pytest.raises(sv.FormatError, match="only OpenCV's distortion"):
-        load(tmp_path, transforms_document(ring(1)) | fields, distortion=True)
+        load(tmp_path, transforms_document(ring(1)) | fields)
 
 
 def test_distortion_out_of_range_is_refused(tmp_path):
     with pytest.raises(sv.FormatError, match="out of range"):
-        load(tmp_path, transforms_document(ring(1)) | {"k1": 1e308}, distortion=True)
+        load(tmp_path, transforms_document(ring(1)) | {"k1": 1e308})
 
 
 def test_saved_cameras_come_back_whole(tmp_path):
@@ -103,19 +103,71 @@ def test_saved_cameras_come_back_whole(tmp_path):
     cameras = [replace(camera, **own) for camera, own in zip(ring(7), settings, strict=True)]
     sv.save_cameras(iter(cameras), tmp_path / "path.json")
     assert "Infinity" not in (tmp_path / "path.json").read_text()
-    loaded = sv.load_cameras(tmp_path / "path.json", distortion=True)
+    loaded = sv.load_cameras(tmp_path / "path.json")
     assert_same_cameras(loaded, cameras)
     assert [replace(one, view=other.view) for one, other in zip(loaded, cameras, strict=True)] == cameras
     with pytest.raises(ValueError, match="no cameras"):
         sv.save_cameras([], tmp_path / "path.json")
 
 
-def test_fisheye_models_are_kept_and_panoramas_refused(tmp_path):
+def test_fisheye_models_are_kept_and_stereo_panoramas_refused(tmp_path):
     fisheyes = [replace(camera, projection="fisheye") for camera in ring()]
     assert_same_cameras(load(tmp_path, transforms_document(fisheyes)), fisheyes)
     assert_same_cameras(load(tmp_path, path_document(ring()) | {"camera_type": "fisheye"}), fisheyes)
-    with pytest.raises(sv.FormatError, match="equirectangular cameras are not supported"):
-        load(tmp_path, path_document(ring()) | {"camera_type": "equirectangular"})
+    with pytest.raises(sv.FormatError, match="vr180 cameras are not supported"):
+        load(tmp_path, path_document(ring()) | {"camera_type": "vr180"})
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        path_document(ring(1, width=64)) | {"camera_type": "equirectangular"},
+        {"camera_model": "EQUIRECTANGULAR", "w": 64, "h": 32, "frames": blender_document(ring(1))["frames"]},
+        blender_document(ring(1))
+        | {"camera_model": "EQUIRECTANGULAR", "w": 64, "h": 32, "fl_x": 32, "fl_y": 32},
+    ],
+    ids=["camera path", "transforms", "transforms with focal lengths"],
+)
+def test_a_panorama_has_nerfstudios_rays(tmp_path, document):
+    (camera,) = load(tmp_path, document)
+    y, x = np.mgrid[:32, :64] + 0.5
+    longitude, from_zenith = np.pi * (x - 32) / 32, np.pi * y / 32
+    ring_radius = np.sin(from_zenith)
+    rays = np.dstack([np.sin(longitude) * ring_radius, np.cos(from_zenith), -np.cos(longitude) * ring_radius])
+    pose = opengl_pose(ring(1)[0])
+    points = rays @ pose[:3, :3].T + pose[:3, 3]
+    np.testing.assert_allclose(camera.project(points)[..., :2], np.dstack([x, y]), atol=1e-6)
+
+
+def test_a_panorama_is_saved_in_nerfstudios_units_and_comes_back(tmp_path):
+    panorama = sv.Camera.look_at((1, 2, 3), (0, 0, 0), width=64, height=32, projection="equirectangular")
+    sv.save_cameras([panorama], path := tmp_path / "path.json")
+    document = json.loads(path.read_text())
+    (frame,) = document["frames"]
+    assert document["camera_model"] == "EQUIRECTANGULAR"
+    assert (frame["fl_x"], frame["fl_y"]) == pytest.approx((32, 32))
+    assert_same_cameras(sv.load_cameras(path), [panorama])
+
+
+def test_saving_refuses_a_lidar_and_keeps_the_old_file(tmp_path):
+    sv.save_cameras(ring(), path := tmp_path / "path.json")
+    with pytest.raises(ValueError, match="cannot hold a lidar camera"):
+        sv.save_cameras([*ring(), sv.Camera.lidar(np.eye(4), [0.1, 0, -0.1], 16)], path)
+    assert_same_cameras(sv.load_cameras(path), ring())
+
+
+@pytest.mark.parametrize(
+    ("fields", "fps"), [({"fps": 24, "seconds": 9}, 24), ({"seconds": 2}, 1.5), ({}, None)]
+)
+def test_a_camera_path_gives_its_frame_rate(tmp_path, fields, fps):
+    assert read_cameras(write_json(tmp_path / "path.json", path_document(ring()) | fields)).fps == fps
+
+
+def test_saved_cameras_keep_their_frame_rate(tmp_path):
+    sv.save_cameras(ring(), tmp_path / "path.json", fps=12.5)
+    assert read_cameras(tmp_path / "path.json").fps == 12.5
+    with pytest.raises(ValueError, match="fps must be positive"):
+        sv.save_cameras(ring(), tmp_path / "path.json", fps=0)
 
 
 @pytest.mark.parametrize("name", ["./train/r_0", "train/r_0.png", ".\\train\\r_0"])
@@ -212,7 +264,15 @@ def test_any_value_in_any_field_gives_cameras_or_a_format_error(tmp_path, docume
     else:
         owners = [content, *(content.get("frames") or content["camera_path"])]
     for owner in owners:
-        for name in [*owner, "applied_transform", "applied_scale", "distortion_params", "cx", "splatview"]:
+        for name in [
+            *owner,
+            "applied_transform",
+            "applied_scale",
+            "distortion_params",
+            "cx",
+            "splatview",
+            "fps",
+        ]:
             clean = owner.get(name)
             for owner[name] in None, "", "\0", [], [[1], 2], {}, True, -1, 0, 1e308, 10**400, float("nan"):
                 try:
@@ -224,7 +284,7 @@ def test_any_value_in_any_field_gives_cameras_or_a_format_error(tmp_path, docume
 
 
 @needs_shared
-def test_a_real_cameras_json():
+def test_a_real_cameras_json_keeps_its_names_and_poses():
     entries, cameras = (
         json.loads((REAL / "inria_cameras.json").read_text()),
         sv.load_cameras(REAL / "inria_cameras.json"),
@@ -244,7 +304,7 @@ def test_a_real_blender_file_looks_at_the_origin_with_z_up():
 
 
 @needs_shared
-def test_a_real_camera_path():
+def test_a_real_camera_path_looks_at_the_origin():
     cameras = sv.load_cameras(REAL / "nerfstudio_camera_path.json")
     assert [(camera.width, camera.height, round(camera.fov, 6)) for camera in cameras] == [(450, 800, 50)] * 4
     np.testing.assert_allclose(cameras[0].position, [2.75, 0, 1], atol=1e-9)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -48,23 +49,6 @@ def test_an_exported_scene_may_take_a_runs_cameras(command, folder, picture):
     assert psnr("out/08.png", picture(views()[8])) > SAME
 
 
-def test_distortion_keeps_the_lenses_of_a_run_and_of_a_file(command, folder, monkeypatch):
-    run, drawn, capture_many = (
-        gsplat_run(folder, "SIMPLE_RADIAL", [40, 24, 16, 0.1]),
-        [],
-        sv.Renderer.capture_many,
-    )
-
-    def watched(renderer, cameras, **options):
-        drawn.extend(camera.distortion for camera in cameras)
-        return capture_many(renderer, cameras, **options)
-
-    monkeypatch.setattr(sv.Renderer, "capture_many", watched)
-    for flags in "", "--distortion", "--cameras data", "--cameras data --distortion":
-        command(f"render -o out.png --every 9 {flags}", run)
-    assert drawn == [(), (0.1, 0, 0, 0)] * 2
-
-
 def test_a_moved_dataset_names_the_flag_that_finds_it(command, folder):
     run = gsplat_run(folder)
     shutil.move("data", "elsewhere")
@@ -104,9 +88,9 @@ def test_eval_measures_each_test_view_and_shows_it(command, folder, picture):
     assert command("eval", run).out.split()[-3:] == ["mean", f"{report['psnr']:.3f}", f"{report['ssim']:.4f}"]
 
 
-def test_eval_says_what_it_lacks(command, folder, monkeypatch):
+def test_eval_names_a_missing_run_split_or_extra(command, folder, monkeypatch):
     run = inria_run(folder, eval=False)
-    assert "not a training run" in command("eval scene.ply", status=1).err
+    assert "add --cameras RUN" in command("eval scene.ply", status=1).err
     assert "--every 8" in command("eval", run, status=1).err
     assert [image["name"] for image in json.loads(command("eval --json --every 5", run).out)["images"]] == [
         "00",
@@ -135,7 +119,9 @@ def test_photographs_that_are_renders_score_as_such(command):
         ("sharp.ply", "sharp.ply", "sharp.cameras.json", (0, 0, 0)),
     ],
 )
-def test_a_trainers_own_first_picture(command, folder, monkeypatch, given, right, cameras, background):
+def test_render_of_a_run_gives_its_trainers_first_picture(
+    command, folder, monkeypatch, given, right, cameras, background
+):
     monkeypatch.chdir(FAULTS)
     command(f"render {given} --size 64x48 -o", folder / "out.png")
     with sv.Renderer(sv.load(right), depth_bits=32) as renderer:
@@ -155,3 +141,69 @@ def test_watching_a_run_takes_up_each_new_model_with_the_runs_kernel(folder):
 def test_eval_of_a_folder_of_runs_names_one(command, folder):
     run = gsplat_run(folder)
     assert f"such as {run}" in command("eval", run.parent, status=1).err
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("arguments", "views"),
+    [
+        ("brush-two-camera-files/data_exports --every 8", "00 08"),
+        ("brush-lens/data_exports --every 8", "00 08"),
+        ("inria-exposure/run", "00 08 16 24 32"),
+        ("inria-masks/run", "00 08"),
+    ],
+)
+def test_eval_of_runs_whose_photographs_are_exact_gives_50_db(command, monkeypatch, arguments, views):
+    monkeypatch.chdir(SHARED / "runs")
+    report = json.loads(command(f"eval --json {arguments}").out)
+    assert [image["name"][-6:-4] for image in report["images"]] == views.split()
+    assert min(image["psnr"] for image in report["images"]) >= 50
+
+
+def test_eval_refuses_an_option_that_it_cannot_reproduce_unless_told_to_approximate(command, folder):
+    run = gsplat_run(folder, post_processing="ppisp")
+    (message,) = command("eval -o out", run, status=1).err.splitlines()
+    assert "post_processing is 'ppisp'" in message
+    assert not os.path.exists("out")
+    result = command("eval --approximate --json", run)
+    assert "not the trainer's" in result.err
+    assert "ppisp" in json.loads(result.out)["approximations"][0]
+
+
+def test_eval_scores_any_scene_on_a_runs_views_beside_the_runs_own_model(command, folder, picture):
+    run = inria_run(folder, white_background=True)
+    for camera in views()[::8]:
+        put(folder / "data/images" / camera.name, picture(camera, background=(1, 1, 1)).rgb)
+    scene()[:60].save("thinned.ply")
+    report = json.loads(command("eval thinned.ply --json --cameras", run).out)
+    baseline = report["baseline"]
+    assert (report["splats"], baseline["splats"]) == (60, 80)
+    assert report["psnr"] < 35 < 70 < baseline["psnr"]
+    table = command("eval thinned.ply --cameras", run).out
+    assert f"{report['psnr'] - baseline['psnr']:+.3f}" in table
+    assert "60 splats, against 80" in table
+
+
+def test_eval_draws_an_exported_scene_with_the_runs_kernel(command, folder):
+    run = gsplat_run(folder, antialiased=True)
+    scene().save("export.ply")
+    report = json.loads(command("eval export.ply --json --cameras", run).out)
+    assert report["images"] == report["baseline"]["images"]
+
+
+@pytest.mark.parametrize("antialiased", [False, True])
+def test_eval_finds_the_antialiasing_that_inria_does_not_record(command, folder, antialiased):
+    run = inria_run(folder, train_test_exp=False)
+    with sv.Renderer(replace(scene(), antialiased=antialiased), depth_bits=32, method="tiles") as renderer:
+        for camera in views():
+            put(folder / "data/images" / camera.name, renderer.capture(camera).rgb)
+    result = command("eval --json", run)
+    assert json.loads(result.out)["psnr"] > 70
+    assert ("better with antialiasing" in result.err) == antialiased
+
+
+def test_an_inria_run_given_as_cameras_brings_its_size_and_background(command, folder, picture):
+    put(folder / "export.ply", scene())
+    run = inria_run(folder, white_background=True, resolution=2)
+    command("render export.ply -o out.png --every 9 --method tiles --cameras", run)
+    assert psnr("out.png", picture(views()[0].resized(24, 16), background=(1, 1, 1))) > SAME

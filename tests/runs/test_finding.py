@@ -37,10 +37,30 @@ def test_a_folder_follows_its_newest_model(tmp_path, monkeypatch, models):
 def test_a_part_of_a_run_stands_for_its_own_models_and_the_config_for_all(tmp_path):
     run = gsplat_run(tmp_path)
     ply = put(run / "ply/point_cloud_9999.ply", scene())
-    put(run / "ckpts/ckpt_6999_rank1.pt", b"")
     assert resolve(run / "ckpts") == run / "ckpts/ckpt_6999_rank0.pt"
     assert resolve(run / "cfg.yml") == resolve(run / "ply") == ply
     assert len(sv.load_run(run / "cfg.yml").cameras) == len(sv.load_run(ply).cameras) == 9
+
+
+def test_the_ply_of_a_run_on_several_gpus_is_passed_over_or_refused(tmp_path):
+    run = gsplat_run(tmp_path)
+    ply = put(run / "ply/point_cloud_9999.ply", scene())
+    put(run / "ckpts/ckpt_6999_rank1.pt", b"")
+    assert resolve(run) == run / "ckpts/ckpt_6999_rank0.pt"
+    with pytest.raises(sv.FormatError, match=r"only part of the scene.*2 GPUs"):
+        sv.load(ply)
+
+
+@needs_shared
+def test_a_run_on_two_gpus_gives_the_splats_of_both():
+    assert len(sv.load(SHARED / "runs/gsplat-two-gpus")) == 200
+
+
+def test_arguments_of_load_win_over_the_runs_settings(tmp_path):
+    run = gsplat_run(tmp_path, with_eval3d=True, antialiased=True)
+    options = {"kernel": "ellipse", "up": "-y"}
+    for splats in sv.load(run, **options), sv.load_run(run, **options).splats:
+        assert (splats.kernel, splats.antialiased, splats.up) == ("ellipse", True, (0, -1, 0))
 
 
 def test_a_run_without_a_model_and_a_scene_without_a_run_say_so(tmp_path):
@@ -106,7 +126,7 @@ def test_no_code_in_a_config_runs(tmp_path, monkeypatch):
     assert not Path("ran").exists()
 
 
-LAUGHS = "a0: &a0 {k: 1}\n" + "".join(
+EXPONENTIAL_YAML = "a0: &a0 {k: 1}\n" + "".join(
     f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}], b: [*a{n}, *a{n}]}}\n" for n in range(60)
 )
 
@@ -121,14 +141,16 @@ LAUGHS = "a0: &a0 {k: 1}\n" + "".join(
         "\xff\0",
         " " * 300_000,
         "test_every: 0",
-        LAUGHS + "antialiased: *a60",
+        EXPONENTIAL_YAML + "antialiased: *a60",
     ],
     ids=range(8),
 )
 def test_a_damaged_config_is_a_warning_and_the_scene_opens(tmp_path, text):
     put((run := gsplat_run(tmp_path)) / "cfg.yml", text)
     with pytest.warns(UserWarning, match="cfg.yml: "):
-        assert len(sv.load_run(run, data=tmp_path / "data").splats) == 80
+        opened = sv.load_run(run, data=tmp_path / "data")
+    assert len(opened.splats) == 80
+    assert "cfg.yml: " in opened.approximations[0]
 
 
 @pytest.mark.parametrize("make", [inria_run, gsplat_run, nerfstudio_run])
@@ -162,7 +184,7 @@ def test_load_keeps_its_signature_and_can_be_sent_to_a_worker():
 
 @needs_shared
 @pytest.mark.parametrize("trainer", ["gsplat", "inria", "nerfstudio"])
-def test_a_folder_of_bare_checkpoints_opens_with_no_opinion(trainer):
+def test_a_folder_of_bare_checkpoints_opens_without_cameras(trainer):
     run = sv.load_run(SHARED / "runs/checkpoints" / trainer)
     assert (run.trainer.lower(), run.cameras, run.background) == (trainer, [], (0, 0, 0))
     np.testing.assert_array_equal(run.splats.means, sv.load(SHARED / "scenes/train-1000.ply").means[:200])

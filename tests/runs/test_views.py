@@ -10,13 +10,15 @@ from plyfile import PlyData, PlyElement
 
 import splatview as sv
 
-from support.camera_files import assert_same_cameras, blender_document, inria_document, ring, write_json
+from support.camera_files import assert_same_cameras, inria_document, ring, write_json
 from support.run_folders import (
+    blender_dataset,
     colmap_dataset,
     gsplat_run,
     inria_run,
     nerfstudio_run,
     numbered,
+    numbers,
     put,
     scene,
     views,
@@ -37,28 +39,12 @@ BARREL = "OPENCV", [40, 41, 23, 17, -0.2, 0.05, 0.01, -0.02]
 FISHEYE = "OPENCV_FISHEYE", [30, 30, 24, 16, 0.2, 0.05, 0, 0]
 
 
-def numbers(run, cameras):
-    """The indices that `numbered` gave these cameras' photographs."""
-    return [round(run.photo(camera).mean() / 10) for camera in cameras]
-
-
-def blender_dataset(folder):
-    for split, cameras in ("train", ring(5)[:3]), ("test", ring(5)[3:]):
-        named = [replace(camera, name=f"./{split}/r_{index}") for index, camera in enumerate(cameras)]
-        write_json(folder / f"transforms_{split}.json", blender_document(named))
-        for camera in named:
-            put(
-                folder / f"{camera.name}.png",
-                np.full((32, 48, 4), (0, 0, 0, 255 * (split == "train")), np.uint8),
-            )
-
-
 @pytest.mark.parametrize(
     ("resolution", "photo", "size"),
     [
         (-1, (48, 32), (48, 32)),
         (-1, (24, 16), (24, 16)),
-        (-1, (1700, 17), (1600, 16)),
+        (-1, (1800, 1200), (1600, 1066)),
         (4, (47, 31), (12, 8)),
         (20, (48, 32), (20, 13)),
     ],
@@ -160,7 +146,7 @@ def test_without_opencv_a_distorted_run_opens_and_its_photographs_ask_for_it(tmp
         ({"fields": {"test_filenames": ["images/04.png"]}}, [4]),
     ],
 )
-def test_nerfstudios_split_and_world(tmp_path, settings, held_out):
+def test_nerfstudio_holds_out_its_test_views_in_the_scenes_world(tmp_path, settings, held_out):
     run = sv.load_run(nerfstudio_run(tmp_path, **settings))
     assert_same_cameras(run.cameras, views(20))
     assert numbers(run, run.test_cameras) == held_out
@@ -183,7 +169,7 @@ def test_nerfstudio_splits_a_colmap_model_in_the_order_of_its_ids(tmp_path):
     np.testing.assert_allclose(run.cameras[-1].position, views()[0].position / 2, atol=1e-9)
 
 
-def test_nerfstudio_on_a_blender_dataset(tmp_path):
+def test_nerfstudio_puts_blenders_test_images_on_its_alpha_color(tmp_path):
     blender_dataset(tmp_path / "data")
     run = sv.load_run(nerfstudio_run(tmp_path, parser={"alpha_color": "white"}))
     assert [(camera.name, run.photo(camera).mean()) for camera in run.test_cameras] == [

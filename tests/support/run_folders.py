@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pycolmap
+import yaml
 from PIL import Image
 
 import splatview as sv
 
 from support.camera_files import (
+    blender_document,
     colmap_model,
     inria_document,
     ring,
@@ -48,17 +50,34 @@ def put(path, content):
         Image.fromarray(content).save(path)
     elif isinstance(content, sv.Splats):
         content.save(path.with_name("new.ply"))
-        path.with_name("new.ply").replace(path)  # a scene is told by its content, so this is a checkpoint too
+        path.with_name("new.ply").replace(path)  # content decides, so a PLY can stand for a checkpoint
     else:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
 
 def numbered(folder, cameras, size=None):
-    """Photographs whose grey level is ten times their index."""
+    """Write photographs whose grey level is ten times their index."""
     for index, camera in enumerate(cameras):
         width, height = size or (camera.width, camera.height)
         put(folder / camera.name, np.full((height, width, 3), 10 * index, np.uint8))
+
+
+def numbers(run, cameras):
+    """Return the indices that `numbered` gave these cameras' photographs."""
+    return [round(run.photo(camera).mean() / 10) for camera in cameras]
+
+
+def blender_dataset(folder):
+    """Write three opaque black training images and two transparent test images."""
+    for split, cameras in ("train", ring(5)[:3]), ("test", ring(5)[3:]):
+        named = [replace(camera, name=f"./{split}/r_{index}") for index, camera in enumerate(cameras)]
+        write_json(folder / f"transforms_{split}.json", blender_document(named))
+        for camera in named:
+            put(
+                folder / f"{camera.name}.png",
+                np.full((32, 48, 4), (0, 0, 0, 255 * (split == "train")), np.uint8),
+            )
 
 
 def colmap_dataset(folder, cameras, *lens, kind="binary", model="sparse/0"):
@@ -72,10 +91,10 @@ def colmap_dataset(folder, cameras, *lens, kind="binary", model="sparse/0"):
 
 
 def inria_run(folder, cameras=None, **settings):
-    """Its dataset is folder/data, and its test views come first in cameras.json."""
+    """Write an INRIA run. Its dataset is folder/data, and its test views come first in cameras.json."""
     cameras = cameras or views()
     numbered(folder / "data/images", cameras)
-    listed = sorted(cameras, key=lambda camera: cameras.index(camera) % 8 > 0)
+    listed = sorted(cameras, key=lambda camera: cameras.index(camera) % 8 != 0)
     stems = [replace(camera, name=camera.name.removesuffix(".png")) for camera in listed]
     write_json(folder / "run/cameras.json", inria_document(stems))
     settings = {"eval": True, "resolution": -1, "source_path": str(folder / "data"), **settings}
@@ -88,7 +107,7 @@ def inria_run(folder, cameras=None, **settings):
 
 
 def gsplat_run(folder, *lens, splats=None, kind="binary", **settings):
-    """As if trained from within folder, in COLMAP's own world unless the settings say otherwise."""
+    """Write a gsplat run that was started in folder, by default in COLMAP's own world."""
     colmap_dataset(folder / "data", views(), *lens, kind=kind)
     settings = {"data_dir": "data", "data_factor": 1, "normalize_world_space": False, **settings}
     lines = [f"{key}: {json.dumps(value)}" for key, value in settings.items()]
@@ -99,7 +118,7 @@ def gsplat_run(folder, *lens, splats=None, kind="binary", **settings):
 
 
 def nerfstudio_run(folder, cameras=None, *, data="[data]", fields=(), parser=(), model=()):
-    """Its dataset's world is the scene's, doubled in size."""
+    """Write a splatfacto run. Its dataset's world is the scene's, doubled in size."""
     cameras = cameras or views(20)
     numbered(folder / "data/images", cameras)
     doubled = [replace(c, view=np.diag([2, 2, 2, 1]) @ c.view @ np.diag([0.5, 0.5, 0.5, 1])) for c in cameras]
@@ -110,4 +129,34 @@ def nerfstudio_run(folder, cameras=None, *, data="[data]", fields=(), parser=(),
     text = NERFSTUDIO_CONFIG.format(data=data, parser=json.dumps(dict(parser)), model=json.dumps(dict(model)))
     put(run / "config.yml", text)
     put(run / "nerfstudio_models/step-000029999.ckpt", scene())
+    return run
+
+
+def brush_run(folder, cameras=None, *lens, args=None):
+    """Write Brush's exports beside a COLMAP dataset, which has `args` as its args.txt."""
+    colmap_dataset(folder / "data", cameras or views(), *lens)
+    if args:
+        put(folder / "data/args.txt", args)
+    return put(folder / "data_exports/export_30000.ply", scene()).parent
+
+
+def lichtfeld_run(folder, *lens, cameras=None, data=(), optimization=()):
+    """Write a LichtFeld Studio project, with the defaults of its dataset's settings."""
+    colmap_dataset(folder / "data", cameras or views(), *lens)
+    defaults = {"data_path": str(folder / "data"), "images": "images", "resize_factor": -1, "max_width": 3840}
+    project = {
+        "data": {**defaults, "test_every": 8, **dict(data)},
+        "training": {"optimization": {"enable_eval": True, **dict(optimization)}},
+    }
+    write_json(folder / "output/project.lfs", project)
+    return put(folder / "output/splat_30000.ply", scene()).parent
+
+
+def threedgrut_run(folder, *lens, splats=None, **sections):
+    """Write a 3DGUT run of 3DGRUT. Each keyword is a top-level section of its config."""
+    colmap_dataset(folder / "data", views(), *lens)
+    run = folder / "runs/data-0101_120000"
+    put(run / "parsed.yaml", yaml.safe_dump({"path": "data", "dataset": {"type": "colmap"}, **sections}))
+    put(run / "ours_7000/ckpt_7000.pt", scene()[:10])
+    put(run / "ckpt_last.pt", splats or scene())
     return run

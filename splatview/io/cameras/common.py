@@ -1,6 +1,7 @@
-"""What the camera readers share."""
+"""What the readers of camera files share: their result, and checked ways to take values from JSON."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,36 +15,59 @@ from ...camera import Camera, Matrix, affine_matrix
 from ...errors import FormatError
 from ..diagnosis import HEAD, check_not_stand_in
 
+# The coefficients in OpenCV's order, or the name of a model that OpenCV's formulas cannot express.
+Distortion = tuple[float, ...] | str
 
-@dataclass
+MAX_COEFFICIENT = 1e15  # of distortion; products of larger ones would overflow the GPU's float32
+
+
+@dataclass(slots=True)
 class CameraFile:
-    """What a reader found."""
+    """All that a reader found in a camera file.
 
+    Attributes:
+        path: The file that was read.
+        cameras: The cameras, without their distortion.
+        distortions: The distortion of the cameras that state one, by their index.
+        image_ids: COLMAP's id for each image's name, in the order of the file.
+        is_dataset: Whether this is a kind of file that trainers learn from, so that its poses may not be
+            in the trained scene's world.
+        applied_transform: The change that nerfstudio made from the capture's world to the file's. It is
+            None for a camera path, which is in the trained scene's world.
+        applied_scale: A factor that nerfstudio counts in a run's scale, although it moved no pose.
+        fps: The frames a second of a camera path.
+        warnings: What the user should be told about the file.
+    """
+
+    path: Path = Path()
     cameras: list[Camera] = field(default_factory=list)
-    # By a camera's index: its distortion as Camera takes it, or the name of a model that Camera lacks.
-    lenses: dict[int, tuple[float, ...] | str] = field(default_factory=dict)
-    ids: dict[str, int] = field(default_factory=dict)  # COLMAP's, by name
+    distortions: dict[int, Distortion] = field(default_factory=dict)
+    image_ids: dict[str, int] = field(default_factory=dict)
+    is_dataset: bool = False
+    applied_transform: Matrix | None = field(default_factory=lambda: np.eye(4))
+    applied_scale: float = 1.0
+    fps: float | None = None
     warnings: list[str] = field(default_factory=list)
-    # From the world of the capture to the file's; None where the file is in the trained scene's world.
-    applied: Matrix | None = field(default_factory=lambda: np.eye(4))
-    applied_scale: float = 1.0  # nerfstudio counts it in a run's scale, though it moved no pose
 
-    def add(self, camera: Camera, lens: tuple[float, ...] | str) -> None:
-        if any(lens):
-            self.lenses[len(self.cameras)] = lens
+    def add(self, camera: Camera, distortion: Distortion) -> None:
+        if distortion:
+            self.distortions[len(self.cameras)] = distortion
         self.cameras.append(camera)
 
-    def with_lenses(self) -> list[Camera]:
+    def with_distortion(self, *, keep_zeros: bool = False) -> list[Camera]:
+        """Return the cameras with their distortion. One whose terms are all zero is dropped unless asked."""
         cameras = list(self.cameras)
-        for index, lens in self.lenses.items():
-            if isinstance(lens, str):
+        for index, distortion in self.distortions.items():
+            name = cameras[index].name
+            if isinstance(distortion, str):
                 raise ValueError(
-                    f"the lens of {cameras[index].name!r} is {lens}, and only OpenCV's distortion is drawn; "
-                    "undistort the dataset first"
+                    f"the lens of {name!r} is {distortion}, and only OpenCV's distortion is drawn; undistort "
+                    "the dataset, or leave the distortion out with --no-distortion or distortion=False"
                 )
-            if not all(abs(term) < 1e15 for term in lens):
-                raise ValueError(f"the distortion of {cameras[index].name!r} is out of range: {lens}")
-            cameras[index] = replace(cameras[index], distortion=lens)
+            if not all(abs(term) < MAX_COEFFICIENT for term in distortion):
+                raise ValueError(f"the distortion of {name!r} is out of range: {distortion}")
+            if keep_zeros or any(distortion):
+                cameras[index] = replace(cameras[index], distortion=distortion)
         return cameras
 
 
@@ -61,13 +85,14 @@ def blaming(path: Path, place: str = "") -> Iterator[None]:
 
 
 def checked(path: Path) -> Path:
-    """The path, unless its file is empty or is what a failed download left."""
+    """Return the path, but refuse a file that is empty or is what a failed download left."""
     with open(path, "rb") as file:
         check_not_stand_in(file.read(HEAD), f"{path}: the file")
     return path
 
 
 def read_json(path: Path, expected: str) -> Any:
+    """Parse a JSON file. `expected` says, for the error, what the file should have been."""
     try:
         return json.loads(checked(path).read_bytes())
     except (ValueError, RecursionError) as error:
@@ -75,13 +100,14 @@ def read_json(path: Path, expected: str) -> Any:
 
 
 def fields_of(entry: Any) -> dict[str, Any]:
-    """A JSON object without its nulls, which writers put for values that they lack."""
+    """Return a JSON object without its nulls, which writers put for values that they lack."""
     if not isinstance(entry, dict):
         raise TypeError(f"expected an object with named fields; got {type(entry).__name__}")
     return {name: value for name, value in entry.items() if value is not None}
 
 
 def number(fields: dict[str, Any], name: str, default: float | None = None) -> float:
+    """Take a field as a float. Without a default, the field is required."""
     value = fields[name] if default is None else fields.get(name, default)
     try:
         return float(value)
@@ -90,23 +116,34 @@ def number(fields: dict[str, Any], name: str, default: float | None = None) -> f
 
 
 def positive(fields: dict[str, Any], name: str, default: float | None = None) -> float:
-    if not 0 < (value := number(fields, name, default)) < np.inf:
+    """Take a field that must be a positive, finite number."""
+    value = number(fields, name, default)
+    if not 0 < value < math.inf:
         raise ValueError(f"{name} must be positive; got {value}")
     return value
 
 
 def affine_rows(name: str, values: Any) -> Matrix:
-    """An invertible 4x4 transform from its top three rows or all four, nested or flat."""
+    """Make an invertible 4x4 transform from its top three rows or all four, nested or flat."""
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a 4x4 or 3x4 matrix of numbers") from None
     if array.shape not in ((4, 4), (3, 4), (16,), (12,)):
         raise ValueError(f"{name} must be a 4x4 or 3x4 matrix; got shape {array.shape}")
-    matrix = affine_matrix(name, np.append(array, [0, 0, 0, 1])[:16].reshape(4, 4))
+    rows = array.reshape(-1, 4)
+    if len(rows) == 3:
+        rows = np.vstack([rows, [0, 0, 0, 1]])
+    matrix = affine_matrix(name, rows)
     if np.linalg.matrix_rank(matrix[:3, :3]) < 3:
         raise ValueError(f"{name} cannot be inverted")
     return matrix
+
+
+def whole_sphere_focal(size: tuple[float, float]) -> tuple[float, float]:
+    """Return the pixels per radian of an equirectangular image of this size that shows the whole sphere."""
+    width, height = size
+    return width / (2 * math.pi), height / math.pi
 
 
 def make_camera(
@@ -115,8 +152,11 @@ def make_camera(
     size: tuple[Any, Any],
     focal: tuple[float, float],
     centre: tuple[float, float] | None = None,
-    fisheye: bool = False,
+    projection: str = "perspective",
 ) -> Camera:
-    (fx, fy), (cx, cy) = focal, centre or (size[0] / 2, size[1] / 2)
+    """Make a camera from intrinsics in pixels. The principal point defaults to the image's centre."""
+    width, height = size
+    fx, fy = focal
+    cx, cy = centre or (width / 2, height / 2)
     K = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
-    return Camera(view, K, *size, projection="fisheye" if fisheye else "perspective", name=name)
+    return Camera(view, K, width, height, projection=projection, name=name)

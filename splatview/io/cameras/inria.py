@@ -10,7 +10,8 @@ from .common import CameraFile, affine_rows, blaming, fields_of, make_camera, nu
 
 
 def read(path: Path, entries: list[Any]) -> CameraFile:
-    file = CameraFile()
+    """Read the cameras from the file's parsed list."""
+    file = CameraFile(path)
     for index, entry in enumerate(entries):
         with blaming(path, f"camera {index}"):
             fields = fields_of(entry)

@@ -13,53 +13,57 @@ from numpy.typing import ArrayLike
 from ...camera import Camera, Matrix
 from .common import CameraFile, affine_rows, blaming, checked, positive, read_json
 
+MAX_WORLD_CHANGE = 1e15  # as a scale or a distance; beyond it, cameras would not fit the GPU's float32
+
 
 def moved(cameras: Iterable[Camera], to_scene: Matrix) -> list[Camera]:
-    """The cameras in another world. Their pictures stay the same, and depth is in that world's units."""
-    from_scene, result = np.linalg.inv(to_scene), []
-    for camera in cameras:
-        view = camera.view @ from_scene
-        scale = abs(np.linalg.det(view)) ** (1 / 3)
-        if abs(scale - 1) < 1e-5:
-            result.append(replace(camera, view=view))
-            continue
-        K = camera.K * [scale, scale, 1] if camera.projection == "orthographic" else camera.K
-        near = camera.near if camera.near == Camera.near else camera.near / scale  # the default has no unit
-        view = np.diag([1 / scale] * 3 + [1]) @ view
-        result.append(replace(camera, view=view, K=K, near=near, far=camera.far / scale))
-    return result
+    """Put cameras into another world. Their pictures stay the same, and depth is in that world's units."""
+    from_scene = np.linalg.inv(to_scene)
+    return [_with_unscaled_view(camera, camera.view @ from_scene) for camera in cameras]
+
+
+def _with_unscaled_view(camera: Camera, view: Matrix) -> Camera:
+    """Give the camera this view matrix, with any scale in it moved to the lengths that the camera holds."""
+    scale = abs(np.linalg.det(view)) ** (1 / 3)
+    if abs(scale - 1) < 1e-5:
+        return replace(camera, view=view)
+    view = np.diag([1 / scale, 1 / scale, 1 / scale, 1]) @ view
+    K = camera.K * [scale, scale, 1] if camera.lens.has_parallel_rays else camera.K
+    # The default near plane was not chosen for the old world, so it stays as it is.
+    near = camera.near if camera.near == Camera.near else camera.near / scale
+    return replace(camera, view=view, K=K, near=near, far=camera.far / scale)
 
 
 def world_matrix(name: str, values: Any) -> Matrix:
-    """A checked change of world, after which the cameras still fit the GPU's float32."""
+    """Check a change of world, and return it as a 4x4 matrix. `name` is what errors call it."""
     matrix = affine_rows(name, values)
-    if np.abs(matrix).max() > 1e15 or np.abs(matrix[:3, :3]).max() < 1e-15:
+    if np.abs(matrix).max() > MAX_WORLD_CHANGE or np.abs(matrix[:3, :3]).max() < 1 / MAX_WORLD_CHANGE:
         raise ValueError(f"{name} scales or moves the world by more than 1e15")
     return matrix
 
 
 def world_transform(transform: ArrayLike | str | os.PathLike[str], file: CameraFile) -> Matrix:
-    """The matrix from the file's world to the scene's."""
+    """Turn load_cameras' `transform` argument into the matrix from the file's world to the scene's."""
     if not isinstance(transform, str | os.PathLike):
         return world_matrix("transform", transform)
     path = Path(os.path.expanduser(transform))
     if path.is_dir():  # a nerfstudio run
         path /= "dataparser_transforms.json"
     with blaming(path):
-        content = _read(path)
+        content = _read_transform(path)
         if not isinstance(content, dict):
             return world_matrix("the transform", content)
         scale = positive(content, "scale") / file.applied_scale
         from_capture = np.diag([scale, scale, scale, 1]) @ affine_rows("transform", content["transform"])
         world_matrix("the transform", from_capture)
-    if file.applied is None:
+    if file.applied_transform is None:
         file.warnings.append(f"is already in the trained scene's world, so {path.name} is not applied")
         return np.eye(4)
     # nerfstudio's matrix starts from the capture's world, which transforms.json has already left.
-    return from_capture @ np.linalg.inv(file.applied)
+    return from_capture @ np.linalg.inv(file.applied_transform)
 
 
-def _read(path: Path) -> Any:
+def _read_transform(path: Path) -> Any:
     match checked(path).suffix.lower():
         case ".npy":
             try:  # mapped, so that a header cannot ask for more memory than the file has bytes
