@@ -5,15 +5,20 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from .common import false_color
 from .common.arrays import one_of
 from .common.files import whole_file
+from .common.spherical import SphereCrop, photo_sphere_xmp
+
+if TYPE_CHECKING:
+    from .camera import Camera
 
 ARRAY_FIELDS = ("rgba", "depth", "instance", "index", "normals", "features")
 # Pillow drops alpha silently for some of the other formats.
@@ -145,11 +150,13 @@ class Frame:
         one_of("by", by, ("instance", "index"))
         return Image.fromarray(false_color.id_colors(self._single(by, "ids=True")))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, camera: "Camera | None" = None) -> None:
         """Write the picture as an 8-bit image file, whole or not at all.
 
         Args:
             path: The file to write. Its extension chooses the format.
+            camera: The camera that took the frame. If it is equirectangular, a PNG, JPEG, WebP or AVIF file
+                gets the metadata by which viewers know a 360° picture.
 
         Raises:
             ValueError: The frame is a batch, the extension names no image format, or the frame is
@@ -162,7 +169,7 @@ class Frame:
         if self.transparent and format not in FORMATS_WITH_ALPHA:
             raise ValueError(f"{os.fspath(path)}: {format} cannot hold transparency; try .png")
         with whole_file(path) as file:
-            file.write(self._encoded(format))
+            file.write(self._encoded(format, SphereCrop.of(camera)))
 
     def _single(self, field: str, option: str = "") -> NDArray[Any]:
         """Return one field of a single image as a NumPy array. `option` is how a capture asks for it."""
@@ -172,10 +179,16 @@ class Frame:
             raise ValueError(f"this frame has no {field}; capture it with {option}")
         return _as_numpy(getattr(self, field))
 
-    def _encoded(self, format: str) -> bytes:
+    def _encoded(self, format: str, crop: SphereCrop | None = None) -> bytes:
+        options: dict[str, Any] = {"quality": 95}
+        if crop and format == "PNG":
+            options["pnginfo"] = PngInfo()
+            options["pnginfo"].add_itxt("XML:com.adobe.xmp", photo_sphere_xmp(crop).decode())
+        elif crop:
+            options["xmp"] = photo_sphere_xmp(crop)
         # Given a real file, some of Pillow's encoders overlook a write that a full disk cut short.
         file = io.BytesIO()
-        self.to_image().save(file, format, quality=95)
+        self.to_image().save(file, format, **options)
         return file.getvalue()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:

@@ -8,12 +8,9 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 from io import TextIOWrapper
 
-import wgpu
-
 from ..errors import SplatviewError, describe
 from .messages import UsageError, note, warn
-from .runs import fill_in_background
-from .stopping import interrupt, on_stop_signals
+from .stopping import INTERRUPTED, interrupting_on_signals
 
 COMMANDS = {
     "view": "Open Gaussian-splat scenes in a viewer; with no file, the demo scene.",
@@ -31,31 +28,43 @@ other commands (each has its own --help):
   splatview convert IN... OUT       scenes into one .ply, .spz, .sog, .splat or .glb
   splatview bench [FILE...]         an adapter's speed and faults, as a table
 """
-INTERRUPTED = 130  # as shells report SIGINT
 NEGATIVE_VALUE = re.compile(r"-(\.?\d|[xyzXYZ]$)")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. The status is 0, 1 for a bad file or device, or 2 for bad usage."""
+    """Run a command.
+
+    Args:
+        argv: The words after `splatview`. By default they are the process's own.
+
+    Returns:
+        The exit status: 0, 1 for a bad file or device, 2 for bad usage, or 130 after a signal.
+    """
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = words.pop(0) if words and words[0] in COMMANDS else "view"
     for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, TextIOWrapper):  # a pipe on Windows has no letters for most file names
+        if isinstance(stream, TextIOWrapper):  # A pipe on Windows has no letters for most file names.
             stream.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings(), on_stop_signals(interrupt):
+    # The viewer may need a long time to finish saving the user's edits.
+    may_end_process = argv is None and name != "view"
+    with warnings.catch_warnings(), interrupting_on_signals(may_end_process=may_end_process):
         warnings.showwarning = lambda message, *_, **__: warn(message)
         try:
-            return _dispatch(list(sys.argv[1:] if argv is None else argv))
-        except SystemExit as stop:  # argparse's way out
+            return _run(name, words)
+        except SystemExit as stop:  # argparse leaves this way.
             return int(stop.code or 0)
-        except (SplatviewError, OSError, MemoryError, wgpu.GPUError) as error:
-            note(f"error: {describe(error)}")
-            return 1
         except KeyboardInterrupt:
             note("interrupted")
             return INTERRUPTED
 
 
-def _dispatch(words: list[str]) -> int:
-    name = words.pop(0) if words and words[0] in COMMANDS else "view"
+def _run(name: str, words: list[str]) -> int:
+    """Parse one command's flags and run it. Report an error that is not a bug as one line."""
+    # These imports are slow, and here Ctrl+C during them is handled.
+    import wgpu
+
+    from .runs import fill_in_background
+
     command = import_module(f"{__name__}.{name}")
     parser = argparse.ArgumentParser(
         prog="splatview" if name == "view" else f"splatview {name}",
@@ -72,10 +81,13 @@ def _dispatch(words: list[str]) -> int:
         return command.run(args)
     except UsageError as error:
         parser.error(str(error))
+    except (SplatviewError, OSError, MemoryError, wgpu.GPUError) as error:
+        note(f"error: {describe(error)}")
+        return 1
 
 
 def _attach_negative_values(words: list[str]) -> list[str]:
-    """Turn `--eye -1,2,3` into `--eye=-1,2,3`: argparse would take the value for a flag."""
+    """Turn `--eye -1,2,3` into `--eye=-1,2,3`, since argparse would take the value for a flag."""
     joined: list[str] = []
     for word in words:
         if joined and re.fullmatch(r"--[a-z-]+", joined[-1]) and NEGATIVE_VALUE.match(word):

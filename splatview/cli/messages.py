@@ -25,15 +25,17 @@ def note(text: object) -> None:
 
 
 def warn(text: object) -> None:
+    """Say that something may be wrong, although the command goes on."""
     note(f"warning: {text}")
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Return a phrase such as "1 image" or "2,000 images"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def progress_bar(label: str, total: float, **settings: Any) -> "tqdm[Any]":
-    """A bar that appears once the work proves slow. In a log file it is redrawn seldom."""
+    """Return a bar that appears once the work proves slow. In a log file it is redrawn seldom."""
     interval = 0.1 if sys.stderr.isatty() else 5.0
     bar = tqdm(desc=label, total=total, mininterval=interval, **{"delay": PROGRESS_DELAY, **settings})
     _bars.add(bar)

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 import splatview as sv
 
-from ..camera.framing import sample_of, sees_scene
+from ..camera import framing
 from ..gpu import no_gpu_advice
 from ..io import has_levels
-from ..levels import Scene
-from ..splats import KERNELS
+from ..levels import Scene, sample_of
+from ..splats import KERNELS, upright_transforms
 from . import runs, values
 from .loading import add_loading_options, built_levels, read_scene
 from .messages import UsageError, note, warn
@@ -27,7 +29,7 @@ MOVED_WORLD = (
 
 
 def add_scene_options(parser: ArgumentParser) -> None:
-    """The flags that `load_scene` reads."""
+    """Add the flags that `load_scene` reads."""
     group = parser.add_argument_group("scene")
     add = group.add_argument
     add("--up", type=values.direction, metavar="AXIS|X,Y,Z", help="up direction, such as -y or z")
@@ -38,21 +40,26 @@ def add_scene_options(parser: ArgumentParser) -> None:
 
 
 def add_adapter_option(parser: _ActionsContainer) -> None:
+    """Add --adapter."""
     parser.add_argument("--adapter", metavar="A", help="index, part of a name, or cpu (default: the fastest)")
 
 
 def add_data_option(parser: _ActionsContainer) -> None:
+    """Add --data."""
     parser.add_argument("--data", type=values.path, metavar="DIR", help="a run's dataset, if it has moved")
 
 
 def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> None:
-    """Every flag that viewing and rendering share. `args.background` is None for transparent."""
+    """Add every flag that viewing and rendering share. `args.background` is None for transparent."""
     add_scene_options(parser)
-    add = (group := parser.add_argument_group("camera")).add_argument
+    group = parser.add_argument_group("camera")
+    add = group.add_argument
     add("--size", type=values.size, metavar="WxH", help="size in pixels (default: the camera's, or 1280x720)")
     add("--eye", type=values.point, metavar="X,Y,Z", help="where the camera is")
     add("--target", type=values.point, metavar="X,Y,Z", help="the point that it looks at")
     add("--fov", type=values.fov, metavar="DEG", help="vertical field of view (default: 50)")
+    add("--near", type=values.number, metavar="D", help="leave out nearer splats (default: the camera's)")
+    add("--far", type=values.number, metavar="D", help="leave out farther splats (default: the camera's)")
     add(
         "--cameras",
         type=values.path,
@@ -65,9 +72,14 @@ def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> No
         metavar="MATRIX|FILE",
         help="from the cameras' world to the scene's: 16 numbers, or dataparser_transforms.json",
     )
-    add("--distortion", action="store_true", help="draw through the cameras' lenses, as the photographs were")
+    add(
+        "--distortion",
+        action=BooleanOptionalAction,
+        help="draw through the cameras' lenses (default: yes for a camera file; a run follows its trainer)",
+    )
     add_data_option(group)
-    (group := parser.add_argument_group("drawing")).add_argument(
+    group = parser.add_argument_group("drawing")
+    group.add_argument(
         "--background",
         type=values.background,
         default=runs.FROM_RUN,
@@ -84,7 +96,7 @@ def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> No
 
 
 def add_renderer_options(parser: _ActionsContainer, *, depth_bits: int | str) -> None:
-    """The flags that `make_renderer` reads."""
+    """Add the flags that `make_renderer` reads."""
     add = parser.add_argument
     add("--method", choices=("auto", "quads", "tiles"), default="auto", help="how splats are blended")
     add(
@@ -104,48 +116,80 @@ def load_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
 
 
 def open_scene(path: str | os.PathLike[str], args: Namespace, *, stream: bool) -> Scene:
-    """The same, as levels where a streamed SOG may stream, or a file is over its share of --budget."""
+    """Load a scene as `load_scene` does, or as levels.
+
+    It becomes levels if its file holds them and `stream` is true, or if it is over its share of --budget.
+    """
     if stream and "level" not in args and has_levels(path):
         return with_overrides(sv.load_levels(path), args)
     splats = load_scene(path, args)
-    over = args.budget and len(splats) * max(len(args.files), 1) > args.budget
-    return built_levels(splats) if over else splats
+    is_over_budget = args.budget and len(splats) * max(len(args.files), 1) > args.budget
+    return built_levels(splats) if is_over_budget else splats
 
 
 def with_overrides(splats: AnyScene, args: Namespace) -> AnyScene:
-    """The splats with --up, --kernel, --antialiased and --blur in place of their own settings."""
+    """Return the splats with --up, --kernel, --antialiased and --blur in place of their own settings."""
     flags: dict[str, Any] = {name: getattr(args, name) for name in ("up", "kernel", "antialiased", "blur")}
     given = {name: value for name, value in flags.items() if value is not None}
     return replace(splats, **given) if given else splats
 
 
 def make_renderer(args: Namespace, scenes: Sequence[Scene] = ()) -> sv.Renderer:
-    """A renderer that holds the scenes. It says so when it fell back to a CPU adapter."""
+    """Return a renderer that holds the scenes, all the same way up as the first."""
     renderer = sv.Renderer(adapter=args.adapter, method=args.method, depth_bits=args.depth_bits)
     if renderer.adapter.kind == "cpu" and not (args.adapter or os.environ.get("SPLATVIEW_ADAPTER")):
         note(f"no GPU found, so drawing on the CPU with {renderer.adapter.name}. {no_gpu_advice()}")
     renderer.budget = args.budget
-    for splats in scenes:
-        renderer.add(splats)
+    for scene, transform in zip(scenes, upright_transforms(scenes), strict=True):
+        renderer.add(scene, transform)
     return renderer
 
 
+def upright_samples(scenes: Sequence[Scene]) -> list[sv.Splats]:
+    """Return splats that stand for each scene where `make_renderer` puts it, for a camera to frame."""
+    samples = []
+    for scene, transform in zip(scenes, upright_transforms(scenes), strict=True):
+        sample = sample_of(scene)
+        if not np.array_equal(transform, np.eye(4)):
+            # Framing needs no harmonics, and turning them would take most of the time.
+            sample = replace(sample, sh=sample.sh[:, :1]).transformed(transform)
+        samples.append(sample)
+    return samples
+
+
+def with_planes(camera: sv.Camera, args: Namespace) -> sv.Camera:
+    """Return the camera with --near and --far in place of its own planes."""
+    given = {name: getattr(args, name) for name in ("near", "far") if getattr(args, name) is not None}
+    try:
+        return replace(camera, **given) if given else camera
+    except ValueError as error:
+        raise UsageError(f"--near and --far: {error}") from error
+
+
 def load_cameras(args: Namespace, paths: runs.Paths, scenes: Sequence[sv.Splats]) -> list[sv.Camera]:
-    """The cameras of --cameras, or else of the first scene's run, or else none."""
+    """Return the cameras of --cameras, or else those of the first scene's training run, or else none."""
     run = runs.run_of(args, paths)
     if args.data and not run:
         warn("--data is for a training run, and is not used")
     if file := runs.camera_file(args):
+        distortion = args.distortion is not False
         cameras = sv.load_cameras(
-            file, transform=args.camera_transform, default_size=args.size, distortion=args.distortion
+            file, transform=args.camera_transform, default_size=args.size, distortion=distortion
         )
-        planes, unset = run.planes() if run else {}, (sv.Camera.near, sv.Camera.far)
-        cameras = [replace(one, **planes) if (one.near, one.far) == unset else one for one in cameras]
+        if run:
+            cameras = [_with_trainers_planes(camera, run.planes()) for camera in cameras]
     else:
         cameras = runs.cameras_of(run, scenes[0], args) if run else []
+    cameras = [with_planes(camera, args) for camera in cameras]
     if not cameras and args.camera_transform is not None:
         raise UsageError("--camera-transform needs --cameras")
-    if not cameras or sees_scene(cameras, sample_of(scenes)):
+    if not cameras or framing.sees_scene(cameras, framing.sample_of(scenes)):
         return cameras
     warn(MOVED_WORLD if args.cameras else f"going on without the run's cameras: {MOVED_WORLD}")
     return cameras if args.cameras else []
+
+
+def _with_trainers_planes(camera: sv.Camera, planes: dict[str, Any]) -> sv.Camera:
+    """Give a camera the trainer's near and far planes, unless its file gave it planes of its own."""
+    has_default_planes = (camera.near, camera.far) == (sv.Camera.near, sv.Camera.far)
+    return replace(camera, **planes) if has_default_planes else camera

@@ -1,12 +1,12 @@
 """`splatview render`: one image, a folder of images, or a video."""
 
+import dataclasses
 import os
 import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,46 +17,78 @@ import splatview as sv
 
 from .. import batch, video
 from ..io.cameras import names_are_paths
-from ..levels import Scene, outline
 from . import options, runs, values
 from .messages import UsageError, counted, note, progress_bar, warn
-from .shots import MOST_FRAMES, Shot, check_flags, plan_shots
+from .playback import MOVING_SCENE_FRAMES, Playback
+from .record import RenderRecord, fingerprint
+from .shots import MAX_FRAMES, OutputKind, Shot, check_flags, is_film, plan_shots
 from .stopping import stopping_between
 
+DEFAULT_FPS = 30
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
-UNWRITTEN_SUFFIXES = (".gif", ".avi", ".m4v", ".mpg", ".wmv", ".exr", ".tif", ".tiff", ".bmp", ".npy", ".ply")
+# A name that ends in one of these is meant as a file, and so is never taken for a new folder.
+OTHER_FILE_SUFFIXES = (
+    ".gif",
+    ".avi",
+    ".m4v",
+    ".mpg",
+    ".wmv",
+    ".exr",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".npy",
+    ".ply",
+)
+# These flags change how a scene is read or drawn, and so belong to a job's fingerprint. The others choose the
+# views, or say where and how their files are written.
+PICTURE_FLAGS = (
+    *("background", "method", "depth_bits", "budget", "order"),
+    *("up", "kernel", "antialiased", "blur", "level", "linear_opacity", "linear_scales"),
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="scene files or training folders")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=values.path_text,
-        required=True,
-        metavar="OUT",
-        help="out.png, folder/ or out.mp4",
+    """Add the command's flags."""
+    add = parser.add_argument
+    add(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="scene files, training folders, or folders of numbered scenes",
     )
+    add("-o", "--output", type=values.path_text, required=True, metavar="OUT", help="a.png, folder/ or a.mp4")
+
     group = parser.add_argument_group("many views")
-    motion = group.add_mutually_exclusive_group().add_argument
-    motion(
-        "--orbit", type=values.at_least(1, MOST_FRAMES), metavar="FRAMES", help="turn once about the target"
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--orbit", type=values.at_least(1, MAX_FRAMES), metavar="FRAMES", help="turn once about the target")
+    add(
+        "--interpolate", type=values.at_least(2, MAX_FRAMES), metavar="FRAMES", help="fly through the cameras"
     )
-    motion(
-        "--interpolate",
-        type=values.at_least(2, MOST_FRAMES),
+    add(
+        "--frames",
+        type=values.at_least(1, MAX_FRAMES),
         metavar="FRAMES",
-        help="fly through the cameras",
+        help=f"film with a still camera (default: one for each numbered file, or {MOVING_SCENE_FRAMES})",
     )
     add = group.add_argument
     add("--every", type=values.at_least(1), metavar="N", help="take each Nth camera in name order")
-    add("--fps", type=values.frame_rate, help="frames a second of a video (default: 30)")
-    add("--resume", action="store_true", help="skip the images that are already there")
+    add(
+        "--time",
+        type=values.number,
+        metavar="T",
+        help="hold a moving scene at this time, or numbered files at this place, counted from 0",
+    )
+    add(
+        "--fps", type=values.frame_rate, help=f"a video's rate (default: the camera path's, or {DEFAULT_FPS})"
+    )
+    add("--resume", action="store_true", help="skip the views that this same job has finished")
     add("--cluster", type=values.cluster, metavar="ADDRESS|local", help="share the views among Dask workers")
+
     group = parser.add_argument_group("arrays beside each image")
-    depth = group.add_mutually_exclusive_group().add_argument
-    depth("--depth", action="store_true", help="expected depth, as NAME.npy")
-    depth(
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--depth", action="store_true", help="expected depth, as NAME.npy")
+    add(
         "--median-depth",
         action="store_const",
         const="median",
@@ -70,30 +102,31 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Check the flags, load the scenes, plan the shots, and write them."""
     kind, output = _output_kind(args), Path(args.output)
     check_flags(args, kind)
     _check_output_flags(args, kind)
     if args.cluster:
-        _cluster()  # now, rather than after a long load
-    scenes = [options.open_scene(path, args, stream=bool(args.budget)) for path in args.files]
-    shots = plan_shots(args, list(map(outline, scenes)), kind)
+        _cluster()  # A missing extra is better told now than after a long load.
+    playback = Playback(args)
+    shots = plan_shots(args, playback, kind)
     batch.prepare_folder(output if kind == "folder" else output.parent)
     if kind == "video":
-        _write_video(args, scenes, [shot.camera for shot in shots], output)
+        _write_video(args, playback, shots)
     elif kind == "image":
-        _write_images(args, scenes, shots, [output], output)
+        _write_images(args, playback, {output: shots[0]}, kind)
     else:
-        paths = [output / f"{shot.stem}.png" for shot in shots]
-        _check_distinct(args, paths)
+        images = {output / f"{shot.stem}.png": shot for shot in shots}
+        _check_distinct(args, list(images))
         if trainer := runs.run_of(args, args.files):
             runs.spare_photographs(trainer, output)
         if runs.camera_file(args):
-            _spare_photographs(Path(os.path.realpath(args.cameras)), shots, paths)
-        _write_images(args, scenes, shots, paths, output)
+            _spare_photographs(Path(os.path.realpath(args.cameras)), images)
+        _write_images(args, playback, images, kind)
     return 0
 
 
-def _output_kind(args: Namespace) -> str:
+def _output_kind(args: Namespace) -> OutputKind:
     path = Path(args.output)
     suffix = path.suffix.lower()
     if args.output.endswith(("/", "\\")) or (args.output and path.is_dir()):
@@ -102,8 +135,8 @@ def _output_kind(args: Namespace) -> str:
         return "video"
     if suffix in IMAGE_SUFFIXES:
         return "image"
-    many = args.cameras or args.orbit or args.interpolate or args.every
-    if args.output and many and suffix not in UNWRITTEN_SUFFIXES:
+    has_many_views = args.cameras or args.orbit or args.interpolate or args.every or args.frames
+    if args.output and has_many_views and suffix not in OTHER_FILE_SUFFIXES:
         return "folder"
     raise UsageError(
         f"-o takes an image ({', '.join(IMAGE_SUFFIXES)}), a video ({', '.join(video.FORMATS)}) "
@@ -111,17 +144,20 @@ def _output_kind(args: Namespace) -> str:
     )
 
 
-def _check_output_flags(args: Namespace, kind: str) -> None:
+def _check_output_flags(args: Namespace, kind: OutputKind) -> None:
     transparent = args.background is None
     if kind == "video":
-        refused = {f"--{name}": getattr(args, name) for name in (*batch.FIELDS, "resume")}
-        refused = {
+        for_images = {
             "--median-depth": args.depth == "median",
-            **refused,
+            "--depth": args.depth,
+            "--ids": args.ids,
+            "--normals": args.normals,
+            "--resume": args.resume,
             "--background transparent": transparent,
         }
-        for flag in filter(refused.get, refused):
-            raise UsageError(f"{flag} needs images, not a video: use -o folder/")
+        for flag, is_given in for_images.items():
+            if is_given:
+                raise UsageError(f"{flag} needs images, not a video: use -o folder/")
         video.require_pyav()
     elif args.fps:
         raise UsageError("--fps needs a video, such as -o out.mp4")
@@ -129,94 +165,126 @@ def _check_output_flags(args: Namespace, kind: str) -> None:
         raise UsageError("JPEG has no transparency: write a .png")
 
 
-def _spare_photographs(cameras: Path, shots: Sequence[Shot], paths: Sequence[Path]) -> None:
-    """Renders are named for the dataset's images, so in those images' own folder they would replace them."""
-    base = cameras if cameras.is_dir() else cameras.parent
-    colmap_images = [root / "images" for root in (base, *base.parents)[:3] if (root / "sparse").is_dir()]
-    from_base = cameras.exists() and not cameras.is_fifo() and names_are_paths(cameras)
-    for (camera, _), path in zip(shots, paths, strict=True):
-        inner, _, name = camera.name.replace("\\", "/").rpartition("/")
-        homes = [root / inner for root in colmap_images + [base] * bool(inner or from_base)]
-        at_home = any(os.path.isdir(home) and home.samefile(path.parent) for home in homes)
-        if at_home and (path.exists() or os.path.isfile(path.parent / name)):
-            raise sv.SplatviewError(f"{path.parent} holds the dataset's own images: choose another folder")
+def _spare_photographs(camera_file: Path, images: dict[Path, Shot]) -> None:
+    """Refuse to write into the dataset's own folder, where renders would replace their photographs."""
+    base = camera_file if camera_file.is_dir() else camera_file.parent
+    colmap_roots = [root / "images" for root in (base, *base.parents)[:3] if (root / "sparse").is_dir()]
+    names_start_at_base = camera_file.exists() and not camera_file.is_fifo() and names_are_paths(camera_file)
+    for image, shot in images.items():
+        subfolder, _, name = shot.camera.name.replace("\\", "/").rpartition("/")
+        roots = [*colmap_roots, base] if subfolder or names_start_at_base else colmap_roots
+        folders = [root / subfolder for root in roots]
+        is_their_folder = any(os.path.isdir(folder) and folder.samefile(image.parent) for folder in folders)
+        if is_their_folder and (image.exists() or os.path.isfile(image.parent / name)):
+            raise sv.SplatviewError(f"{image.parent} holds the dataset's own images: choose another folder")
 
 
 def _check_distinct(args: Namespace, images: Sequence[Path]) -> None:
-    """The normals of a view named `a` would replace the depth of one named `a.normals`."""
-    suffixes = [file.name[1:] for file in batch.view_files("_.png", **_outputs(args))[:-1]]
-    names = Counter(image.stem.casefold() + suffix for image in images for suffix in suffixes)
-    for name in (name for name, uses in names.items() if uses > 1):
-        raise sv.SplatviewError(f"two views would write {name}: rename one of their cameras")
+    """Refuse names whose arrays clash: the normals of a view `a` would replace the depth of `a.normals`."""
+    suffixes = [file.name.removeprefix("_") for file in batch.view_files("_.png", **_outputs(args))[:-1]]
+    uses = Counter(batch.fold_name(image.stem) + suffix for image in images for suffix in suffixes)
+    for name, count in uses.items():
+        if count > 1:
+            raise sv.SplatviewError(f"two views would write {name}: rename one of their cameras")
 
 
 def _outputs(args: Namespace) -> dict[str, Any]:
-    """The options of each capture."""
-    return {name: getattr(args, name) for name in ("background", *batch.FIELDS)}
+    """Return the options of each capture."""
+    return {"background": args.background, "depth": args.depth, "ids": args.ids, "normals": args.normals}
 
 
 def _cluster() -> ModuleType:
+    """Import the module for --cluster, which needs Dask."""
     if find_spec("distributed") is None:
         raise sv.SplatviewError('--cluster needs Dask, the `cluster` extra: pip install "dask[distributed]"')
     return import_module(".cluster", __package__)
 
 
 @contextmanager
-def _drawn_here(
-    args: Namespace, scenes: Sequence[Scene], cameras: list[sv.Camera], outputs: dict[str, Any]
-) -> Iterator[Iterator[sv.Frame]]:
-    """Cameras come as a list, whose neighbours `capture_many` can draw in one pass."""
-    with (
-        options.make_renderer(args, scenes) as renderer,
-        stopping_between(renderer.capture_many(cameras, **outputs)) as frames,
-    ):
-        yield frames
+def _drawn_here(args: Namespace, playback: Playback, shots: Sequence[Shot]) -> Iterator[Iterator[sv.Frame]]:
+    """Draw the shots in this process."""
+    with options.make_renderer(args, playback.scenes) as renderer:
+        cameras = playback.cameras(renderer, [(shot.camera, shot.moment) for shot in shots])
+        with stopping_between(renderer.capture_many(cameras, **_outputs(args))) as frames:
+            yield frames
 
 
-def _write_images(
-    args: Namespace, scenes: Sequence[Scene], shots: Sequence[Shot], paths: Sequence[Path], output: Path
-) -> None:
-    started, outputs = time.time(), _outputs(args)
-    due = {
-        path: shot.camera
-        for shot, path in zip(shots, paths, strict=True)
-        if not (args.resume and batch.is_written(shot.camera, path, **outputs))
-    }
-    skipped = len(shots) - len(due)
+def _write_images(args: Namespace, playback: Playback, images: dict[Path, Shot], kind: OutputKind) -> None:
+    started, outputs, folder = time.time(), _outputs(args), next(iter(images)).parent
+    record = _open_record(args, playback, images)
+    if kind == "folder":
+        record.prevent_mixing(is_film=is_film([shot.stem for shot in images.values()]))
+    due = {image: shot for image, shot in images.items() if not (args.resume and record.is_done(image))}
+    skipped = len(images) - len(due)
+    # A lone image needs no record, and leaves none in a folder such as the user's desktop.
+    keeps_record = kind == "folder" or args.resume or any(map(outputs.get, batch.FIELDS_OF_OPTION))
+    unfinished = iter(due)
+
+    def on_written() -> None:
+        if keeps_record:
+            record.add(next(unfinished))
+        else:
+            record.remove_stale_arrays(next(unfinished))
+        bar.update()
+
     if due:
-        drawn, write = _drawn_here, batch.write_frames
-        if args.cluster:  # workers send finished files, so that encoding is shared too
-            drawn, write = partial(_cluster().drawn, suffix=paths[0].suffix), _cluster().write_files
+        shots = list(due.values())
+        if args.cluster:  # Workers send finished files, so that encoding is shared too.
+            drawn = _cluster().drawn(args, playback.scenes, shots, outputs, next(iter(due)).suffix)
+        else:
+            drawn = _drawn_here(args, playback, shots)
         with (
-            drawn(args, scenes, list(due.values()), outputs) as views,
-            progress_bar("rendering", len(shots), initial=skipped, disable=len(shots) == 1, delay=0) as bar,
+            drawn as views,
+            progress_bar("rendering", len(images), initial=skipped, disable=len(images) == 1, delay=0) as bar,
         ):
-            write(views, due, bar.update, **outputs)
+            if args.cluster:
+                _cluster().write_files(views, due, on_written, **outputs)
+            else:
+                batch.write_frames(
+                    views, due, on_written, cameras=[shot.camera for shot in shots], depth=args.depth
+                )
     if args.resume:
-        _remove_partial_files(paths[0].parent, before=started)
-    wrote = output if list(due) == [output] else f"{counted(len(due), 'image')} to {output}"
-    note(f"wrote {wrote}" + (f"; {skipped:,} there already" if skipped else ""))
+        _remove_partial_files(folder, before=started)
+    output = Path(args.output)
+    written = output if list(due) == [output] else f"{counted(len(due), 'image')} to {output}"
+    note(f"wrote {written}; {skipped:,} there already" if skipped else f"wrote {written}")
+
+
+def _open_record(args: Namespace, playback: Playback, images: dict[Path, Shot]) -> RenderRecord:
+    job = fingerprint(playback.fingerprint(), {flag: getattr(args, flag, None) for flag in PICTURE_FLAGS})
+    views = {image: _view_fingerprint(shot) for image, shot in images.items()}
+    return RenderRecord(next(iter(images)).parent, job, views, _outputs(args))
+
+
+def _view_fingerprint(shot: Shot) -> str:
+    """The pose is rounded, since another machine may compute an orbit with other last bits."""
+    camera = dataclasses.asdict(shot.camera)
+    camera.update(name="", view=shot.camera.view.round(9) + 0.0)  # Adding 0.0 turns -0.0 into 0.0.
+    return fingerprint(camera, shot.moment)
 
 
 def _remove_partial_files(folder: Path, before: float) -> None:
-    """Clear away the hidden files of a run that was killed outright. Newer ones are a live run's."""
+    """Remove the hidden files of a command that was killed outright. Newer ones belong to a live command."""
     for file in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
         with suppress(FileNotFoundError):
             if file.stat().st_mtime < before:
                 file.unlink()
 
 
-def _write_video(args: Namespace, scenes: Sequence[Scene], cameras: list[sv.Camera], output: Path) -> None:
-    width, height = cameras[0].width, cameras[0].height
-    if any((camera.width, camera.height) != (width, height) for camera in cameras):
+def _write_video(args: Namespace, playback: Playback, shots: list[Shot]) -> None:
+    first = shots[0].camera
+    width, height = first.width, first.height
+    if any((shot.camera.width, shot.camera.height) != (width, height) for shot in shots):
         warn(f"the cameras differ in size: fitting each to the first one's {width}x{height}")
-        cameras = [camera.refitted(width, height) for camera in cameras]
-    drawn = _cluster().drawn if args.cluster else _drawn_here
-    with (
-        drawn(args, scenes, cameras, _outputs(args)) as frames,
-        progress_bar("rendering", len(cameras), delay=0) as bar,
-    ):
-        video.write_video(frames, output, args.fps or 30, bar.update)
-    even = f"{width + width % 2}x{height + height % 2}"
-    padding = f", padded to {even} as players need even sides" if width % 2 or height % 2 else ""
-    note(f"wrote {counted(len(cameras), 'frame')} to {output}{padding}")
+        shots = [shot._replace(camera=shot.camera.refitted(width, height)) for shot in shots]
+    if args.cluster:
+        drawn = _cluster().drawn(args, playback.scenes, shots, _outputs(args))
+    else:
+        drawn = _drawn_here(args, playback, shots)
+    output = Path(args.output)
+    with drawn as frames, progress_bar("rendering", len(shots), delay=0) as bar:
+        video.write_video(frames, output, args.fps or DEFAULT_FPS, bar.update, camera=first)
+    message = f"wrote {counted(len(shots), 'frame')} to {output}"
+    if width % 2 or height % 2:
+        message += f", padded to {width + width % 2}x{height + height % 2} as players need even sides"
+    note(message)

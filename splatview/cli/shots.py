@@ -1,10 +1,10 @@
-"""Which cameras `splatview render` draws, and what their files are called."""
+"""Which views `splatview render` draws, at which moments, and what their files are called."""
 
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import splatview as sv
 
@@ -13,74 +13,117 @@ from ..paths import interpolate, orbit
 from . import options
 from .first_view import first_view
 from .messages import UsageError, warn
+from .playback import Moment, Playback
 
-MOST_FRAMES = 1_000_000
-MOST_STRETCH = 1.02  # rounding a downscaled size stays under this
+OutputKind = Literal["image", "folder", "video"]
+
+MAX_FRAMES = 1_000_000
+MAX_STRETCH = 1.02  # The rounding of a downscaled size stays under this.
 
 
 class Shot(NamedTuple):
+    """One view to draw, and the name of its files without a suffix."""
+
     camera: sv.Camera
+    moment: Moment
     stem: str
 
 
-def check_flags(args: Namespace, kind: str) -> None:
+def check_flags(args: Namespace, kind: OutputKind) -> None:
     """Refuse flags that contradict each other, before any long load."""
-    _check_count(args.orbit or args.interpolate or 1, kind)
+    _check_count(args.orbit or args.interpolate or args.frames or 1, kind)
     if args.orbit and args.every:
         raise UsageError("--every chooses among cameras, and --orbit makes its own")
-    if _aimed(args) and (args.cameras or args.every or args.interpolate) and not args.orbit:
+    if args.frames and args.time is not None:
+        raise UsageError("--time holds one moment, and --frames plays them all")
+    if _is_aimed(args) and _asks_for_dataset(args) and not args.orbit:
         raise UsageError("--eye, --target and --fov make a camera, so they do not go with a file of cameras")
 
 
-def plan_shots(args: Namespace, scenes: Sequence[sv.Splats], kind: str) -> list[Shot]:
-    """The shots for an output of this kind: "image", "folder" or "video"."""
-    cameras = options.load_cameras(args, args.files, scenes)
-    if not cameras and (args.every or args.interpolate):
-        raise UsageError(f"{'--every' if args.every else '--interpolate'} needs --cameras")
-    asked = args.cameras or args.every or args.interpolate
-    if args.orbit:
-        shots = _named(orbit(*first_view(args, scenes, cameras, turntable=True), args.orbit))
-    elif asked or (cameras and kind != "image" and not _aimed(args)):
-        shots = _dataset_shots(args, cameras)
-    elif kind == "video":
-        raise UsageError("a video needs --orbit FRAMES or --cameras PATH")
+def plan_shots(args: Namespace, playback: Playback, kind: OutputKind) -> list[Shot]:
+    """Return the shots that the flags ask for. A film plays the scenes' whole time over its frames."""
+    may_play = playback.changes and args.time is None and kind != "image"
+    # A film is framed for its start, its middle and its end.
+    samples = playback.samples(playback.film_moments(3) if may_play else [playback.single_moment()])
+    cameras, stems = _plan_cameras(args, samples, kind, may_play)
+    if may_play and len(cameras) == 1:
+        cameras = [cameras[0]] * (args.frames or playback.natural_frames)
+        stems = _numbered(len(cameras))
+    elif args.frames and len(cameras) > 1:
+        raise UsageError(f"--frames is for one still camera, and there are {len(cameras):,} cameras")
+    _check_count(len(cameras), kind)
+    if may_play and (kind == "video" or is_film(stems)):
+        moments = playback.film_moments(len(cameras))
     else:
-        camera = first_view(args, scenes, cameras).camera
-        shots = _named([replace(camera, name=Path(args.files[0]).resolve().stem)])
-    _check_count(len(shots), kind)
-    return shots
+        moments = [playback.single_moment()] * len(cameras)
+    return list(map(Shot, cameras, moments, stems))
 
 
-def _check_count(views: int, kind: str) -> None:
+def is_film(stems: Sequence[str]) -> bool:
+    """Whether these views are the frames of one film, numbered from 0 as those of an orbit or a path are."""
+    return all(stem.isdecimal() and int(stem) == number for number, stem in enumerate(stems))
+
+
+def _plan_cameras(
+    args: Namespace, samples: list[sv.Splats], kind: OutputKind, may_play: bool
+) -> tuple[list[sv.Camera], list[str]]:
+    """Return the cameras, and the stems of their files."""
+    dataset = options.load_cameras(args, args.files, samples)
+    if not dataset and (args.every or args.interpolate):
+        raise UsageError(f"{'--every' if args.every else '--interpolate'} needs --cameras")
+    if args.orbit:
+        start, target, up = first_view(args, samples, dataset, turntable=True)
+        cameras = orbit(options.with_planes(start, args), target, up, args.orbit)
+        return cameras, file_stems(cameras)
+    # A training run stands for all its cameras, unless one image or a camera of the user's own is asked for.
+    if _asks_for_dataset(args) or (dataset and kind != "image" and not _is_aimed(args) and not args.frames):
+        return _dataset_cameras(args, dataset)
+    if kind == "video" and not may_play:
+        raise UsageError("a video needs --orbit FRAMES or --cameras PATH, or a scene that moves")
+    camera = options.with_planes(first_view(args, samples, dataset).camera, args)
+    return [camera], file_stems([replace(camera, name=Path(args.files[0]).resolve().stem)])
+
+
+def _dataset_cameras(args: Namespace, cameras: list[sv.Camera]) -> tuple[list[sv.Camera], list[str]]:
+    stems = file_stems(cameras)  # These come first, so that a view's name never depends on --every.
+    if args.every:
+        chosen = sorted(range(len(cameras)), key=lambda place: cameras[place].name)[:: args.every]
+        cameras, stems = [cameras[place] for place in chosen], [stems[place] for place in chosen]
+    if args.interpolate:
+        if len(cameras) < 2:
+            raise UsageError("--interpolate needs at least two cameras")
+        cameras = interpolate(cameras, args.interpolate)
+        stems = file_stems(cameras)
+    if args.size:
+        _warn_of_stretching(cameras, *args.size)
+        cameras = [camera.resized(*args.size) for camera in cameras]
+    return cameras, stems
+
+
+def _warn_of_stretching(cameras: Sequence[sv.Camera], width: int, height: int) -> None:
+    for camera in cameras:
+        stretch = width * camera.height / (height * camera.width)
+        if max(stretch, 1 / stretch) > MAX_STRETCH + 1 / min(width, height):
+            kept = f"{max(1, round(height * camera.width / camera.height))}x{height}"
+            warn(f"--size stretches the {camera.width}x{camera.height} views; {kept} would keep their shape")
+            return
+
+
+def _check_count(views: int, kind: OutputKind) -> None:
     if kind == "image" and views > 1:
         raise UsageError(f"{views:,} views do not fit in one image: use -o folder/ or -o out.mp4")
-    if views > MOST_FRAMES:
-        raise UsageError(f"{views:,} views are over the limit of {MOST_FRAMES:,}: take fewer with --every")
+    if views > MAX_FRAMES:
+        raise UsageError(f"{views:,} views are over the limit of {MAX_FRAMES:,}: take fewer with --every")
 
 
-def _aimed(args: Namespace) -> bool:
+def _is_aimed(args: Namespace) -> bool:
     return bool(args.eye or args.target or args.fov)
 
 
-def _named(cameras: Sequence[sv.Camera]) -> list[Shot]:
-    return list(map(Shot, cameras, file_stems(cameras)))
+def _asks_for_dataset(args: Namespace) -> bool:
+    return bool(args.cameras or args.every or args.interpolate)
 
 
-def _dataset_shots(args: Namespace, cameras: list[sv.Camera]) -> list[Shot]:
-    shots = _named(cameras)  # before choosing, so that a view's name never depends on --every
-    if args.every:
-        shots = sorted(shots, key=lambda shot: shot.camera.name)[:: args.every]
-    if args.interpolate:
-        if len(shots) < 2:
-            raise UsageError("--interpolate needs at least two cameras")
-        shots = _named(interpolate([shot.camera for shot in shots], args.interpolate))
-    if not args.size:
-        return shots
-    width, height = args.size
-    for camera, _ in shots:
-        stretch = width * camera.height / (height * camera.width)
-        if max(stretch, 1 / stretch) > MOST_STRETCH + 1 / min(width, height):
-            kept = f"{max(1, round(height * camera.width / camera.height))}x{height}"
-            warn(f"--size stretches the {camera.width}x{camera.height} views; {kept} would keep their shape")
-            break
-    return [Shot(camera.resized(width, height), stem) for camera, stem in shots]
+def _numbered(count: int) -> list[str]:
+    digits = max(5, len(str(count - 1)))
+    return [f"{number:0{digits}d}" for number in range(count)]

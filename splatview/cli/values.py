@@ -10,7 +10,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from ..camera import Matrix
-from ..camera.camera import NARROWEST_FOV
+from ..camera.lenses.perspective import MIN_FOV
 from ..common.parsing import (
     Triple,
     parse_background,
@@ -139,11 +139,9 @@ def blur(text: str) -> float:
 def fov(text: str) -> float:
     """Read a field of view in degrees."""
     match parse_numbers(text):
-        case [degrees] if NARROWEST_FOV <= degrees < 180:
+        case [degrees] if MIN_FOV <= degrees < 180:
             return degrees
-    raise ArgumentTypeError(
-        f"expected degrees between 0 and 180, and at least {NARROWEST_FOV:g}; got {text!r}"
-    )
+    raise ArgumentTypeError(f"expected degrees between 0 and 180, and at least {MIN_FOV:g}; got {text!r}")
 
 
 def cluster(text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.batch import MOST_WRITERS, file_stems, is_written, write_frames
+from splatview.batch import MAX_WRITERS, file_stems, is_written, write_frames
 
 from support.camera_files import ring
 
@@ -30,7 +30,7 @@ def stems_of(names):
         (["C:evil", "nul.png", "a\0b\n"], ["C_evil", "_nul", "a_b"]),
     ],
 )
-def test_file_stems(names, stems):
+def test_a_file_is_named_for_its_cameras_image(names, stems):
     assert stems_of(names) == stems
 
 
@@ -55,7 +55,10 @@ class HeldFrame:
     def __init__(self, saved):
         self.saved, self.next_is_drawn = saved, threading.Event()
 
-    def save(self, path):
+    def to_numpy(self):
+        return self
+
+    def save(self, path, camera):
         assert self.next_is_drawn.wait(60), "drawing waited for saving"
         self.saved.append(path)
 
@@ -73,10 +76,27 @@ def test_saving_overlaps_drawing_and_holds_few_frames():
     paths = [Path(f"{index}.png") for index in range(100)]
     write_frames(frames(), paths)
     assert sorted(saved) == sorted(paths)
-    assert max(backlog) <= MOST_WRITERS
+    assert max(backlog) <= MAX_WRITERS
 
 
 def test_paths_may_be_strings(tmp_path):
     size, path = (CAMERA.height, CAMERA.width), str(tmp_path / "a.png")
     write_frames([sv.Frame(np.zeros((*size, 4), np.uint8), np.ones(size, np.float32))], [path])
     assert is_written(CAMERA, path, depth=True)
+
+
+def test_median_depth_is_filed_under_its_own_name(tmp_path):
+    size = CAMERA.height, CAMERA.width
+    frame = sv.Frame(np.zeros((*size, 4), np.uint8), np.ones(size, np.float32), depth_kind="median")
+    write_frames([frame], [tmp_path / "a.png"])
+    assert [file.name for file in tmp_path.glob("a*.npy")] == ["a.median.npy"]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.npy"])
+@pytest.mark.parametrize("kept", [0, 30, -20])
+def test_a_view_with_a_cut_off_file_is_not_written(name, kept):
+    pixels = np.random.default_rng(0).integers(0, 256, (CAMERA.height, CAMERA.width, 4), np.uint8)
+    image = name.replace("npy", "png")
+    write_frames([sv.Frame(pixels, np.float32(pixels[..., 0]))], [image])
+    Path(name).write_bytes(Path(name).read_bytes()[:kept])
+    assert not is_written(CAMERA, image, depth=True)

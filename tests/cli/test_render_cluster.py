@@ -66,11 +66,11 @@ def before_the_first_write(monkeypatch, action):
     monkeypatch.setattr(cluster, "whole_file", first)
 
 
-def test_a_killed_worker_loses_no_frame_and_the_files_are_a_single_process_s(command, running, monkeypatch):
+def test_a_killed_worker_loses_no_frame_and_the_files_are_a_single_process(command, running, monkeypatch):
     scheduler, fetches = running.scheduler, []
     fetch = scheduler.handlers["publish_get"]
     monkeypatch.setitem(scheduler.handlers, "publish_get", lambda **k: (fetches.append(1), fetch(**k))[1])
-    monkeypatch.setattr(cluster, "MOST_VIEWS", 2)
+    monkeypatch.setattr(cluster, "MAX_TASK_VIEWS", 2)
 
     def adapters(dask_worker):
         jobs = [each for each in dask_worker.plugins.values() if isinstance(each, cluster_worker.Job)]
@@ -87,7 +87,7 @@ def test_a_killed_worker_loses_no_frame_and_the_files_are_a_single_process_s(com
         before_the_first_write(monkeypatch, kill_the_busier)
         messages = command(f"{RENDER} --depth --normals -o shared/ --cluster", scheduler.address).err
         command(f"{RENDER} --depth --normals -o alone/")
-        assert contents("shared") == contents("alone") and len(contents("alone")) == 72
+        assert contents("shared") == contents("alone") and len(contents("alone")) == 72 + 1
         assert "24/24" in messages and "draws with adapter" in messages
         assert len(fetches) <= 3  # the scene went to each worker once, and perhaps to the one that came anew
 
@@ -158,4 +158,4 @@ def test_workers_stream_levels_from_the_command_s_own_path(command, running, spl
     words = "render levels --budget 40 --orbit 3 --size 32x24 -o"
     command(f"{words} shared/ --cluster", running.scheduler.address)
     command(f"{words} alone/")
-    assert contents("shared") == contents("alone") and len(contents("alone")) == 3
+    assert contents("shared") == contents("alone") and len(contents("alone")) == 3 + 1

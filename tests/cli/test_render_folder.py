@@ -5,7 +5,6 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,17 +13,19 @@ import pytest
 from PIL import Image
 
 import splatview as sv
+from splatview.cli.record import RECORD_NAME
 from splatview.render.drawer import Drawer
 from splatview.testing import psnr
 
 from support.camera_files import WRITERS, ring, write_json
+from support.processes import running, wait_for
 
 SAME = 55
 RENDER = "render scene.ply --cameras cameras.json -o out"
 
 
 def written():
-    return sorted(os.listdir("out"))
+    return sorted(set(os.listdir("out")) - {RECORD_NAME})
 
 
 def test_each_camera_gets_an_image_and_its_depth(command, draw, folder):
@@ -41,7 +42,7 @@ def test_each_camera_gets_an_image_and_its_depth(command, draw, folder):
         np.testing.assert_allclose(depth, frame.depth, rtol=2e-3)
 
 
-def test_surface_outputs_are_the_capture_s_arrays(command, folder, splats):
+def test_surface_outputs_are_the_captures_arrays(command, folder, splats):
     WRITERS["inria"](folder, ring(2))
     replace(splats, means=-splats.means).save("other.ply")
     command(f"{RENDER} other.ply --median-depth --ids --normals")
@@ -62,7 +63,7 @@ def test_neighbouring_views_are_drawn_in_one_pass(command, monkeypatch):
     assert max(sizes) == 5
 
 
-def test_one_view_s_arrays_never_replace_another_s(command, folder):
+def test_one_views_arrays_never_replace_those_of_another(command, folder):
     WRITERS["inria"](folder, ring(names=["a.png", "A.normals.png"]))
     assert "two views would write a.normals.npy" in command(f"{RENDER} --depth --normals", status=1).err
     assert written() == []
@@ -89,7 +90,7 @@ def test_a_datasets_own_images_are_never_replaced(command, folder, kind, name):
 
 
 @pytest.mark.parametrize(("name", "photograph"), [("0.png", "0.png"), ("0", "0.png"), ("0.jpg", "0.jpg")])
-def test_nor_are_images_beside_their_transforms_file(command, folder, name, photograph):
+def test_images_beside_their_transforms_file_are_never_replaced(command, folder, name, photograph):
     cameras = WRITERS["transforms"](folder, ring(names=[name]))
     Path(photograph).write_text("a photograph")
     before = sorted(os.listdir())
@@ -145,7 +146,7 @@ def test_an_interpolated_path_meets_the_cameras(command, draw, folder):
 
 
 def test_resume_draws_only_what_is_missing_or_unfit(command, draw, folder):
-    WRITERS["inria"](folder, ring(5))
+    WRITERS["inria"](folder, ring(6))
     command(f"{RENDER} --depth")
     Image.new("RGB", (48, 32), "red").save("out/view_0.png")
     os.remove("out/view_1.png")
@@ -154,10 +155,10 @@ def test_resume_draws_only_what_is_missing_or_unfit(command, draw, folder):
     Image.new("RGB", (4, 3)).save("out/view_4.png")
     Path("out/.0123456789ab.partial").touch()
     os.utime("out/.0123456789ab.partial", (0, 0))
-    assert "wrote 4 images to out; 1 there already" in command(f"{RENDER} --depth --resume").err
-    assert len(written()) == 10
-    matches = [psnr(f"out/view_{i}.png", draw(camera)) > SAME for i, camera in enumerate(ring(5))]
-    assert matches == [False, True, True, True, True]
+    assert "wrote 5 images to out; 1 there already" in command(f"{RENDER} --depth --resume").err
+    assert len(written()) == 12
+    matches = [psnr(f"out/view_{i}.png", draw(camera)) > SAME for i, camera in enumerate(ring(6))]
+    assert all(matches)
     assert "wrote 0 images" in command(f"{RENDER} --resume").err
 
 
@@ -186,19 +187,10 @@ def assert_only_whole_views():
 
 
 def test_an_interrupted_run_leaves_only_whole_files():
-    # A test run in the background of a shell starts with some signals ignored, and would pass that on.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    process = subprocess.Popen(
-        [sys.executable, "-m", "splatview", *ENDLESS.split()], stderr=subprocess.PIPE, text=True
-    )
-    signal.signal(signal.SIGINT, previous)
-    try:
-        while process.poll() is None and not os.path.exists("out/00003.png"):
-            time.sleep(0.01)
+    with running("-m", "splatview", *ENDLESS.split()) as process:
+        wait_for(process, lambda: os.path.exists("out/00003.png"))
         process.send_signal(signal.SIGINT)
         messages = process.communicate(timeout=120)[1]
-    finally:
-        process.kill()
     assert process.returncode == 130
     assert messages.endswith("splatview: interrupted\n")
     assert "Traceback" not in messages
@@ -206,8 +198,8 @@ def test_an_interrupted_run_leaves_only_whole_files():
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
-def test_so_does_a_signal_between_a_view_s_depth_and_its_image(command, monkeypatch, stop):
-    def save(frame, path, save=sv.Frame.save):
+def test_a_signal_between_a_views_depth_and_its_image_leaves_only_whole_views(command, monkeypatch, stop):
+    def save(frame, path, camera, save=sv.Frame.save):
         if path.stem == "00003":
             os.kill(os.getpid(), stop)
         save(frame, path)

@@ -150,3 +150,34 @@ def test_a_reference_view_in_each_format_gives_its_image(command, folder, kind, 
     path = WRITERS[kind](folder, [replace(camera_of(view), name="view.png")])
     command("render -o out.png --cameras", path, SHARED / "scenes" / view["scene"])
     assert psnr("out.png", SHARED / f"reference/{name}.png") >= 48
+
+
+@needs_shared
+def test_scenes_whose_ups_differ_stand_the_same_way_up(command):
+    left, right = SHARED / "faults/cone-left.ply", SHARED / "faults/cone-right.glb"
+    command("render -o out.png --size 96x64 --ids", left, right)
+    with Image.open("out.png") as image:
+        red, green, _ = np.moveaxis(np.asarray(image, int), 2, 0)
+    for instance in 0, 1:
+        cone = np.load("out.instance.npy") == instance
+        tip = cone & (red > 2 * green + 30)
+        assert np.nonzero(tip)[0].mean() < np.nonzero(cone)[0].mean()
+
+
+def test_near_and_far_replace_the_planes_of_any_camera(command, draw, folder):
+    camera = replace(ring(1)[0], near=2.9, far=3.3)
+    WRITERS["inria"](folder, ring(1))
+    eye = ",".join(map(str, camera.position))
+    command("render scene.ply -o file.png --cameras cameras.json --near 2.9 --far 3.3")
+    assert psnr("file.png", draw(camera)) > SAME > psnr("file.png", draw(ring(1)[0]))
+    command(f"render scene.ply -o eye.png --eye {eye} --target 0,0,0 {SMALL} --near 2.9 --far 3.3")
+    aimed = sv.Camera.look_at(camera.position, (0, 0, 0), width=48, height=32, near=2.9, far=3.3)
+    assert psnr("eye.png", draw(aimed)) > SAME
+    assert "less than far" in command("render scene.ply -o a.png --near 2 --far 1", status=2).err
+
+
+@pytest.mark.parametrize(("flag", "distortion"), [("", (0.4, 0, 0, 0)), ("--no-distortion", ())])
+def test_a_camera_files_lens_is_used_unless_it_is_turned_off(command, draw, flag, distortion):
+    sv.save_cameras([replace(ring(1)[0], distortion=(0.4, 0, 0, 0))], "transforms.json")
+    command(f"render scene.ply -o out.png --cameras transforms.json {flag}")
+    assert psnr("out.png", draw(replace(ring(1)[0], distortion=distortion))) > SAME
