@@ -21,7 +21,7 @@ from harness import Loop, gpu_bytes, grid_offsets, print_table, repeated, wall_m
 
 import splatview as sv
 from splatview.io.scenes import sog_writer
-from splatview.io.scenes.progress import Progress
+from splatview.io.scenes.writer import SaveRequest
 from splatview.testing import psnr
 
 BLOCK, BUDGET, CITIES = 1_000_000, 3_000_000, {"10M": (2, 5), "100M": (10, 10)}  # streets, and blocks in each
@@ -45,7 +45,7 @@ def write_city(folder, name, streets, blocks):
     shifts = grid_offsets(streets, blocks, street.LENGTH).astype(float)
     shifts -= shifts[streets // 2 * blocks]
     coarsest = sv.load(folder, level=block["lodLevels"] - 1)
-    sog_writer.write_folder(repeated(coarsest, shifts), folder / name, Progress())
+    sog_writer.write_folder(repeated(coarsest, shifts), folder / name, SaveRequest())
     finer = block["filenames"][:-1]
     for number, shift in enumerate(shifts):
         for chunk in finer:

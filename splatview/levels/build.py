@@ -36,9 +36,7 @@ def build_blocks(
     splats: Splats, leaf_size: int | None, progress: Callable[[float], None] | None
 ) -> list[LeafBlock]:
     """Halve the scene into blocks and those into leaves, and merge each block on a thread."""
-    # Small leaves follow a view more closely, but each costs time in every frame.
-    leaf_size = leaf_size or max(64, int(2.5 * math.sqrt(len(splats))))
-    leaf_depth = halvings_to_fit(len(splats), leaf_size)
+    leaf_depth = halvings_to_fit(len(splats), leaf_size or default_leaf_size(len(splats)))
     block_depth = min(halvings_to_fit(len(splats), MAX_BLOCK_SIZE), leaf_depth)
     fractions = _level_fractions(len(splats), leaf_count=2**leaf_depth)
 
@@ -56,6 +54,11 @@ def build_blocks(
             if progress:
                 progress(len(blocks) / len(block_rows))
     return blocks
+
+
+def default_leaf_size(scene_size: int) -> int:
+    """Return the most splats in a leaf. Small leaves follow a view closely, but cost time in each frame."""
+    return max(64, int(2.5 * math.sqrt(scene_size)))
 
 
 def halvings_to_fit(count: int, size: int) -> int:
@@ -81,11 +84,16 @@ def _level_fractions(count: int, leaf_count: int) -> list[float]:
     return fractions
 
 
+def widest_axis(points: Array) -> int:
+    """Return the axis along which the middle 90% of (N, 3) points is widest, so that floaters have no say."""
+    ordered = np.sort(points.astype(np.float64), axis=0)
+    outliers = len(points) // 20
+    return int((ordered[-1 - outliers] - ordered[outliers]).argmax())
+
+
 def _halves(means: Array, rows: Array) -> list[Array]:
-    """Cut rows at the median of the axis along which the middle 90% of their centres is widest."""
-    sample = np.sort(means[rows[:: len(rows) // 1024 + 1]].astype(np.float64), axis=0)
-    outliers = len(sample) // 20
-    axis = (sample[-1 - outliers] - sample[outliers]).argmax()
+    """Cut rows at the median of their widest axis."""
+    axis = widest_axis(means[rows[:: len(rows) // 1024 + 1]])
     middle = len(rows) // 2
     return np.split(rows[means[rows, axis].argpartition(middle)], [middle])
 

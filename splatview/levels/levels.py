@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
@@ -14,9 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FormatError
-from ..splats import Splats
+from ..splats import SCENE_FIELDS, Splats
 from ..splats.arrays import Arrays, Point
-from ..splats.splats import SETTINGS
 from .build import build_blocks
 
 Indices = NDArray[np.int64]
@@ -68,6 +68,8 @@ class Levels:
         up: As in `Splats`.
         kernel: As in `Splats`.
         origin: As in `Splats`.
+        color_space: As in `Splats`.
+        comments: As in `Splats`.
     """
 
     bounds: NDArray[np.float64]
@@ -82,6 +84,8 @@ class Levels:
     up: Point = Splats.up
     kernel: str = Splats.kernel
     origin: Point = Splats.origin
+    color_space: str = Splats.color_space
+    comments: tuple[str, ...] = Splats.comments
 
     def __post_init__(self) -> None:
         # An empty Splats checks and normalises the settings, so that both classes accept the same ones.
@@ -96,10 +100,11 @@ class Levels:
         """Build the levels of a scene in memory, on all cores.
 
         Level 0 holds the splats themselves, in a new order. Each of the next four levels has half the splats
-        of the one before, and each later level a quarter.
+        of the one before, and each later level a quarter. Attributes are carried along, as by
+        `splatview.edit.decimate`.
 
         Args:
-            splats: The scene.
+            splats: The scene. Of one that moves, only the middle moment is taken, with a warning.
             leaf_size: The most splats in a leaf. By default it grows with the root of the scene's size.
             progress: Called now and then with the fraction that is done, from 0 to 1.
 
@@ -114,7 +119,10 @@ class Levels:
             raise TypeError(f"expected Splats, as from splatview.load; got {type(splats).__name__}")
         if leaf_size is not None and not (isinstance(leaf_size, int | np.integer) and leaf_size >= 2):
             raise ValueError(f"leaf_size must be a whole number, 2 or more; got {leaf_size!r}")
-        blocks = build_blocks(splats, leaf_size, progress)
+        if splats.motion is not None:
+            moment = f"only time {splats.motion.middle:g} is in them"
+            warnings.warn(f"levels cannot move, so {moment}; splats.at(time) picks another", stacklevel=2)
+        blocks = build_blocks(splats.at(), leaf_size, progress)
         # Each level of each block becomes one chunk.
         counts = np.stack([block.counts for block in blocks], axis=1)
         level_count, block_count, leaves_per_block = counts.shape
@@ -160,7 +168,7 @@ class Levels:
                 count through all levels, and are not the rows of the scene that the levels were built from.
 
         Returns:
-            One splat for each row, in the order given.
+            One splat for each row, in the order given, with its attributes.
 
         Raises:
             IndexError: If a row is not a whole number, or is out of range.
@@ -176,13 +184,20 @@ class Levels:
 
         # Each chunk is read once, and its splats are scattered to their places in the result.
         found = Arrays.zeros(len(rows), self.sh_degree)
+        attributes: dict[str, NDArray[Any]] = {}
+        provenance = Splats.provenance
         order = chunk_numbers.argsort(kind="stable")
         numbers, starts = np.unique(chunk_numbers[order], return_index=True)
         for number, places in zip(numbers, np.split(order, starts)[1:], strict=True):
             part = self.decode(self.chunks[number], rows_in_chunks[places])
             for name, values in vars(found).items():
                 values[places] = getattr(part, name)
-        return Splats(**vars(found), **settings_of(self))
+            for name, values in part.attributes.items():
+                if name not in attributes:
+                    attributes[name] = np.zeros((len(rows), *values.shape[1:]), values.dtype)
+                attributes[name][places] = values
+            provenance = part.provenance
+        return Splats(**vars(found), attributes=attributes, provenance=provenance, **settings_of(self))
 
     def level(self, number: int) -> Splats:
         """Read one whole level.
@@ -250,20 +265,29 @@ class Levels:
         return f"<Levels: {len(self):,} splats of degree {self.sh_degree} in {len(self.range_counts)} levels>"
 
     def save(
-        self, folder: str | os.PathLike[str], *, progress: Callable[[float], None] | None = None
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        lossy: bool = False,
+        progress: Callable[[float], None] | None = None,
     ) -> None:
-        """Write the levels as a streamed SOG, whole or not at all.
+        """Write the levels as a streamed SOG, whole or not at all, in place of any scene in the folder.
+
+        SOG rounds the splats. Every setting and the comments are kept, and attributes are left out with a
+        warning. Levels that are saved to the folder that they were opened from only update their settings.
 
         Args:
             folder: The scene's folder, or the `lod-meta.json` in it. It is made if it does not exist.
+            lossy: Write the files even if SOG would clip values that show in the picture.
             progress: Called now and then with the fraction that is done, from 0 to 1.
 
         Raises:
             ValueError: If `folder` is the name of another kind of file.
+            FormatError: If SOG cannot hold the scene, or a chunk of these levels cannot be read.
             OSError: If the files cannot be written.
         """
         # Looked up by name: the file formats are built on this package, which must not need them.
-        pkgutil.resolve_name("splatview.io:save_levels")(self, folder, progress=progress)
+        pkgutil.resolve_name("splatview.io:save_levels")(self, folder, lossy=lossy, progress=progress)
 
 
 Scene = Splats | Levels
@@ -276,4 +300,4 @@ def sample_of(scene: Scene) -> Splats:
 
 def settings_of(scene: Scene) -> dict[str, Any]:
     """Return the keyword arguments that Splats and Levels share, such as up and kernel."""
-    return {name: getattr(scene, name) for name in (*SETTINGS, "origin")}
+    return {name: getattr(scene, name) for name in SCENE_FIELDS}

@@ -65,7 +65,7 @@ class Merger:
         widening = 1 + SPREAD * np.log(np.maximum(opacities, 1))
         scales = np.sqrt(np.maximum(variances[:, ::-1], 0) * widening[:, None])
         return replace(
-            self._source,
+            self._source[self._sh_rows],
             means=self._moments[MEAN].T,
             quats=quats_of(axes[:, :, ::-1]),
             scales=np.minimum(scales * [1, 1, self._source.kernel != "disc"], np.finfo(np.float32).max),

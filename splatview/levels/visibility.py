@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..camera import Camera
+from ..camera.lenses import ImageBounds
 from ..splats.rotations import Array
 from .levels import Indices, Levels
 
@@ -21,8 +22,6 @@ MAX_COORDINATE = 1e15  # Its square still fits in a float32.
 # Its distance is multiplied by the first number, plus the second for each radian beyond the edge of the view.
 PENALTY_AT_EDGE = 4.0
 PENALTY_PER_RADIAN = 64.0
-
-DISTORTION_MARGIN = 1.5  # A lens with distortion may see this much more than its pinhole does.
 
 
 def _priorities(lengths: Array) -> Indices:
@@ -90,7 +89,7 @@ class LeafTable:
         """Work out how a view sees the leaves.
 
         Args:
-            camera: Gives the projection, the image's size, and near and far. Its pose is not used.
+            camera: Gives the lens, the image's size, and near and far. Its pose is not used.
             intrinsics: (4,). fx, fy, cx and cy, in pixels.
             to_camera: (instances, 3, 4). From each instance's coordinates to the camera's.
             crop_low: (instances, 3). The low corner of each instance's crop box.
@@ -98,7 +97,7 @@ class LeafTable:
         """
         with np.errstate(all="ignore"):
             instance_scales = np.sqrt(np.square(to_camera[..., :3]).sum(axis=(1, 2)) / 3)[:, None]
-            if camera.projection == "orthographic":
+            if camera.lens.has_parallel_rays:
                 # Size does not depend on distance here, so the width of the view takes its place.
                 distances = np.full((1, len(self)), camera.width / intrinsics[0], np.float32)
             else:
@@ -107,7 +106,10 @@ class LeafTable:
                 distances = np.sqrt(np.einsum("ijk,ijk->ik", centres, centres))
                 distances = np.maximum(distances - margins, margins)
 
-            outside = self._distances_outside(_frustum_planes(camera, intrinsics), to_camera)
+            fx, fy, cx, cy = intrinsics.tolist()
+            edges = ImageBounds.of(fx, fy, cx, cy, camera.width, camera.height)
+            planes = camera.lens.frustum(edges, camera.near, camera.far).astype(np.float32)
+            outside = self._distances_outside(planes, to_camera)
             in_view = outside <= 0
             penalised = PENALTY_AT_EDGE * distances + PENALTY_PER_RADIAN * outside
             angles = instance_scales / np.where(in_view, distances, penalised)
@@ -150,26 +152,3 @@ class LeafTable:
             matrices[..., :3] /= abs(to_camera[..., :3]).max(axis=(1, 2), keepdims=True)
             matrices[..., 3:] /= np.linalg.norm(to_camera @ matrices[..., 3:], axis=1, keepdims=True)
         return matrices
-
-
-def _frustum_planes(camera: Camera, intrinsics: Array) -> Array:
-    """Return (planes, 4) in camera space, with unit normals that point inwards. A fisheye has no sides."""
-    near, far = max(camera.near, -MAX_COORDINATE), min(camera.far, MAX_COORDINATE)
-    planes = [[0, 0, 1, -near], [0, 0, -1, far]]
-    fx, fy, cx, cy = intrinsics.tolist()
-    margin = DISTORTION_MARGIN if any(camera.distortion) else 1
-    # Each edge of the image has an inward direction, and an extent from the principal point.
-    edges = (
-        (1, 0, cx / fx),
-        (-1, 0, (camera.width - cx) / fx),
-        (0, 1, cy / fy),
-        (0, -1, (camera.height - cy) / fy),
-    )
-    for x, y, extent in edges:
-        if camera.projection == "orthographic":
-            planes.append([x, y, 0, extent])
-        elif camera.projection == "perspective":
-            slope = margin * extent
-            length = (1 + slope**2) ** 0.5
-            planes.append([x / length, y / length, slope / length, 0])
-    return np.array(planes, np.float32)

@@ -38,8 +38,11 @@ def test_the_finest_level_is_the_scene_and_the_others_thin_out(monkeypatch):
 
 
 def test_a_leafs_box_holds_its_splats_at_every_level(levels):
-    for run in range(levels.range_counts.size):
-        splats, (low, high) = levels[levels.rows_of(np.array([run]))], levels.bounds[run % len(levels.bounds)]
+    for number in range(levels.range_counts.size):
+        splats, (low, high) = (
+            levels[levels.rows_of(np.array([number]))],
+            levels.bounds[number % len(levels.bounds)],
+        )
         reach = (abs(rotations_of(splats.quats)) * splats.scales[:, None]).sum(axis=2)
         assert (splats.means - reach >= low - 1e-6).all() and (splats.means + reach <= high + 1e-6).all()
     assert np.ptp(levels.bounds[..., 2], axis=1).max() < 8
@@ -91,7 +94,7 @@ def test_memory_follows_the_scene(monkeypatch):
         sv.Levels.build(splats)
 
 
-def test_what_is_refused(levels):
+def test_bad_arguments_of_levels_are_refused(levels):
     with pytest.raises(TypeError, match="expected Splats"):
         sv.Levels.build("scene.ply")
     with pytest.raises(ValueError, match="leaf_size"):

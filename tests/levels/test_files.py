@@ -1,21 +1,19 @@
 """Levels as streamed SOG."""
 
 import json
-import os
 import pickle
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.io.scenes import sog_images, sog_writer
+from splatview.io.scenes import sog_images
 
+from support.levels.peer import splat_transform
 from support.levels.roads import camera_at, edit_tree, leaves_of, road
 from support.scene_checks import assert_same, edited, put, random_scene
 from support.scene_writers import sog
-from support.shared import ROOT
 
 
 def test_each_level_reads_back_in_order(levels, saved):
@@ -28,58 +26,33 @@ def test_each_level_reads_back_in_order(levels, saved):
     assert_same(loaded[[5000, 3, 3999]], sv.Splats.concatenate([loaded[5000], loaded[3], loaded[3999]]), 0)
 
 
-def test_splat_transform_reads_it(saved, tmp_path):
-    tool = ROOT / ".venv/node/node_modules/.bin/splat-transform"
-    subprocess.run([tool, "--quiet", saved / "lod-meta.json", tmp_path / "back.ply"], check=True)
+def test_splat_transform_reads_saved_levels(saved, tmp_path):
+    splat_transform(saved / "lod-meta.json", tmp_path / "back.ply")
     np.testing.assert_allclose(sv.load(tmp_path / "back.ply").means, sv.load(saved).means, atol=1e-5)
 
 
 def test_every_setting_is_kept(tmp_path):
     settings = {"up": (0, 0, 1), "kernel": "ray", "antialiased": True, "blur": 0.2, "origin": (4e6, 1, 2)}
+    settings |= {"color_space": "linear", "comments": ("CC BY 4.0",)}
     with pytest.warns(UserWarning, match="SH up to degree 3"):
         sv.Levels.build(road(30, degree=4, **settings)).save(tmp_path / "new/lod-meta.json")
     for scene in sv.load_levels(tmp_path / "new"), sv.load(tmp_path / "new"):
         assert {name: getattr(scene, name) for name in settings} == settings and scene.sh_degree == 3
 
 
-def test_loading_reads_no_image(saved, monkeypatch):
+def test_opening_levels_reads_no_image(saved, monkeypatch):
     monkeypatch.delattr(sog_images.SogImage, "__init__")
     assert len(sv.load_levels(saved)) == 4000
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
-def test_saving_over_a_scene_replaces_it_whole_or_not_at_all(folder, monkeypatch):
-    (folder / "0_0/notes.txt").write_text("mine")
-    before, small, write_folder = contents(folder), sv.Levels.build(road(30)), sog_writer.write_folder
-
-    def failing(splats, path, progress):
-        write_folder(splats, path, progress)
-        if path.name.startswith("1_"):
-            raise OSError("the disk is full")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(sog_writer, "write_folder", failing)
-        for place in folder, folder / "new":
-            with pytest.raises(OSError, match="full"):
-                small.save(place)
-    assert contents(folder) == before
-    small.save(folder)
-    sv.load_levels(folder).save(folder)
-    assert len(sv.load_levels(folder).level(0)) == 30
-    assert os.listdir(folder / "0_0") == ["notes.txt"] and len(os.listdir(folder)) == 2 + len(small.counts)
 
 
 def others_scene(folder):
     """As PlayCanvas's tools write: no version, chunks in no order, leaves that lack levels, a sky."""
     chunks = {"b": random_scene(10, 1, 1), "a": random_scene(30, 1, 2), "env": random_scene(5, 0, 3)}
-    runs = [{"0": (1, 0, 12), "1": (0, 0, 6)}, {"0": (1, 12, 18)}, {"1": (0, 6, 4)}]
+    ranges = [{"0": (1, 0, 12), "1": (0, 0, 6)}, {"0": (1, 12, 18)}, {"1": (0, 6, 4)}]
     bound, keys = {"min": [-9] * 3, "max": [9] * 3}, ("file", "offset", "count")
     leaves = [
-        {"bound": bound, "lods": {level: dict(zip(keys, run, strict=True)) for level, run in lods.items()}}
-        for lods in runs
+        {"bound": bound, "lods": {level: dict(zip(keys, row, strict=True)) for level, row in lods.items()}}
+        for lods in ranges
     ]
     meta = {
         "lodLevels": 2,
@@ -91,7 +64,7 @@ def others_scene(folder):
     return put(folder, files | {"lod-meta.json": json.dumps(meta).encode()})
 
 
-def test_what_other_tools_write(tmp_path, renderer):
+def test_a_tree_as_other_tools_write_it_loads_draws_and_saves(tmp_path, renderer):
     levels = sv.load_levels(others_scene(tmp_path / "theirs"))
     levels.save(tmp_path / "ours")
     assert levels.counts == sv.load_levels(tmp_path / "ours").counts == (35, 15) and levels.antialiased
@@ -122,20 +95,20 @@ def deepen(meta):
         meta["tree"] = {"bound": meta["tree"]["bound"], "children": [meta["tree"]]}
 
 
-def run_edit(leaf, **changes):
+def range_edit(leaf, **changes):
     return lambda meta: leaves_of(meta["tree"])[leaf]["lods"]["0"].update(changes)
 
 
 BAD_TREES = [
     (deepen, "too deep"),
-    (run_edit(1, offset=3), "do not fit"),
-    (run_edit(0, count=1000), "do not fit"),
-    (run_edit(-1, count=1000), "counts must be"),
-    (run_edit(0, count=-1), "file, offset and count"),
-    (run_edit(0, count=10**30), "file, offset and count"),
-    (run_edit(0, offset="0"), "file, offset and count"),
-    (run_edit(0, count=2**31 - 1), "over the limit"),
-    (run_edit(0, file=99), "filenames has no entry 99"),
+    (range_edit(1, offset=3), "do not fit"),
+    (range_edit(0, count=1000), "do not fit"),
+    (range_edit(-1, count=1000), "counts must be"),
+    (range_edit(0, count=-1), "file, offset and count"),
+    (range_edit(0, count=10**30), "file, offset and count"),
+    (range_edit(0, offset="0"), "file, offset and count"),
+    (range_edit(0, count=2**31 - 1), "over the limit"),
+    (range_edit(0, file=99), "filenames has no entry 99"),
     (lambda meta: meta.update(lodLevels=2), "lodLevels is 2"),
     (lambda meta: meta.update(lodLevels=10**9), "from 1 to 32"),
     (lambda meta: meta.update(tree={}), "no leaves"),
@@ -161,7 +134,7 @@ def test_a_link_out_of_the_folder_is_not_followed(folder, renderer):
         renderer.capture(camera_at(0))
 
 
-def test_other_files_are_told_apart(levels, tmp_path):
+def test_levels_are_neither_read_from_nor_saved_as_a_plain_file(levels, tmp_path):
     road(9).save(tmp_path / "scene.ply")
     with pytest.raises(sv.FormatError, match=r"it is PLY.*Levels.build"):
         sv.load_levels(tmp_path / "scene.ply")

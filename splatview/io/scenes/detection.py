@@ -15,7 +15,13 @@ from .ply_container import PlyFile
 _ENTRY_FILES = "lod-meta.json", "meta.json", "point_cloud.ply"
 _MESH_SUFFIXES = ".obj", ".stl", ".fbx", ".off", ".dae"
 _USD_SUFFIXES = ".usd", ".usda", ".usdc", ".usdz"
-_JSON_KEYS = {"lodLevels": "streamed SOG", "means": "SOG", "asset": "glTF"}
+_JSON_KEYS = {
+    "lodLevels": "streamed SOG",
+    "means": "SOG",
+    "asset": "glTF",
+    "totalLevel": "LCC",
+    "totalLevels": "LCC2",
+}
 
 
 def scene_file(path: Path) -> Path:
@@ -33,6 +39,11 @@ def scene_file(path: Path) -> Path:
     for candidate in [*(models[n] for n in sorted(models, reverse=True)), *(path / n for n in _ENTRY_FILES)]:
         if candidate.is_file():
             return candidate
+    # XGRIDS names the manifest after the scan, and exports it into lcc-result or lcc2-result.
+    for pattern in "*.lcc2", "*.lcc", "lcc2-result/*.lcc2", "lcc-result/*.lcc":
+        manifests = [file for file in path.glob(pattern) if not file.name.startswith(".")]
+        if len(manifests) == 1:
+            return manifests[0]
     scenes = sorted(entry.name for entry in path.iterdir() if entry.suffix.lower() in SUFFIXES)
     advice = f"; name a file in it, such as {scenes[0]!r}" if scenes else ""
     raise FormatError(
@@ -59,6 +70,8 @@ def identify(path: Path) -> str:
         is_torch = SUFFIXES.get(suffix) == "checkpoint" or re.match(rb"(?s).{30}[^/]*/data\.pkl", head)
         return "checkpoint" if is_torch else "zipped SOG"
     is_text = not re.search(rb"[\x00-\x08\x0e-\x1f]", head)
+    if suffix in (".lcc", ".lcc2") and is_text:  # Not all of them are strict JSON.
+        return SUFFIXES[suffix]
     if suffix in (".json", ".gltf") or (is_text and re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)):
         return _identify_json(Json.parse(path.read_bytes()))
     if suffix == ".splat" and not is_text:

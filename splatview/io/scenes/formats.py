@@ -5,12 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...levels import Levels
 from . import (
     checkpoint,
     compressed_ply,
     gltf,
     gltf_writer,
     ksplat,
+    lcc,
+    lcc2,
     ply,
     sog,
     sog_writer,
@@ -31,6 +34,7 @@ class Format:
     read: Callable[[Path, Request], Draft]
     writer: Writer | None = None
     comes_both_ways_up: bool = False  # whether files that declare no up are commonly +Y up as well as -Y
+    read_levels: Callable[[Path], Levels] | None = None  # for a format that has levels of detail
 
 
 _IN_COMMENTS = "up", "antialiased", "blur", "kernel", "color_space", "comments"
@@ -56,7 +60,9 @@ FORMATS = {
         getattr(sog_writer, "WRITER", None) or Writer(sog_writer.write, 3, _DOWN, keeps=("antialiased",)),
     ),
     "SOG": Format((), sog.read),
-    "streamed SOG": Format((), streamed_sog.read),
+    "streamed SOG": Format((), streamed_sog.read, read_levels=streamed_sog.read_levels),
+    "LCC": Format((".lcc",), lcc.read, read_levels=lcc.read_levels),
+    "LCC2": Format((".lcc2",), lcc2.read, read_levels=lcc2.read_levels),
     "GLB": Format((".glb",), gltf.read, gltf_writer.WRITER),
     "glTF": Format((".gltf",), gltf.read),
     "checkpoint": Format((".pt", ".pth", ".ckpt"), checkpoint.read),

@@ -1,124 +1,139 @@
-"""A streamed SOG's lod-meta.json: a tree whose leaves each name a run of splats for each level."""
+"""A streamed SOG's lod-meta.json: a tree whose leaves each name a row range of a chunk for each level."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...common.arrays import Matrix
 from ...errors import FormatError
-from ...splats import Splats
-from ...splats.arrays import Arrays
-from ...splats.splats import SETTINGS
+from ...levels.levels import Indices
 from ..document import Json
+from .chunk_files import (
+    MAX_LEAVES,
+    MAX_ROWS,
+    Manifest,
+    check_depth,
+    check_limit,
+    checked_boxes,
+    checked_level_count,
+)
+from .record import RECORD_KEY, recorded_settings, recorded_turn
 
 NAME = "lod-meta.json"
-OWN_KEY = "splatview"  # for the settings that the format has no place for
-MAX_BYTES, MAX_DEPTH, MAX_LEVELS, MAX_LEAVES = 1 << 27, 64, 32, 1 << 17
-MAX_ROWS = 2**31 - 1  # a frame's ids are int32
-
-Indices = NDArray[np.int64]
+BOUNDS_KEY = "bounds"  # In the record, the leaves' boxes from before a turn that does not keep boxes.
 
 
-class Tree:
+class SogTree:
+    """A lod-meta.json, read and checked.
+
+    Attributes:
+        manifest: The file.
+        document: Its JSON.
+        level_count: The number of levels.
+        chunk_names: The path of each chunk's meta.json, from the scene's folder.
+        environment: The same for the environment, or "" if there is none.
+        settings: The keyword arguments of `Splats` that splatview recorded.
+        turn: The 3x3 rotation that splatview gave the scene when it saved it.
+    """
+
     def __init__(self, path: Path) -> None:
-        _check_limit("bytes", path.stat().st_size, MAX_BYTES)
-        self._meta = meta = Json.parse(path.read_bytes())
-        if (version := meta.get("version", 1).value) != 1:
+        self.manifest = Manifest(path)
+        self.document = document = self.manifest.read_json()
+        if (version := document.get("version", 1).value) != 1:
             raise FormatError(f"unknown streamed SOG version {version!r}; version 1 is read")
-        self.level_count = meta["lodLevels"].whole()
-        if not 1 <= self.level_count <= MAX_LEVELS:
-            raise meta["lodLevels"].wrong(f"from 1 to {MAX_LEVELS}")
-        self.names = [name.text() for name in meta["filenames"].entries()]
-        self.environment = meta.get("environment", "").text()
-        self.settings = _settings(meta.get(OWN_KEY, {}))
-        self._leaves = _leaves(meta["tree"])
-        self._runs = _runs(self._leaves)
-        _, _, chunks, _, counts = self._runs
+        self.level_count = checked_level_count(document["lodLevels"])
+        self.chunk_names = [name.text() for name in document["filenames"].entries()]
+        self.environment = document.get("environment", "").text()
+        self._record = document.get(RECORD_KEY, {})
+        self.settings = recorded_settings(self._record)
+        self.turn = recorded_turn(self._record)
+
+        self._leaves = _leaves(document["tree"])
+        self._ranges = _ranges(self._leaves)
+        _, _, chunks, _, counts = self._ranges
         if len(chunks):
-            meta["filenames"].at(chunks.max())
-        _check_limit("splats in all levels", sum(counts.tolist()), MAX_ROWS)
+            document["filenames"].at(chunks.max())  # It raises if the list is too short.
+        check_limit("splats in all levels", sum(counts.tolist()), MAX_ROWS)
 
-    def ends(self, level: int | None = None) -> list[int]:
-        """For each chunk, how many splats this level, or any, needs it to have."""
-        _, _, chunks, offsets, counts = self._runs if level is None else self._runs[:, self._runs[1] == level]
-        ends = np.zeros(len(self.names), np.int64)
-        np.maximum.at(ends, chunks, offsets + counts)
-        return ends.tolist()
+    def needed_counts(self, level: int | None = None) -> list[int]:
+        """Return how many splats each chunk must hold for one level, or by default for all."""
+        _, levels, chunks, offsets, counts = self._ranges
+        wanted = slice(None) if level is None else levels == level
+        needed = np.zeros(len(self.chunk_names), np.int64)
+        np.maximum.at(needed, chunks[wanted], (offsets + counts)[wanted])
+        return needed.tolist()
 
-    def checked_runs(self) -> Indices:
-        """(3, levels, leaves): each run's chunk, offset and count. A chunk's runs must lie end to end."""
-        leaves, levels, chunks, offsets, counts = runs = self._runs[:, np.lexsort(self._runs[[3, 2]])]
+    def checked_ranges(self) -> Indices:
+        """Return (3, levels, leaves): the chunk, offset and count of each row range."""
+        _, _, chunks, offsets, _ = self._ranges
+        leaves, levels, chunks, offsets, counts = self._ranges[:, np.lexsort((offsets, chunks))]
         if levels.max(initial=0) >= self.level_count:
             raise FormatError(f"a leaf has level {levels.max()}, but lodLevels is {self.level_count}")
-        expected = np.where(np.diff(chunks, prepend=-1), 0, np.roll(offsets + counts, 1))
-        for at in np.flatnonzero(offsets != expected):
+        # The ranges in a chunk must lie end to end, from row 0.
+        starts_chunk = np.diff(chunks, prepend=-1) != 0
+        expected = np.where(starts_chunk, 0, np.roll(offsets + counts, 1))
+        if (offsets != expected).any():
+            wrong = (offsets != expected).argmax()
             raise FormatError(
-                f"the ranges in chunk {self.names[chunks[at]]!r} do not fit together: "
-                f"one starts at {offsets[at]:,}, and should at {expected[at]:,}"
+                f"the ranges in chunk {self.chunk_names[chunks[wrong]]!r} do not fit together: "
+                f"one starts at {offsets[wrong]:,}, and should at {expected[wrong]:,}"
             )
         if not self._leaves:
             raise FormatError("its tree has no leaves")
         table = np.zeros((3, self.level_count, len(self._leaves)), np.int64)
-        table[:, levels, leaves] = runs[2:]
+        table[:, levels, leaves] = chunks, offsets, counts
         totals = table[2].sum(axis=1).tolist()
-        if self._meta.get("counts", totals).value != totals:
-            raise self._meta["counts"].wrong(f"{totals}, to fit the leaves' ranges")
+        if self.document.get("counts", totals).value != totals:
+            raise self.document["counts"].wrong(f"{totals}, to fit the leaves' ranges")
         return table
 
     def bounds(self) -> NDArray[np.float64]:
-        corners = [leaf["bound"][end] for leaf in self._leaves for end in ("min", "max")]
-        bounds = np.reshape([corner.numbers(3) for corner in corners], (-1, 2, 3))
-        for at in np.flatnonzero(
-            ~(np.isfinite(bounds).all(axis=1) & (bounds[:, 0] <= bounds[:, 1])).all(axis=1)
-        ):
-            raise self._leaves[at]["bound"].wrong("a finite box")
-        return bounds
+        """Return the (leaves, 2, 3) corners of the leaves, as they were before the turn."""
+        boxes = [leaf["bound"] for leaf in self._leaves]
+        if BOUNDS_KEY not in self._record:
+            return turned_boxes(checked_boxes(boxes), self.turn.T)
+        recorded = self._record[BOUNDS_KEY]
+        if len(recorded.entries()) != len(boxes):
+            raise recorded.wrong("one box for each leaf")
+        return checked_boxes(recorded.entries())
 
 
-def _check_limit(things: str, count: int, most: int) -> None:
-    if count > most:
-        raise FormatError(f"its tree has {count:,} {things}, over the limit of {most:,}")
-
-
-def _settings(entry: Json) -> dict[str, Any]:
-    settings = {name: entry[name].value for name in (*SETTINGS, "origin") if name in entry}
-    try:
-        Splats(**vars(Arrays.zeros(0, 0)), **settings)
-    except (TypeError, ValueError) as error:
-        raise FormatError(f"in {entry.place}, {error}") from error
-    return settings
+def turned_boxes(boxes: NDArray[np.float64], turn: Matrix) -> NDArray[np.float64]:
+    """Return the (N, 2, 3) corners of the smallest upright boxes that hold these after a rotation."""
+    terms = boxes[:, :, None, :] * turn  # (N, low or high, new axis, old axis)
+    return np.stack([terms.min(axis=1).sum(axis=2), terms.max(axis=1).sum(axis=2)], axis=1)
 
 
 def _leaves(root: Json) -> list[Json]:
-    """Depth first, which is the order of their splats."""
-    leaves, nodes = [], [(root, 0)]
-    while nodes:
-        node, depth = nodes.pop()
-        if depth > MAX_DEPTH:
-            raise FormatError(f"its tree is too deep: over {MAX_DEPTH} nodes from the root to a leaf")
+    """Return the leaves depth first, which is the order of their splats."""
+    leaves, pending = [], [(root, 0)]
+    while pending:
+        node, depth = pending.pop()
+        check_depth(depth)
         if "children" in node:
-            nodes += [(child, depth + 1) for child in reversed(node["children"].entries())]
+            pending += [(child, depth + 1) for child in reversed(node["children"].entries())]
         if "lods" in node:
             leaves.append(node)
-            _check_limit("leaves or more", len(leaves), MAX_LEAVES)
+            check_limit("leaves or more", len(leaves), MAX_LEAVES)
     return leaves
 
 
-def _runs(leaves: list[Json]) -> Indices:
-    """(5, runs): the leaf, level, chunk, offset and count of each run that has splats."""
-    runs, wanted = [], "levels with a file, offset and count, each from 0 to 2^31"
+def _ranges(leaves: list[Json]) -> Indices:
+    """Return (5, ranges): the leaf, level, chunk, offset and count of each row range that has splats."""
+    wanted = "levels with a file, offset and count, each from 0 to 2^31"
+    rows = []
+    # A city has a hundred thousand ranges, so they are taken from the raw JSON and checked together.
     for number, leaf in enumerate(leaves):
-        # Taken as they are and checked together, since a city has a hundred thousand.
         try:
-            runs += [
-                (number, int(level) + 0.0, run["file"] + 0.0, run.get("offset", 0) + 0.0, run["count"] + 0.0)
-                for level, run in leaf.value["lods"].items()
-                if run and run["count"] != 0
-            ]
+            for level, entry in leaf.value["lods"].items():
+                if entry and entry["count"] != 0:
+                    values = int(level), entry["file"], entry.get("offset", 0), entry["count"]
+                    rows.append((number, *(value + 0.0 for value in values)))  # Adding refuses text.
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
             raise leaf["lods"].wrong(wanted) from None
-    table = np.reshape(runs, (-1, 5)).T
-    for number in table[0, (table != table.clip(0, MAX_ROWS).round()).any(axis=0)]:
-        raise leaves[int(number)]["lods"].wrong(wanted)
-    return table.astype(np.int64)
+    table = np.reshape(rows, (-1, 5))
+    invalid = (table != table.clip(0, MAX_ROWS).round()).any(axis=1)
+    if invalid.any():
+        raise leaves[int(table[invalid.argmax(), 0])]["lods"].wrong(wanted)
+    return table.T.astype(np.int64)
