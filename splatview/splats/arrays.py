@@ -1,4 +1,4 @@
-"""The arrays of splats while they are being made: unchecked, and with centres that may be float64."""
+"""The five arrays of splats while they are being made, and the choice of a scene's origin."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +10,22 @@ from numpy.typing import DTypeLike, NDArray
 from .harmonics import SH_COUNTS
 
 ARRAYS = ("means", "quats", "scales", "opacities", "sh")
-SAMPLE = 4096  # splats that are enough to tell what is typical
-FINE = 1 / 32  # of a splat's size: float32 steps below this do not show
+MAX_SAMPLE_ROWS = 4096  # These are enough to tell what is typical.
+MAX_HIDDEN_STEP = 1 / 32  # Rounding a centre by this share of the splat's size does not show.
 
 Floats = NDArray[np.float32]
 Point = tuple[float, float, float]
 
 
 def sample(values: NDArray[Any]) -> NDArray[Any]:
-    return values[:: len(values) // SAMPLE + 1]
+    """Return a view of a few thousand rows, evenly spaced."""
+    return values[:: len(values) // MAX_SAMPLE_ROWS + 1]
 
 
 @dataclass
 class Arrays:
+    """The arrays of `Splats`, unchecked and writable. The means may be float64."""
+
     means: NDArray[Any]
     quats: Floats
     scales: Floats
@@ -31,20 +34,23 @@ class Arrays:
 
     @classmethod
     def zeros(cls, count: int, degree: int, means_type: DTypeLike = np.float32) -> Self:
+        """Return room for `count` splats of an SH degree."""
         shapes = (4,), (3,), (), (SH_COUNTS[degree], 3)
         quats, scales, opacities, sh = (np.zeros((count, *shape), np.float32) for shape in shapes)
         return cls(np.zeros((count, 3), means_type), quats, scales, opacities, sh)
 
     @classmethod
     def stacked(cls, parts: Sequence["Arrays"]) -> Self:
-        """All the parts in order, at the highest degree among them."""
+        """Return all the parts in order, at the highest SH degree among them."""
         degree = max((part.degree for part in parts), default=0)
-        whole = cls.zeros(sum(map(len, parts)), degree, np.result_type("f4", *{p.means.dtype for p in parts}))
+        means_type = np.result_type(np.float32, *{part.means.dtype for part in parts})
+        whole = cls.zeros(sum(map(len, parts)), degree, means_type)
         first = 0
         for part in parts:
-            for name in ARRAYS:
-                values = getattr(part, name)
-                getattr(whole, name)[first:][tuple(map(slice, values.shape))] = values
+            rows = slice(first, first + len(part))
+            for name in "means", "quats", "scales", "opacities":
+                getattr(whole, name)[rows] = getattr(part, name)
+            whole.sh[rows, : part.sh.shape[1]] = part.sh
             first += len(part)
         return whole
 
@@ -55,18 +61,25 @@ class Arrays:
     def __len__(self) -> int:
         return len(self.means)
 
+    def rows(self, rows: slice) -> "Arrays":
+        """Return views of a range of rows."""
+        return Arrays(*(getattr(self, name)[rows] for name in ARRAYS))
+
     def origin(self, usual: Point = (0.0, 0.0, 0.0)) -> Point:
-        """The point to measure centres from: the usual one, unless float32 would then spoil the scene."""
+        """Return the point to measure centres from.
+
+        It is `usual`, unless float32 would then be too coarse for the splats. Then it is the scene's middle.
+        """
         means, sizes = sample(self.means), sample(self.scales).max(axis=1)
         valid = (abs(means) < 1e38).all(axis=1) & np.isfinite(sizes)
         if not valid.any():
             return usual
-        middle = np.median(means[valid], axis=0).round() + 0
+        middle = np.median(means[valid], axis=0).round() + 0.0  # The sum turns -0.0 into 0.0.
         step = np.spacing(np.float32(abs(middle - usual).max()))
-        return tuple(middle.tolist()) if step > FINE * np.median(sizes[valid]) else usual
+        return tuple(middle.tolist()) if step > MAX_HIDDEN_STEP * np.median(sizes[valid]) else usual
 
     def recentre(self) -> Point:
-        """Round the centres to float32 about their origin, and return that."""
+        """Make the means float32, relative to the origin that suits them, and return that origin."""
         origin = self.origin()
         with np.errstate(over="ignore"):
             self.means = np.subtract(self.means, origin, out=np.empty(self.means.shape, np.float32))

@@ -1,7 +1,12 @@
 """What a scene remembers of the files that it came from, so that saving it loses nothing of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..common.arrays import Matrix
 
 
 @dataclass(frozen=True)
@@ -12,7 +17,9 @@ class PlyElement:
     count: int
     properties: tuple[str, ...]  # the header's "property ..." lines
     data: bytes  # the rows, in binary little-endian form
-    vertex_count: int | None = None  # for faces and edges: the number of splats that their indices refer to
+    # For faces and edges: the number of splats that their indices refer to, or -1 once those were reordered.
+    vertex_count: int | None = None
+    transform: tuple[float, ...] | None = None  # the 4x4 matrix, in rows, that has moved the splats since
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,26 @@ class Provenance:
 
     ply_elements: tuple[PlyElement, ...] = ()
     inputs: tuple[InputFile, ...] = ()
+
+    def transformed(self, matrix: Matrix) -> "Provenance":
+        """Return the provenance of the scene after a 4x4 transform."""
+        elements = []
+        for element in self.ply_elements:
+            earlier = np.eye(4) if element.transform is None else np.reshape(element.transform, (4, 4))
+            elements.append(replace(element, transform=tuple((matrix @ earlier).ravel().tolist())))
+        return replace(self, ply_elements=tuple(elements))
+
+    def selected(self, rows: Any, count: int) -> "Provenance":
+        """Return the provenance of the splats that a mask, indices or a slice select among `count`."""
+        if all(element.vertex_count is None for element in self.ply_elements):
+            return self
+        if np.array_equal(np.arange(count)[rows], np.arange(count)):
+            return self
+        elements = (
+            element if element.vertex_count is None else replace(element, vertex_count=-1)
+            for element in self.ply_elements
+        )
+        return replace(self, ply_elements=tuple(elements))
 
 
 def join_provenance(parts: Sequence[Provenance]) -> Provenance:

@@ -241,7 +241,8 @@ class Splats:
         motion = self.motion
         if motion is not None:
             motion = transform_motion(motion, matrix[:3, :3], self.quats, arrays.quats)
-        return replace(self, **vars(arrays), origin=origin, motion=motion)
+        provenance = self.provenance.transformed(matrix)
+        return replace(self, **vars(arrays), origin=origin, motion=motion, provenance=provenance)
 
     def turned_up(self, up: str | ArrayLike) -> Splats:
         """Turn the scene about its origin, by the shortest arc, until its up direction is `up`.
@@ -354,6 +355,7 @@ class Splats:
             **{name: getattr(self, name)[selection] for name in ARRAYS},
             attributes=select_attributes(checked_attributes(self.attributes, len(self)), selection),
             motion=None if self.motion is None else self.motion[selection],
+            provenance=self.provenance.selected(selection, len(self)),
         )
 
     def __repr__(self) -> str:

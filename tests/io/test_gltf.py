@@ -168,3 +168,19 @@ def test_a_cut_glb_says_how_much_is_there(tmp_path):
         put(tmp_path / "a.glb", document.glb()[: -len(document.binary) // 4]), "holds 30 of 40 splats"
     )
     assert_refused(put(tmp_path / "a.glb", document.glb()[:100]), "cut short")
+
+
+@pytest.mark.parametrize(("splats", "instances", "stretch"), [(1, 5000, 1), (100, 50, 2)])
+def test_instances_take_little_memory_beyond_the_result(load, splats, instances, stretch):
+    scene, offsets = random_scene(splats, 0), np.arange(3 * instances, dtype="f4").reshape(-1, 3) / 1000
+    document = Gltf(scene)
+    instancing = {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": document.accessor(offsets)}}}
+    node = {"mesh": 0, "scale": [1, stretch, 1], "extensions": instancing}
+    document.json["nodes"] = [node | {"translation": [0, 0, n]} for n in range(40)]
+    del document.json["scenes"]
+    load(document)  # The first load imports SciPy.
+    with allocating_at_most(2 * 56 * 200_000):
+        whole = load(document)
+    expected = (scene.means + offsets[:, None]).reshape(-1, 3) * [1, stretch, 1]
+    for n in 0, 1, 39:
+        np.testing.assert_allclose(whole.means[5000 * n :][:5000], expected + np.array([0, 0, n]), atol=1e-5)

@@ -10,8 +10,9 @@ from splatview.io.scenes import parallel
 
 
 @pytest.fixture(autouse=True)
-def two_helpers(monkeypatch):
-    monkeypatch.setattr(parallel, "HELPERS", 2)
+def two_extra_threads(monkeypatch):
+    monkeypatch.setattr(parallel, "EXTRA_THREADS", 2)
+    monkeypatch.setattr("os.cpu_count", lambda: 3)
 
 
 def test_every_job_is_done_once_and_reported_in_order_by_the_caller():

@@ -122,11 +122,17 @@ def test_mip_splattings_filter_widens_and_thins(path):
     assert (splats.antialiased, splats.blur) == (True, 0.1)
 
 
-def test_linear_and_excess_opacity_columns(path):
-    linear = sv.load(put(path, ply(COLUMNS | {"opacity_linear": np.linspace(0, 1.5, 40)})))
-    np.testing.assert_allclose(linear.opacities, np.linspace(0, 1.5, 40).clip(0, 1), atol=1e-6)
-    excess = sv.load(put(path, ply(COLUMNS | {"opacity_excess": np.full(40, 0.25)})))
-    np.testing.assert_allclose(excess.opacities, (SCENE.opacities + 0.25).clip(0, 1), atol=1e-6)
+@pytest.mark.parametrize(
+    ("column", "light"),
+    [
+        ({"opacity_linear": np.linspace(0, 1.5, 40)}, np.linspace(0, 1.5, 40)),
+        ({"opacity_excess": np.full(40, 0.25)}, SCENE.opacities + 0.25),
+    ],
+)
+def test_opacity_above_one_is_traded_for_area(path, column, light):
+    widened = SCENE.scales * np.sqrt(np.maximum(light, 1))[:, None]
+    expected = replace(SCENE, opacities=np.minimum(light, 1), scales=widened)
+    assert_same(sv.load(put(path, ply(COLUMNS | column))), expected)
 
 
 @pytest.mark.parametrize(
@@ -163,21 +169,35 @@ def test_invalid_splats_are_dropped_with_one_warning(path):
     assert_same(splats, SCENE[8:])
 
 
+def scale_columns(scales):
+    return {f"scale_{n}": np.broadcast_to(scales, (40, 3))[:, n] for n in range(3)}
+
+
+@pytest.mark.parametrize("unit", [1, 100, 1000])
+def test_values_that_are_plainly_activated_are_read_as_they_are(path, unit):
+    scene = SCENE.transformed(np.diag([unit, unit, unit, 1]))
+    put(path, ply(ply_columns(scene) | {"opacity": scene.opacities} | scale_columns(scene.scales)))
+    with pytest.warns(UserWarning, match="are already activated") as caught:
+        assert_same(sv.load(path), scene)
+    assert len(caught) == 2
+
+
+def test_options_force_the_standard_reading(path):
+    put(path, ply(COLUMNS | {"opacity": SCENE.opacities} | scale_columns(SCENE.scales)))
+    standard = replace(SCENE, scales=np.exp(SCENE.scales), opacities=1 / (1 + np.exp(-SCENE.opacities)))
+    assert_same(sv.load(path, linear_opacity=False, linear_scales=False), standard)
+    standard.save(path)  # splatview's own files are never doubted
+    assert_same(sv.load(path), standard)
+
+
 @pytest.mark.parametrize(
-    ("data", "warning"),
-    [
-        (ply(COLUMNS | {"opacity": SCENE.opacities}), "opacities look already activated"),
-        (
-            ply(COLUMNS | {f"scale_{n}": SCENE.scales[:, n] for n in range(3)}),
-            "scales look already activated",
-        ),
-        (ply(COLUMNS | {f"scale_{n}": np.full(40, 0.02) for n in range(3)}), "scales look already activated"),
-    ],
-    ids=["opacities", "scales", "one scale"],
+    ("changes", "field"),
+    [({"opacity": SCENE.opacities / 3}, "opacities"), (scale_columns(0.02), "scales")],
 )
-def test_a_file_that_will_look_wrong_gets_a_warning(path, data, warning):
-    with pytest.warns(UserWarning, match=warning):
-        assert len(sv.load(put(path, data))) == 40
+def test_doubtful_values_get_the_standard_reading_and_a_warning(path, changes, field):
+    with pytest.warns(UserWarning, match=f"{field} may be already activated"):
+        splats = sv.load(put(path, ply(COLUMNS | changes)))
+    assert getattr(splats, field).min() > 0.5
 
 
 def test_options_read_values_that_are_already_activated(path):

@@ -58,8 +58,7 @@ def test_cesiums_embedded_spz_is_placed_by_its_node():
 
 
 def test_every_component_type_in_gltf_and_glb():
-    with pytest.warns(UserWarning, match="linear light"):
-        text, binary = (sv.load(FORMATS / f"others/khr_conformance_matrix.{end}") for end in ("gltf", "glb"))
+    text, binary = (sv.load(FORMATS / f"others/khr_conformance_matrix.{end}") for end in ("gltf", "glb"))
     assert (len(text), text.sh_degree) == (15, 3)
     assert_same(text, binary, 0)
 
@@ -92,17 +91,24 @@ def test_logits_in_gltf_are_read_with_a_warning():
         assert_same(sv.load(FAULTS / "logit-opacity.glb"), sv.load(FAULTS / "logit-opacity.right.glb"))
 
 
-@pytest.mark.parametrize(
-    ("name", "warning"),
-    [
-        ("linear-scales-cm.ply", "scales look already activated.*--linear-scales"),
-        ("linear-opacity.ply", r"--linear-opacity \(linear_opacity=True"),
-        ("spacetime.ply", "changes with time"),
-    ],
-)
-def test_a_file_that_will_look_wrong_says_why(name, warning):
-    with pytest.warns(UserWarning, match=warning):
-        sv.load(FAULTS / name)
+@pytest.mark.parametrize(("name", "unit"), [("linear-scales-cm.ply", 100), ("linear-opacity.ply", 1)])
+def test_activated_values_give_the_right_scene_with_no_option(name, unit):
+    with pytest.warns(UserWarning, match="are already activated"):
+        splats = sv.load(FAULTS / name)
+    assert_same(splats.transformed(np.diag([1 / unit] * 3 + [1])), sv.load(FAULTS / "koala.right.ply"))
+
+
+def test_spacetime_gaussians_at_the_middle_of_their_time():
+    moment = sv.load(FAULTS / "spacetime.ply").at(0.5)
+    assert_same(moment[moment.opacities > 1 / 255], sv.load(FAULTS / "spacetime.right.ply"))
+
+
+def test_a_linear_light_glb_keeps_its_tag_and_colours(tmp_path):
+    scene = sv.load(FAULTS / "linear-light.glb")
+    for name in "copy.glb", "copy.ply":
+        scene.save(tmp_path / name)
+        assert sv.load(tmp_path / name).color_space == "linear"
+        assert_same(sv.load(tmp_path / name), scene)
 
 
 @pytest.mark.parametrize(

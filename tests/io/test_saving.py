@@ -88,7 +88,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, failure, suffix):
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {f"a{suffix}": b"old"}
 
 
-@pytest.mark.parametrize(("name", "kind"), [("absent/a.ply", FileNotFoundError), ("folder.ply", IsADirectoryError)])
+@pytest.mark.parametrize(
+    ("name", "kind"), [("absent/a.ply", FileNotFoundError), ("folder.ply", IsADirectoryError)]
+)
 def test_an_error_names_the_output_and_not_its_temporary(tmp_path, name, kind):
     (tmp_path / "folder.ply").mkdir()
     with pytest.raises(kind) as caught:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import splatview as sv
+from splatview.splats.rotations import rotations_of
 from splatview.testing import psnr
 
 from support import oracle
@@ -140,3 +141,13 @@ def test_wrong_arguments():
         sv.Splats.concatenate([])
     with pytest.raises(ValueError, match="transposed"):
         SCENE.transformed(matrix_of(TURN).T)
+
+
+def test_a_stretch_keeps_even_the_thin_axes_of_splats_of_any_size():
+    random = np.random.default_rng(2)
+    sizes = 10 ** (random.uniform(-3, 0, (3000, 3)) + random.uniform(-25, 25, (3000, 1)))
+    sizes[:500] = sizes[:500, :1]  # spheres
+    scene, linear = replace(random_scene(3000, 0), scales=sizes), TURN @ np.diag([1, 1.001, 3])
+    axes = linear @ (rotations_of(scene.quats) * sizes[:, None])
+    expected = np.linalg.svd(axes, compute_uv=False)
+    np.testing.assert_allclose(scene.transformed(matrix_of(linear)).scales, expected, rtol=1e-3)

@@ -109,7 +109,9 @@ def load(
     for message in dict.fromkeys(draft.warnings):
         warnings.warn(f"{file}: {message}", stacklevel=4)
     if row.comes_both_ways_up and "up" not in draft.settings | overrides:
-        notes.info("%s does not say which way is up; if it is upside down, give --up y", file)
+        notes.info(
+            "%s does not say which way is up; if it is upside down, give --up y", file, extra={"file": file}
+        )
     request.report(1)
     return replace(splats, **overrides) if overrides else splats
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from ...errors import FormatError
 from ..diagnosis import HEAD, check_not_stand_in
 from ..document import Json
+from . import splatv
 from .formats import SUFFIXES
 from .ply_container import PlyFile
 
@@ -64,6 +65,8 @@ def identify(path: Path) -> str:
         raise FormatError("it is USD, which is not read; export a PLY from the program that made it")
     if head.startswith(b"NGSP") or _gunzipped(head).startswith(b"NGSP"):
         return "SPZ"
+    if head.startswith(splatv.MAGIC):
+        return "splatv"
     if head.startswith(b"glTF"):
         return "GLB"
     if head.startswith(b"PK\x03\x04"):

@@ -15,9 +15,11 @@ from . import (
     lcc,
     lcc2,
     ply,
+    ply_writer,
     sog,
     sog_writer,
     splat,
+    splatv,
     spz,
     streamed_sog,
 )
@@ -40,13 +42,14 @@ class Format:
 _IN_COMMENTS = "up", "antialiased", "blur", "kernel", "color_space", "comments"
 _DOWN = (0.0, -1.0, 0.0)
 FORMATS = {
-    "PLY": Format((".ply",), ply.read, Writer(ply.write, keeps=(*_IN_COMMENTS, "origin"))),
+    "PLY": Format((".ply",), ply.read, ply_writer.WRITER),
     "compressed PLY": Format(
         (".compressed.ply",),
         compressed_ply.read,
         getattr(compressed_ply, "WRITER", None) or Writer(compressed_ply.write, 3, keeps=_IN_COMMENTS),
     ),
     "splat": Format((".splat",), splat.read, getattr(splat, "WRITER", None) or Writer(splat.write, 0, _DOWN)),
+    "splatv": Format((".splatv",), splatv.read),
     "ksplat": Format((".ksplat",), ksplat.read),
     "SPZ": Format(
         (".spz",),

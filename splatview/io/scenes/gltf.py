@@ -1,127 +1,124 @@
-"""glTF and GLB with KHR_gaussian_splatting: every splat primitive of the scene, placed by its nodes."""
+"""Reading glTF and GLB with KHR_gaussian_splatting: every splat primitive, placed by its nodes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ...errors import FormatError
-from ...splats.rotations import Array, rotations_of
-from ..document import Json
+from ...splats.arrays import Arrays
+from ...splats.color_spaces import converted_sh
+from ...splats.transform import place
 from .draft import Draft
 from .gltf_container import GltfFile, ShortBuffer
-from .gltf_primitive import checked_degree, count_of, decode, is_splats
+from .gltf_nodes import Mesh, NodeGroup, splat_meshes
+from .gltf_primitive import checked_degree, count_of, decode, other_attributes
 from .record import RECORD_KEY
 from .request import Request, cut_within
-
-_NEUTRAL = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
-
-
-@dataclass
-class _Mesh:
-    primitives: list[Json]  # those that hold splats
-    nodes: list[tuple[Json, Array]] = field(default_factory=list)  # its uses, with their world matrices
 
 
 def read(path: Path, request: Request) -> Draft:
     file = GltfFile(path, request)
-    meshes = _splat_meshes(file)
-    counts = [[count_of(file, primitive) for primitive in mesh.primitives] for mesh in meshes]
-    totals = [
-        sum(own) * sum(_copy_count(file, node) for node, _ in mesh.nodes)
-        for mesh, own in zip(meshes, counts, strict=True)
-    ]
-    parts: list[Draft] = []
+    meshes = splat_meshes(file)
+    parts: list[Mesh] = []
+    for mesh in meshes:
+        # To join a mesh's primitives takes memory, and saves time only if it has several copies.
+        parts += [mesh] if mesh.copy_count > 1 else [Mesh([one], mesh.groups) for one in mesh.primitives]
+    counts = [part.copy_count * sum(count_of(file, one) for one in part.primitives) for part in parts]
     try:
-        degree = max(checked_degree(file, primitive) for mesh in meshes for primitive in mesh.primitives)
-        request.admit(sum(totals), degree)
-        for mesh, own, total, step in zip(meshes, counts, totals, request.split(totals), strict=True):
-            if total:
-                steps = zip(mesh.primitives, step.split(own), strict=True)
-                local = Draft.join([decode(file, primitive, part) for primitive, part in steps])
-                matrices = [world @ _copy_matrices(file, node) for node, world in mesh.nodes]
-                parts.append(local.placed(np.concatenate(matrices)))
+        degree = max(checked_degree(file, primitive) for part in parts for primitive in part.primitives)
+        request.admit(sum(counts), degree)
+        if len(parts) == 1 and parts[0].copy_count == 1:
+            draft = _read_single(file, parts[0], request)
+        else:
+            draft = _read_many(file, parts, counts, degree, request)
     except ShortBuffer as short:
-        raise cut_within(short.held, short.needed, sum(totals)) from None
-    draft = Draft.join(parts) if parts else Draft.zeros(0, degree)
+        raise cut_within(short.held, short.needed, sum(counts)) from None
     draft.settings["up"] = (0, 1, 0)
+    if "copyright" in file.json["asset"]:
+        draft.settings["comments"] = (str(file.json["asset"]["copyright"].value),)
+    draft.unread += _unread(file, meshes)
     extras = file.json["asset"].get("extras", {})
     if isinstance(extras.value, dict) and RECORD_KEY in extras:
         draft.record = extras[RECORD_KEY]
     return draft
 
 
-def _splat_meshes(file: GltfFile) -> list[_Mesh]:
-    meshes: dict[str, _Mesh] = {}
-    for node, world in _mesh_nodes(file):
-        mesh = file.entry("meshes", node["mesh"])
-        if mesh.place not in meshes:
-            meshes[mesh.place] = _Mesh(list(filter(is_splats, mesh["primitives"].entries())))
-        meshes[mesh.place].nodes.append((node, world))
-    if not (found := [mesh for mesh in meshes.values() if mesh.primitives]):
-        held = "a mesh" if meshes else "no mesh"
-        raise FormatError(f"its scene holds {held}, and no Gaussian splats (KHR_gaussian_splatting)")
-    return found
+def _read_single(file: GltfFile, mesh: Mesh, request: Request) -> Draft:
+    """Read the usual file, whose one primitive is drawn once, with no second copy of its arrays."""
+    draft = decode(file, mesh.primitives[0], request)
+    (group,) = (group for group in mesh.groups if group.instance_count)
+    matrix = group.worlds[0] @ next(group.instance_matrices(file))[0]
+    if not np.array_equal(matrix, np.eye(4)):
+        draft.means = draft.means.astype(np.float64)  # A node may place the scene on the Earth.
+        _place(draft, matrix[None], draft, draft.kernel)
+    return draft
 
 
-def _mesh_nodes(file: GltfFile) -> Iterator[tuple[Json, Array]]:
-    """Each node that has a mesh, with its world matrix."""
-    nodes = file.json.get("nodes", [])
-    if not nodes.entries():
-        count = len(file.json.get("meshes", []).entries())
-        yield from ((Json({"mesh": index}), np.eye(4)) for index in range(count))
-        return
-    pending = [(index, np.eye(4)) for index in reversed(_roots(file))]
-    seen = set()
-    while pending:
-        index, parent = pending.pop()
-        if index in seen:
-            raise FormatError(f"nodes[{index}] is reached twice, but nodes must form a tree")
-        seen.add(index)
-        node = nodes.at(index)
-        world = parent @ _local_matrix(node)
-        if "mesh" in node:
-            yield node, world
-        pending += [(child.whole(), world) for child in reversed(node.get("children", []).entries())]
+def _read_many(file: GltfFile, parts: list[Mesh], counts: list[int], degree: int, request: Request) -> Draft:
+    """Decode each primitive once, and write its copies straight into the whole scene's arrays."""
+    whole = Draft.zeros(sum(counts), degree, np.float64)
+    empty_parts: list[Draft] = []  # They have each primitive's settings and warnings.
+    first = 0
+    for mesh, count, step in zip(parts, counts, request.split(counts), strict=True):
+        if not count:
+            continue
+        steps = step.part(0, 1 / (1 + mesh.copy_count)).split([1] * len(mesh.primitives))
+        local = Draft.join([decode(file, *job) for job in zip(mesh.primitives, steps, strict=True)])
+        if local.kernel == "disc":
+            local.scales[:, 2] = 0
+        if empty_parts and local.color_space != empty_parts[0].color_space:
+            local.sh = converted_sh(local.sh, empty_parts[0].color_space)
+        for group in mesh.groups:
+            end = first + len(local) * group.copy_count
+            _place_group(file, local, group, whole.rows(slice(first, end)))
+            first = end
+        step.report(1)
+        empty_parts.append(replace(local, **vars(Arrays.zeros(0, 0)), record=None))
+    joined = Draft.join(empty_parts)
+    return replace(whole, settings=joined.settings, unread=joined.unread, warnings=joined.warnings)
 
 
-def _roots(file: GltfFile) -> list[int]:
-    if file.json.get("scenes", []).entries():
-        scene = file.entry("scenes", file.json.get("scene", 0))
-        return [index.whole() for index in scene.get("nodes", []).entries()]
-    nodes = file.json["nodes"].entries()
-    children = {child.whole() for node in nodes for child in node.get("children", []).entries()}
-    return [index for index in range(len(nodes)) if index not in children]
+def _place_group(file: GltfFile, local: Draft, group: NodeGroup, result: Arrays) -> None:
+    """Place the instances once, and then a copy of them all for each node.
+
+    The work on matrices then grows with the number of instances plus that of nodes, not with their product.
+    """
+    instances: Arrays = local
+    if group.instancing:
+        instances = result.rows(slice(0, len(local) * group.instance_count))  # the first node's rows
+        first = 0
+        for matrices in group.instance_matrices(file):
+            end = first + len(local) * len(matrices)
+            _place(local, matrices, instances.rows(slice(first, end)), local.kernel)
+            first = end
+    # The first node comes last, because its rows hold the instances until then.
+    _place(instances, group.worlds[1:], result.rows(slice(len(instances), None)), local.kernel)
+    _place(instances, group.worlds[:1], result.rows(slice(0, len(instances))), local.kernel)
 
 
-def _composed(translations: Array, rotations: Array, scales: Array) -> Array:
-    matrices = np.tile(np.eye(4), (len(translations), 1, 1))
-    matrices[:, :3, :3] = rotations_of(np.roll(rotations, 1, axis=1)) * scales[:, None]
-    matrices[:, :3, 3] = translations
-    return matrices
+def _place(source: Arrays, matrices: np.ndarray, result: Arrays, kernel: str) -> None:
+    if not np.isfinite(matrices).all():
+        raise FormatError("a transform in it is not finite")
+    place(source, matrices, result, discs=kernel == "disc", stretch_sh=False)
 
 
-def _local_matrix(node: Json) -> Array:
-    if "matrix" in node:
-        return node["matrix"].numbers(16).reshape(4, 4).T
-    return _composed(*(node.get(name, value).numbers(len(value))[None] for name, value in _NEUTRAL.items()))[
-        0
-    ]
-
-
-def _instancing(node: Json) -> dict[str, Json]:
-    """The accessors of EXT_mesh_gpu_instancing, which draws a node's mesh many times."""
-    attributes = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes", {})
-    return {name: attributes[name.upper()] for name in _NEUTRAL if name.upper() in attributes}
-
-
-def _copy_count(file: GltfFile, node: Json) -> int:
-    return min((file.entry("accessors", i)["count"].whole() for i in _instancing(node).values()), default=1)
-
-
-def _copy_matrices(file: GltfFile, node: Json) -> Array:
-    count, given = _copy_count(file, node), _instancing(node)
-    columns = {name: np.broadcast_to(value, (count, len(value))) for name, value in _NEUTRAL.items()}
-    columns |= {name: file.accessor(index, len(_NEUTRAL[name]))[:count] for name, index in given.items()}
-    return _composed(*columns.values())
+def _unread(file: GltfFile, meshes: list[Mesh]) -> list[str]:
+    """Return what the file holds beside one set of splats, which a GLB that we write would lack."""
+    document = file.json.value
+    unread = [table for table in ("cameras", "animations", "skins", "images") if document.get(table)]
+    primitives = [primitive for mesh in meshes for primitive in mesh.primitives]
+    all_meshes = file.json.get("meshes", []).entries()
+    if sum(len(mesh.get("primitives", []).entries()) for mesh in all_meshes) > len(primitives):
+        unread.append("other meshes")
+    if len(primitives) > 1 or any(mesh.copy_count > 1 for mesh in meshes):
+        unread.append("separate parts")
+    unread += [f"attribute {name!r}" for primitive in primitives for name in other_attributes(primitive)]
+    owners = [file.json, file.json["asset"], *all_meshes, *primitives, *file.json.get("nodes", []).entries()]
+    for owner in owners:
+        extras = owner.get("extras", {}).value
+        if extras and not (isinstance(extras, dict) and list(extras) == [RECORD_KEY]):
+            unread.append("extras")
+    if document.get("extensions"):
+        unread.append("extensions")
+    return unread

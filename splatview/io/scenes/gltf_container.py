@@ -21,7 +21,7 @@ GLB_HEADER, CHUNK_HEADER = struct.Struct("<4sII"), struct.Struct("<I4s")
 
 
 def _glb_chunks(data: memoryview) -> dict[bytes, memoryview]:
-    """The chunks by type. A binary chunk that is cut short is left for the reader of its data to report."""
+    """Return a GLB's chunks by type. A binary chunk that is cut short is reported when its data is read."""
     if len(data) < GLB_HEADER.size:
         raise cut_short(len(data), GLB_HEADER.size, "header bytes")
     _, version, length = GLB_HEADER.unpack_from(data)
@@ -43,12 +43,16 @@ def _glb_chunks(data: memoryview) -> dict[bytes, memoryview]:
 
 
 class ShortBuffer(FormatError):
+    """A buffer holds fewer bytes than a view of it needs."""
+
     def __init__(self, held: int, needed: int) -> None:
         super().__init__(*cut_short(held, needed, "bytes of a buffer").args)
         self.held, self.needed = held, needed
 
 
 class GltfFile:
+    """An open glTF or GLB. `json` is its document; buffers in other files are read on first use."""
+
     def __init__(self, path: Path, request: Request) -> None:
         self._request = request
         data = path.read_bytes()
@@ -63,9 +67,11 @@ class GltfFile:
         self._size = len(data)
 
     def entry(self, table: str, index: Json) -> Json:
+        """Return an entry of a top-level list, such as "accessors"."""
         return self.json[table].at(index.whole())
 
     def view(self, index: Json) -> memoryview:
+        """Return the bytes of a buffer view."""
         view = self.entry("bufferViews", index)
         buffer = self.entry("buffers", view["buffer"])
         for name in view.get("extensions", {}).names():
@@ -78,7 +84,7 @@ class GltfFile:
         return data[start : start + size]
 
     def stored(self, index: Json, *widths: int) -> NDArray[Any]:
-        """A read-only view of an accessor's (count, width) values. It checks them, and takes no memory."""
+        """Return a read-only view of an accessor's (count, width) values, whose width is one of `widths`."""
         accessor = self.entry("accessors", index)
         width = WIDTHS.get(accessor["type"].text())
         if width is None or width not in widths:
@@ -91,7 +97,7 @@ class GltfFile:
         return np.broadcast_to(np.zeros(width, kind), (count, width))
 
     def accessor(self, index: Json, *widths: int) -> NDArray[Any]:
-        """The values as stored, with any sparse ones in place, and as floats if they are normalised."""
+        """Return an accessor's values, with any sparse ones in place, and as floats if it is normalised."""
         accessor, values = self.entry("accessors", index), self.stored(index, *widths)
         self._request.spend(4 * values.size, "its accessors")
         if "sparse" in accessor:
@@ -150,6 +156,7 @@ class GltfFile:
 
 
 def checked_indices(values: NDArray[Any], count: int, owner: Json) -> NDArray[Any]:
+    """Return (N, 1) values as N indices, which must be below `count`."""
     if values.dtype.kind != "u" or (values >= count).any():
         raise FormatError(f"the indices of {owner.place} must be whole numbers below {count:,}")
     return values[:, 0]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...errors import FormatError
 from ...splats import KERNELS, sigmoid
+from ...splats.color_spaces import srgb_from_linear
 from ...splats.harmonics import dc_of
 from ..document import Json
 from . import spz
@@ -24,11 +25,23 @@ SRGB, LINEAR = "srgb_rec709_display", "lin_rec709_display"
 
 
 def sh_names(degree: int) -> list[str]:
+    """Return the short names of the SH attributes, in the order of `Splats.sh`."""
     return [f"SH_DEGREE_{band}_COEF_{n}" for band in range(degree + 1) for n in range(2 * band + 1)]
 
 
 def is_splats(primitive: Json) -> bool:
     return any(name in primitive.get("extensions", {}) for name in (EXTENSION, OLD_SPZ_EXTENSION))
+
+
+def other_attributes(primitive: Json) -> list[str]:
+    """Return the names of a primitive's attributes that splats do not use."""
+    used = {"POSITION", "COLOR_0", "ROTATION", "SCALE", "OPACITY", *sh_names(4)}
+    return [name for name in primitive.get("attributes", {}).names() if _short_name(name) not in used]
+
+
+def _short_name(attribute: str) -> str:
+    """Return an attribute's name without the extension's prefix, or the underscore that drafts had."""
+    return attribute.removeprefix(f"{EXTENSION}:").lstrip("_")
 
 
 def _embedded_spz(file: GltfFile, primitive: Json) -> memoryview | None:
@@ -41,6 +54,7 @@ def _embedded_spz(file: GltfFile, primitive: Json) -> memoryview | None:
 
 
 def count_of(file: GltfFile, primitive: Json) -> int:
+    """Return the number of splats that a primitive declares."""
     if (packed := _embedded_spz(file, primitive)) is not None:
         return read_header(packed).count
     index = primitive["indices"] if "indices" in primitive else primitive["attributes"]["POSITION"]
@@ -48,7 +62,7 @@ def count_of(file: GltfFile, primitive: Json) -> int:
 
 
 def checked_degree(file: GltfFile, primitive: Json) -> int:
-    """The SH degree, once the data is found to be there."""
+    """Return a primitive's SH degree, after checking that the file holds its data."""
     if "KHR_draco_mesh_compression" in primitive["extensions"]:
         raise FormatError("it needs KHR_draco_mesh_compression, which is not read; export it without Draco")
     if (packed := _embedded_spz(file, primitive)) is not None:
@@ -57,6 +71,7 @@ def checked_degree(file: GltfFile, primitive: Json) -> int:
 
 
 def decode(file: GltfFile, primitive: Json, request: Request) -> Draft:
+    """Return a primitive's splats, in its mesh's own coordinates."""
     options = primitive["extensions"].get(EXTENSION, {})
     kernel, space = options.get("kernel", "ellipse").text(), options.get("colorSpace", "").text()
     if (packed := _embedded_spz(file, primitive)) is not None:
@@ -75,19 +90,18 @@ def decode(file: GltfFile, primitive: Json, request: Request) -> Draft:
 
 
 class _Attributes:
-    """A primitive's attributes by their short names, which drafts began with an underscore."""
+    """A primitive's attributes, by their short names."""
 
     def __init__(self, file: GltfFile, primitive: Json) -> None:
         self._file, self._primitive, self._place = file, primitive, primitive.place
         listed = primitive["attributes"]
-        self._indices = {
-            name.removeprefix(f"{EXTENSION}:").lstrip("_"): listed[name] for name in listed.names()
-        }
+        self._indices = {_short_name(name): listed[name] for name in listed.names()}
         self._count = len(file.stored(listed["POSITION"], 3))
         self.degree = max((band for band in range(1, 5) if f"SH_DEGREE_{band}_COEF_0" in self), default=0)
 
     @cached_property
     def _drawn(self) -> Any:
+        """The rows that the primitive draws."""
         if "indices" not in self._primitive:
             return slice(None)
         return checked_indices(
@@ -98,6 +112,7 @@ class _Attributes:
         return name in self._indices
 
     def get(self, name: str, *widths: int) -> NDArray[Any]:
+        """Return an attribute's drawn rows. A row must have one of these numbers of components."""
         if name not in self:
             raise FormatError(f"{self._place} has no {name} attribute")
         values = self._file.accessor(self._indices[name], *widths)
@@ -129,15 +144,16 @@ def _from_attributes(attributes: _Attributes, space: str, request: Request) -> D
 
 
 def _fractions(values: NDArray[Any]) -> NDArray[Any]:
-    """Colours and opacities are fractions even where a writer forgot to mark them normalised."""
+    """Return colours or opacities from 0 to 1, even where a writer forgot to mark integers normalised."""
     return values if values.dtype.kind == "f" else values / np.iinfo(values.dtype).max
 
 
 def _constant_term(attributes: _Attributes, space: str) -> NDArray[Any]:
+    """Return the (N, 3) SH coefficients of degree 0."""
     if "SH_DEGREE_0_COEF_0" in attributes or "COLOR_0" not in attributes:
         return attributes.get("SH_DEGREE_0_COEF_0", 3)
     colors = _fractions(attributes.get("COLOR_0", 3, 4))[:, :3]
-    # Drafts, which name no colour space, kept the splat's own colour here; now it is linear light.
+    # COLOR_0 is linear light, except in drafts. Those name no colour space, and hold the splat's own colour.
     if space == SRGB:
-        colors = np.where(colors <= 0.0031308, 12.92 * colors, 1.055 * colors ** (1 / 2.4) - 0.055)
+        colors = srgb_from_linear(colors)
     return dc_of(colors)

@@ -3,43 +3,45 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from threading import Event, Lock
 from typing import TypeVar
 
+from ...common.threads import ThreadPool
+
 Job = TypeVar("Job")
-HELPERS = min(os.cpu_count() or 1, 3) - 1  # more would only queue for the file
+EXTRA_THREADS = min(os.cpu_count() or 1, 3) - 1  # More would only queue for the file.
 
 
 def share_out(jobs: Iterable[Job], work: Callable[[Job], None], report: Callable[[int], None]) -> None:
-    """Do all the jobs. This thread does its share, and alone calls report with each job's number.
+    """Call `work` for each job, on this thread and a few others. An error on any thread stops them all.
 
-    Each thread takes its own jobs, so that a block is decoded in the cache that it was read into.
+    Each thread takes its own jobs from the iterable, so a block is decoded in the processor cache that it
+    was read into. Only the calling thread calls `report`, with each job's number, counted from 1.
     """
-    queue, lock, over = enumerate(jobs, 1), Lock(), Event()
-    taken: deque[int] = deque()
+    queue, lock, stop = enumerate(jobs, 1), Lock(), Event()
+    unreported: deque[int] = deque()
 
-    def catch_up() -> None:
-        while taken:
-            report(taken.popleft())
+    def report_taken_jobs() -> None:
+        while unreported:
+            report(unreported.popleft())
 
-    def labour(after_each: Callable[[], None]) -> None:
+    def take_jobs(after_each: Callable[[], None]) -> None:
         try:
-            while not over.is_set():
+            while not stop.is_set():
                 with lock:
-                    if (found := next(queue, None)) is None:
+                    taken = next(queue, None)
+                    if taken is None:
                         return
-                    taken.append(found[0])
-                work(found[1])
+                    number, job = taken
+                    unreported.append(number)
+                work(job)
                 after_each()
         finally:
-            over.set()
+            stop.set()
 
-    with ThreadPoolExecutor() as pool:
-        # The context holds np.errstate.
-        helpers = [pool.submit(copy_context().run, labour, lambda: None) for _ in range(HELPERS)]
-        labour(catch_up)
-        for helper in helpers:
-            helper.result()
-    catch_up()
+    with ThreadPool() as pool:
+        others = [pool.submit(take_jobs, lambda: None) for _ in range(EXTRA_THREADS)]
+        take_jobs(report_taken_jobs)
+        for other in others:
+            other.result()
+    report_taken_jobs()

@@ -13,6 +13,7 @@ from ...splats.provenance import InputFile
 from ...splats.transform import rotate_in_place
 from ...splats.up import rotation_between
 from .draft import ANTIALIASED
+from .ply_elements import elements_to_write
 from .record import make_record
 from .writer import SaveRequest, Writer
 
@@ -34,9 +35,15 @@ def losses(splats: Splats, writer: Writer) -> dict[str, str]:
         lost["comments"] = (
             f"cannot hold comments, so these are left out: {', '.join(map(repr, splats.comments))}"
         )
-    if splats.provenance.ply_elements and "provenance" not in kept:
-        names = ", ".join(dict.fromkeys(repr(element.name) for element in splats.provenance.ply_elements))
-        lost["provenance"] = f"cannot hold a PLY's other elements, so these are left out: {names}"
+    elements = [element.name for element in splats.provenance.ply_elements]
+    if "provenance" in kept:
+        for element in elements_to_write(splats):
+            elements.remove(element.name)
+        cause = "cannot keep PLY elements that refer to changed splats, or that share a name"
+    else:
+        cause = "cannot hold a PLY's other elements"
+    if elements:
+        lost["provenance"] = f"{cause}, so these are left out: {', '.join(map(repr, elements))}"
     if splats.color_space != Splats.color_space and "color_space" not in kept:
         lost["color_space"] = "cannot declare linear light, so the colours are converted to sRGB"
     if splats.kernel != Splats.kernel and "kernel" not in kept:
@@ -84,6 +91,8 @@ def remember_input(splats: Splats, path: Path, unread: list[str], writer: Writer
     if writer is None:
         return splats
     unwritten = tuple(losses(splats, writer))
+    if splats.provenance.ply_elements:  # An edit may yet outdate them.
+        unwritten += ("provenance",)
     if unread or unwritten:
         file = InputFile(_identity(path), tuple(dict.fromkeys(unread)), unwritten)
         return replace(splats, provenance=replace(splats.provenance, inputs=(file,)))
