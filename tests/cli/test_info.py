@@ -1,4 +1,4 @@
-"""`splatview info` and `splatview convert`."""
+"""`splatview info`, and the flags that say how a scene is read."""
 
 import json
 import re
@@ -10,9 +10,9 @@ import pytest
 
 import splatview as sv
 from splatview.cli import messages, selfcheck
+from splatview.splats import Motion
 
-from support.scene_writers import ply, ply_columns
-from support.shared import SHARED, needs_shared
+from support.scene_writers import ply, ply_columns, spz
 
 
 def test_info_describes_a_file(command, splats):
@@ -31,6 +31,11 @@ def test_info_describes_a_file(command, splats):
         "antialiased": True,
         "blur": 0.1,
         "up": [0, 0, 1],
+        "color_space": "srgb",
+        "time": None,
+        "attributes": {},
+        "elements": {},
+        "comments": [],
     }
     rows = [" ".join(row.split()) for row in command("info a.ply").out.splitlines()]
     assert {"splats 60", "SH degree 2", "bounds -1,-2,-3 to 4,5,6.5", "antialiased yes", "up 0,0,1"} < set(
@@ -47,11 +52,46 @@ def test_info_gives_the_place_of_a_far_scene(command, splats):
     } < rows
 
 
-def test_the_flag_that_a_warning_names_mends_the_file(command, splats):
+def rows_of(text):
+    return [" ".join(row.split()) for row in text.splitlines()]
+
+
+def test_info_lists_attributes_comments_and_time(command, splats):
+    attributes = {"label": np.zeros(60, "u1"), "clip": np.ones((60, 12), "f4")}
+    motion = Motion(np.zeros(60), np.ones(60), np.ones((60, 1, 3)), span=(0, 2.5))
+    replace(splats, attributes=attributes, comments=["CC BY \x1b[2J"], motion=motion).save("a.ply")
+    assert rows_of(command("info a.ply").out)[-4:] == [
+        "time 0 to 2.5",
+        "attribute label: uint8",
+        "attribute clip: float32 x 12",
+        r"comment CC BY \x1b[2J",
+    ]
+    facts = json.loads(command("info a.ply --json").out)
+    assert facts["attributes"]["clip"] == {"dtype": "float32", "shape": [60, 12]}
+    np.testing.assert_allclose(facts["bounds"]["min"], splats.means.min(axis=0) + 1.25, atol=1e-6)
+
+
+def test_info_describes_a_folder_of_frames_by_its_first(command, splats):
+    Path("frames").mkdir()
+    for number in 9, 10, 11:
+        splats[:number].save(f"frames/f{number}.ply")
+    assert {"sequence 3 frames, from f9.ply to f11.ply", "splats 9"} < set(
+        rows_of(command("info frames").out)
+    )
+
+
+def test_activated_opacities_are_read_as_they_are_unless_a_flag_says_otherwise(command, splats):
     Path("a.ply").write_bytes(ply(ply_columns(splats) | {"opacity": splats.opacities}))
-    (flag,) = re.findall(r"--[a-z-]+", command("info a.ply").err)
-    assert "warning" not in command("convert a.ply b.ply", flag).err
+    (flag,) = re.findall(r"--[a-z-]+", command("convert a.ply b.ply").err)
     np.testing.assert_allclose(sv.load("b.ply").opacities, splats.opacities, atol=1e-6)
+    assert "warning" not in command("convert a.ply b.ply", flag).err
+    np.testing.assert_allclose(sv.load("b.ply").opacities, 1 / (1 + np.exp(-splats.opacities)), atol=1e-6)
+
+
+def test_an_spz_with_no_declared_up_gets_a_note_unless_up_is_given(command, splats):
+    Path("a.spz").write_bytes(spz(splats, 3))
+    assert "--up y" not in command("convert a.spz a.ply --up y").err
+    assert "splatview: a.spz does not say which way is up" in command("convert a.spz a.ply").err
 
 
 def test_a_scene_with_no_splats_is_described_and_drawn(command, splats):
@@ -100,35 +140,10 @@ def test_the_check_catches_an_unstable_sort_and_a_wrong_picture(command, monkeyp
     assert "bug report" in result.err
 
 
-def test_convert_keeps_the_splats_and_takes_overrides(command, splats):
-    command("convert scene.ply scene.ply --up z --antialiased")
-    again = sv.load("scene.ply")
-    assert (again.up, again.antialiased) == ((0, 0, 1), True)
-    for name in "means", "scales", "opacities", "sh":
-        np.testing.assert_allclose(getattr(again, name), getattr(splats, name), rtol=1e-5)
-
-
-def test_convert_merges_inputs_into_the_format_of_the_name(command, splats, monkeypatch):
-    monkeypatch.setattr(messages, "PROGRESS_DELAY", 0)
-    replace(splats[:5], up=(0, 0, 1)).save("z.ply")
-    assert "differ in up" in command("convert scene.ply z.ply a.SPZ", status=2).err
-    err = command("convert scene.ply z.ply a.SPZ --up z").err
-    assert "writing a.SPZ" in err and "warning: a.SPZ" in err and "wrote 65 splats" in err
-    assert json.loads(command("info a.SPZ --json").out)["format"] == "SPZ"
-    np.testing.assert_allclose(sv.load("a.SPZ").means, splats.means[np.r_[:60, :5]], atol=2**-13)
-    assert "must end in one of" in command("convert scene.ply a.ksplat", status=2).err
-
-
-@needs_shared
-def test_convert_reads_other_formats(command):
-    command("convert", SHARED / "scenes/skull.sog", "skull.ply")
-    assert np.array_equal(sv.load("skull.ply").sh, sv.load(SHARED / "scenes/skull.sog").sh)
-
-
 @pytest.mark.parametrize("line", ["info", "convert a.ply", "render -o a.png --size 8x8"])
 def test_the_level_reaches_the_loader(command, monkeypatch, splats, line):
     levels = []
-    monkeypatch.setattr(sv, "load", lambda path, level, progress: levels.append(level) or splats)
+    monkeypatch.setattr(sv, "load", lambda path, level, **_: levels.append(level) or splats)
     name, _, rest = line.partition(" ")
     command(f"{name} scene.ply {rest} --level 2")
     assert levels == [2]
