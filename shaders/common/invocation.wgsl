@@ -1,17 +1,18 @@
-// The entry point of a compute shader of THREADS invocations. It calls that shader's `run`.
-// Large dispatches come in rows, so groups may outnumber the work.
+// The entry point of a compute shader whose workgroups have THREADS threads.
+// A shader imports this file and defines `fn run(at: Invocation)`, which every thread calls once.
+// A large dispatch is laid out in rows and rounded up, so `run` must allow for workgroups past the end of its work.
 
 struct Invocation {
-    group: u32,
-    groups: u32,
-    thread: u32,
+    group: u32,  // the index of this workgroup in the dispatch
+    groups: u32,  // the number of workgroups in the dispatch
+    thread: u32,  // the index of this thread in its workgroup
 #if SUBGROUPS
-    lane: u32,
-    width: u32,
+    lane: u32,  // the index of this thread in its subgroup
+    width: u32,  // the number of threads in a subgroup
 #endif
 }
 
-// DX12 misreads builtins that are members of a struct.
+// The builtins are separate arguments, because DX12 misreads those that are members of a struct.
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) group: vec3u,
@@ -36,7 +37,7 @@ fn ceil_div(amount: u32, unit: u32) -> u32 {
     return (amount + unit - 1u) / unit;
 }
 
-// The builtin for this is wrong on Metal for a word of all ones.
+// The index of the highest set bit. The builtin for this is wrong on Metal for a word of all ones.
 fn highest_bit(word: u32) -> u32 {
     return 31u - countLeadingZeros(word);
 }

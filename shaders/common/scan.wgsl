@@ -1,27 +1,29 @@
-// A prefix sum of two values across a workgroup of THREADS invocations, all of which must call it.
+// An exclusive prefix sum across a workgroup of THREADS threads, of two values at once.
+// Every thread must call workgroup_scan. Each gives its values, and gets the sums before it and the totals.
 
 #import common/invocation
 
 struct Scanned {
-    before: vec2u,
-    total: vec2u,
+    before: vec2u,  // the sums over the threads before this one
+    total: vec2u,  // the sums over the whole workgroup
 }
 
 #if SUBGROUPS
-const NARROWEST_SUBGROUP = 4u;
-var<workgroup> subgroup_sums: array<vec2u, THREADS / NARROWEST_SUBGROUP>;
+// Each subgroup scans its own values. Then each thread adds up the sums of the subgroups.
+const MIN_SUBGROUP_WIDTH = 4u;
+var<workgroup> subgroup_sums: array<vec2u, THREADS / MIN_SUBGROUP_WIDTH>;
 
 fn workgroup_scan(at: Invocation, value: vec2u) -> Scanned {
-    let through = vec2u(subgroupInclusiveAdd(value.x), subgroupInclusiveAdd(value.y));
+    let inclusive = vec2u(subgroupInclusiveAdd(value.x), subgroupInclusiveAdd(value.y));
     if at.width >= THREADS {
-        return Scanned(through - value, vec2u(subgroupAdd(value.x), subgroupAdd(value.y)));
+        return Scanned(inclusive - value, vec2u(subgroupAdd(value.x), subgroupAdd(value.y)));
     }
     let subgroup = at.thread / at.width;
     if at.lane == at.width - 1u {
-        subgroup_sums[subgroup] = through;
+        subgroup_sums[subgroup] = inclusive;
     }
     workgroupBarrier();
-    var sums = Scanned(through - value, vec2u(0u));
+    var sums = Scanned(inclusive - value, vec2u(0u));
     for (var other = 0u; other < THREADS / at.width; other++) {
         let sum = subgroup_sums[other];
         sums.before += select(vec2u(0u), sum, other < subgroup);
@@ -31,25 +33,26 @@ fn workgroup_scan(at: Invocation, value: vec2u) -> Scanned {
     return sums;
 }
 #else
-const RUN = 16u;
+// The same two steps in workgroup memory, with teams of 16 threads in place of subgroups.
+const TEAM = 16u;
 var<workgroup> thread_values: array<vec2u, THREADS>;
-var<workgroup> run_sums: array<vec2u, THREADS / RUN>;
+var<workgroup> team_sums: array<vec2u, THREADS / TEAM>;
 
 fn workgroup_scan(at: Invocation, value: vec2u) -> Scanned {
     thread_values[at.thread] = value;
     workgroupBarrier();
-    let run = at.thread / RUN;
+    let team = at.thread / TEAM;
     var sums = Scanned(vec2u(0u), vec2u(0u));
-    for (var other = 0u; other < RUN; other++) {
-        sums.before += select(vec2u(0u), thread_values[run * RUN + other], other < at.thread % RUN);
+    for (var other = 0u; other < TEAM; other++) {
+        sums.before += select(vec2u(0u), thread_values[team * TEAM + other], other < at.thread % TEAM);
     }
-    if at.thread % RUN == RUN - 1u {
-        run_sums[run] = sums.before + value;
+    if at.thread % TEAM == TEAM - 1u {
+        team_sums[team] = sums.before + value;
     }
     workgroupBarrier();
-    for (var other = 0u; other < THREADS / RUN; other++) {
-        let sum = run_sums[other];
-        sums.before += select(vec2u(0u), sum, other < run);
+    for (var other = 0u; other < THREADS / TEAM; other++) {
+        let sum = team_sums[other];
+        sums.before += select(vec2u(0u), sum, other < team);
         sums.total += sum;
     }
     return sums;

@@ -1,4 +1,5 @@
-// Copy the dispatch's immediate data into a buffer.
+// Copies a dispatch's immediates (push constants) into a buffer, for gpu/parameters.py.
+// The dispatch is one workgroup of one thread, which copies them all.
 
 // Named fields, since DX12 lays out an array among the immediates by rules of its own.
 struct Words {

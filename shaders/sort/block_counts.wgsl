@@ -1,4 +1,5 @@
-// Counting the digits of one block of keys. Every thread must call it; thread d gets digit d's count.
+// A function that counts how often each digit occurs in one block of keys.
+// The whole workgroup calls it. Each thread adds KEYS_PER_THREAD keys, and thread d gets the count of digit d.
 
 #import sort/keys
 

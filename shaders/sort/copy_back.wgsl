@@ -1,4 +1,5 @@
-// After an odd number of passes the result lies in the scratch buffers. This brings it home.
+// Copies the sorted keys and values from the scratch buffers, where an odd number of passes leaves them.
+// One workgroup copies one block, and one thread copies every THREADS-th element of it.
 
 #import sort/keys
 

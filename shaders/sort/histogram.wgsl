@@ -1,5 +1,9 @@
-// onesweep, step 1. In: keys. Out: the total of each digit in every place, and a cleared look-back table.
-// With MAKES_KEYS it runs for either algorithm, and first replaces each word by KEY_MAKER's make_key of it.
+// The first step of onesweep: counts each digit in every place of the keys, and clears the look-back table.
+// One workgroup takes every n-th block, and adds its counts to the headers at the end.
+// One thread takes KEYS_PER_THREAD keys of each of those blocks.
+//
+// With MAKES_KEYS, it first replaces each word by the make_key of the file KEY_MAKER.
+// It then runs before reduce_scan too, without the counting.
 
 #import sort/keys
 #import sort/tally

@@ -1,7 +1,10 @@
-// onesweep's way to learn how many keys of each digit lie in earlier blocks: decoupled look-back
-// (Adinets and Merrill, "Onesweep"), made safe by counting a late block oneself
-// (Smith, Levien and Owens, "Decoupled Fallback"). That needs no tickets to put the blocks in starting order.
-// Thread d looks after digit d.
+// How a workgroup of onesweep learns how many keys of each digit lie in the blocks before its own.
+//
+// This is decoupled look-back (Adinets and Merrill, "Onesweep"). Each block publishes its counts in a table, and
+// adds up those of the blocks before it. If one of those is late, the workgroup counts that block's keys itself
+// (Smith, Levien and Owens, "Decoupled Fallback"). So it never waits for long, and blocks may start in any order.
+//
+// The whole workgroup takes part, and thread d looks back for digit d.
 
 #import sort/header
 #import sort/block_counts
@@ -9,38 +12,38 @@
 @bind var<storage, read_write> table: array<atomic<u32>>;  // [block][digit]
 
 // An entry is a count under a two-bit state. States advance by two in each pass, so what one pass
-// leaves as THROUGH reads as PENDING in the next, and the table needs no clearing in between.
+// leaves as INCLUSIVE reads as PENDING in the next, and the table needs no clearing in between.
 // After an even number of passes it is ready for the next sort too.
 const PENDING = 0u;
-const OWN = 1u;  // the count is this block's alone
-const THROUGH = 2u;  // the count covers this block and all before it
+const AGGREGATE = 1u;  // the count is this block's alone
+const INCLUSIVE = 2u;  // the count covers this block and all before it
 const COUNT_MASK = 0x3fffffffu;
 
-var<workgroup> releasing: u32;
-var<workgroup> latest_missing: atomic<u32>;
+var<workgroup> releasing: u32;  // whether this workgroup is the one to zero the header
+var<workgroup> latest_missing: atomic<u32>;  // 1 + the latest block that a thread gave up on, or 0
 
-fn digit_total(value: u32) -> u32 {
-    return atomicLoad(&headers[digit.place].totals[value]);
+fn digit_total(digit_value: u32) -> u32 {
+    return atomicLoad(&headers[digit.place].totals[digit_value]);
 }
 
-fn publish(block: u32, value: u32, state: u32, counted: u32) {
-    atomicStore(&table[block * RADIX + value], ((state + 2u * digit.place) << 30u) | counted);
+fn publish(block: u32, digit_value: u32, state: u32, counted: u32) {
+    atomicStore(&table[block * RADIX + digit_value], ((state + 2u * digit.place) << 30u) | counted);
 }
 
 struct Walk {
-    left: u32,  // blocks 0..left are not yet counted
-    sum: u32,
-    patience: u32,
+    left: u32,  // the blocks below this index are not counted yet
+    sum: u32,  // the digit's count in the blocks that are
+    patience: u32,  // how many more times a pending entry may be polled
 }
 
-// Go back until the sum is whole, or a block stays pending for too long.
-fn walk_back(start: Walk, value: u32) -> Walk {
+// Adds up earlier blocks' entries until the sum is complete, or a block stays pending for too long.
+fn walk_back(start: Walk, digit_value: u32) -> Walk {
     var walk = start;
     while walk.left > 0u {
         // Fetching several entries at once overlaps their latency.
         var entries: array<u32, LOOK_AHEAD>;
         @unroll for (var k = 0u; k < LOOK_AHEAD; k++) {
-            entries[k] = atomicLoad(&table[(max(walk.left, k + 1u) - k - 1u) * RADIX + value]);
+            entries[k] = atomicLoad(&table[(max(walk.left, k + 1u) - k - 1u) * RADIX + digit_value]);
         }
         var blocked = false;
         @unroll for (var k = 0u; k < LOOK_AHEAD; k++) {
@@ -48,7 +51,7 @@ fn walk_back(start: Walk, value: u32) -> Walk {
             blocked |= state == PENDING;
             if !blocked && walk.left > 0u {
                 walk.sum += entries[k] & COUNT_MASK;
-                walk.left = select(walk.left - 1u, 0u, state == THROUGH);
+                walk.left = select(walk.left - 1u, 0u, state == INCLUSIVE);
             }
         }
         if blocked {
@@ -61,7 +64,8 @@ fn walk_back(start: Walk, value: u32) -> Walk {
     return walk;
 }
 
-fn count_in_earlier_blocks(at: Invocation, block: u32, own: u32) -> u32 {
+// Returns the count of this thread's digit in all earlier blocks, and publishes the running total.
+fn count_in_earlier_blocks(at: Invocation, block: u32, digit_count_here: u32) -> u32 {
     var walk = Walk(select(0u, block, at.thread < RADIX), 0u, PATIENCE);
     var published = at.thread >= RADIX;
     loop {
@@ -69,7 +73,7 @@ fn count_in_earlier_blocks(at: Invocation, block: u32, own: u32) -> u32 {
         if walk.left > 0u {
             atomicMax(&latest_missing, walk.left);
         } else if !published {
-            publish(block, at.thread, THROUGH, walk.sum + own);
+            publish(block, at.thread, INCLUSIVE, walk.sum + digit_count_here);
             published = true;
         }
         workgroupBarrier();

@@ -1,11 +1,15 @@
-// Exclusive sums of one or two arrays, a workgroup for each span of the input. No group waits for another.
-// With REDUCE it only writes each span's sum. Without, it adds up the earlier spans' sums and scans its own.
+// Exclusive prefix sums of one or two arrays, in two dispatches. No workgroup waits for another.
+//
+// One workgroup takes one *span* of the input, and works through it a block at a time.
+// One thread takes PER_THREAD elements of each block.
+// The first dispatch, with REDUCE, writes the sum of each span. The second adds up the sums of the earlier spans,
+// and scans its own from there.
 
 #import common/scan
 
 struct Shape {
     capacity: u32,
-    span: u32,  // a multiple of BLOCK
+    span: u32,  // the number of elements in a span, a multiple of BLOCK
 }
 
 @bind var<uniform> shape: Shape;

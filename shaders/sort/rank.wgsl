@@ -1,27 +1,32 @@
-// Ranking a block's keys among those with the same digit. Each row of 32 threads has its own counters.
-// rank_keys gives each key its rank within its row, and leaves the row's count of each digit.
+// Functions that rank each key of a block among the keys with the same digit, keeping their order.
+//
+// A *row* is 32 consecutive threads, and has a counter for each digit. One thread holds KEYS_PER_THREAD keys.
+// A key's *peers* are the keys with the same digit that other threads of its row rank at the same moment.
+// After rank_keys, `ranks` holds each key's rank within its row, and the counters hold the row's count of each digit.
+// With BALLOTS the peers are found by subgroup ballots, and otherwise by atomics in workgroup memory.
 
 #import sort/keys
 
 const ROW = 32u;
 const COUNTERS = ROWS * RADIX;
 
-// The rows' counters, and later the block in its new order. Sharing lets more workgroups run at once.
+// This holds the rows' counters, and later the block in its new order.
+// Using one array for both lets more workgroups run at once.
 var<workgroup> scratch: array<atomic<u32>, max(COUNTERS, BLOCK + 1u)>;
 var<private> keys: array<u32, KEYS_PER_THREAD>;
 var<private> ranks: array<u32, KEYS_PER_THREAD>;
 
-fn got(index: u32) -> u32 {
+fn load_scratch(index: u32) -> u32 {
     return atomicLoad(&scratch[index]);
 }
 
-fn put(index: u32, word: u32) {
+fn store_scratch(index: u32, word: u32) {
     atomicStore(&scratch[index], word);
 }
 
 fn clear_ranking(thread: u32) {
     for (var i = 0u; i < ceil_div(COUNTERS, THREADS); i++) {
-        put(min(i * THREADS + thread, COUNTERS - 1u), 0u);
+        store_scratch(min(i * THREADS + thread, COUNTERS - 1u), 0u);
     }
 }
 
@@ -39,21 +44,22 @@ fn team_ballot(at: Invocation, vote: bool) -> u32 {
     return votes[at.lane / ROW];
 }
 
-// The team's lanes whose key has the same digit: one ballot for each bit.
+// Returns a mask of the team's lanes whose key has the same digit. It takes one ballot for each bit.
 fn peers_of(at: Invocation, key: u32) -> u32 {
-    let value = digit_of(key);
+    let digit_value = digit_of(key);
     var peers = 0xffffffffu >> (ROW - team_size(at));
 #if COMPACTS
     peers &= team_ballot(at, is_kept(key));
 #endif
     @unroll for (var bit = 0u; bit < DIGIT_BITS; bit++) {
-        let is_set = (value & (1u << bit)) != 0u;
+        let is_set = (digit_value & (1u << bit)) != 0u;
         let votes = team_ballot(at, is_set);
         peers &= select(~votes, votes, is_set);
     }
     return peers;
 }
 
+// The last of the peers advances the digit's counter for them all, and tells the others its old value.
 fn take_rank(at: Invocation, key: u32, peers: u32) -> u32 {
     let member = at.lane % ROW;
     let leader = highest_bit(peers | 1u);
@@ -106,17 +112,17 @@ fn rank_keys(at: Invocation) {
     let own_bit = 1u << (at.thread % ROW);
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
         let counter = at.thread / ROW * RADIX + digit_of(keys[k]);
-        let earlier = got(counter);
+        let earlier = load_scratch(counter);
         row_barrier(at);
         if is_kept(keys[k]) {
             atomicXor(&scratch[counter], own_bit);
         }
         row_barrier(at);
-        let peers = got(counter) ^ earlier;
+        let peers = load_scratch(counter) ^ earlier;
         ranks[k] = earlier + countOneBits(peers & (own_bit - 1u));
         row_barrier(at);
-        if (peers >> (at.thread % ROW)) == 1u {
-            put(counter, ranks[k] + 1u);
+        if (peers >> (at.thread % ROW)) == 1u {  // The last peer restores the counter, advanced past them all.
+            store_scratch(counter, ranks[k] + 1u);
         }
         row_barrier(at);
     }

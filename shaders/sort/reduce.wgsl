@@ -1,4 +1,5 @@
-// reduce_scan, step 1. In: keys. Out: each block's count of each digit.
+// The first step in a pass of reduce_scan: writes each block's count of each digit to the table.
+// One workgroup counts one block. One thread counts KEYS_PER_THREAD keys, and thread d writes the count of digit d.
 
 #import sort/block_counts
 

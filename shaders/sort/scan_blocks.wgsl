@@ -1,5 +1,6 @@
-// reduce_scan, step 2, a workgroup for each digit.
-// In: each block's count of the digit. Out, in place: its count in all earlier blocks; and its total.
+// The second step in a pass of reduce_scan: turns each block's count of a digit into the count in all earlier
+// blocks, in place, and writes the digit's total.
+// One workgroup scans one digit's row of the table. One thread takes 8 consecutive blocks at a time.
 
 #import sort/keys
 #import common/scan
@@ -8,12 +9,12 @@
 @bind var<storage, read_write> totals: array<u32>;
 
 fn run(at: Invocation) {
-    let value = at.group;
-    if value >= RADIX {
+    let digit_value = at.group;
+    if digit_value >= RADIX {
         return;
     }
     let blocks = ceil_div(key_count(), BLOCK);
-    let row = value * blocks;
+    let row = digit_value * blocks;
     var carried = 0u;
     for (var start = 0u; start < blocks; start += THREADS * 8u) {
         let first = start + at.thread * 8u;
@@ -32,6 +33,6 @@ fn run(at: Invocation) {
         carried += sums.total.x;
     }
     if at.thread == 0u {
-        totals[value] = carried;
+        totals[digit_value] = carried;
     }
 }

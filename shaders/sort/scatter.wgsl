@@ -1,7 +1,10 @@
-// One pass of the sort, a workgroup for each block.
-// In: keys and values, and digit counts from either algorithm. Out: both, in stable order of one digit.
-// A block is put in order in workgroup memory first, so that its writes are runs and not single words.
-// Past the end, loads and stores repeat the last element: a branch for each would cost more.
+// The last step in a pass of either algorithm: moves the keys and values into stable order of one digit.
+//
+// One workgroup moves one block. It ranks the keys, puts them in order in workgroup memory, and writes them out,
+// so that keys with the same digit go to consecutive addresses. One thread holds KEYS_PER_THREAD keys, and thread d
+// also works out where the block's keys of digit d belong.
+//
+// Past the last key, loads and stores repeat the last element, since a branch for each would cost more.
 
 #import sort/rank
 #import sort/block_counts
@@ -22,20 +25,20 @@
 #endif
 #endif
 
-// Put the thread's words into scratch, by rank.
-fn stage(words: array<u32, KEYS_PER_THREAD>) {
+// Puts the thread's keys, or their values, at their sorted positions in scratch.
+fn store_by_rank(words: array<u32, KEYS_PER_THREAD>) {
     workgroupBarrier();
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        put(ranks[k], words[k]);
+        store_scratch(ranks[k], words[k]);
     }
 }
 
-// Turn the rows' counts of a digit into the places in the block where their runs start.
-fn counts_to_starts(value: u32, first: u32) {
+// Turns each row's count of a digit into the position in the block where those keys start.
+fn counts_to_starts(digit_value: u32, first: u32) {
     var start = first;
     @unroll for (var row = 0u; row < ROWS; row++) {
-        let counted = got(row * RADIX + value);
-        put(row * RADIX + value, start);
+        let counted = load_scratch(row * RADIX + digit_value);
+        store_scratch(row * RADIX + digit_value, start);
         start += counted;
     }
 }
@@ -50,6 +53,8 @@ fn run(at: Invocation) {
 #if ONESWEEP
     atomicStore(&latest_missing, 0u);
 #endif
+
+    // Load the block, and rank each key within its row.
     let block = at.group;
     let team = team_size(at);
     let first = block * BLOCK + at.thread / team * team * KEYS_PER_THREAD + at.thread % team;
@@ -57,38 +62,41 @@ fn run(at: Invocation) {
         keys[k] = select(LAST_KEY, keys_in[min(first + k * team, end - 1u)], first + k * team < end);
     }
     let has_digit = at.thread < RADIX;
-    let value = at.thread % RADIX;
+    let digit_value = at.thread % RADIX;
 #if ONESWEEP
-    let everywhere = select(0u, digit_total(value), has_digit);
+    let digit_count_overall = select(0u, digit_total(digit_value), has_digit);
 #else
-    let everywhere = select(0u, totals[value], has_digit);
-    let earlier = table[value * blocks + block];
+    let digit_count_overall = select(0u, totals[digit_value], has_digit);
+    let earlier = table[digit_value * blocks + block];
 #endif
     workgroupBarrier();
     rank_keys(at);
 
-    var own = 0u;
+    // Find where each digit starts, in the block (starts.x) and in the whole output (starts.y).
+    var digit_count_here = 0u;
     if has_digit {
         @unroll for (var row = 0u; row < ROWS; row++) {
-            own += got(row * RADIX + value);
+            digit_count_here += load_scratch(row * RADIX + digit_value);
         }
 #if ONESWEEP
-        publish(block, value, OWN, own);
+        publish(block, digit_value, AGGREGATE, digit_count_here);
 #endif
     }
-    let sums = workgroup_scan(at, vec2u(own, everywhere));
+    let sums = workgroup_scan(at, vec2u(digit_count_here, digit_count_overall));
     let starts = sums.before;
-    let held = min(end - block * BLOCK, select(BLOCK, sums.total.x, COMPACTS));
+    let keys_in_block = min(end - block * BLOCK, select(BLOCK, sums.total.x, COMPACTS));
     if has_digit {
-        counts_to_starts(value, starts.x);
+        counts_to_starts(digit_value, starts.x);
     }
     workgroupBarrier();
+
+    // Put the block in order in workgroup memory.
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-        // Dropped keys go to a spare place. So do those that a faulty driver ranks out of bounds.
-        let rank = ranks[k] + got(at.thread / ROW * RADIX + digit_of(keys[k]));
+        // Dropped keys go to a spare position. So do those that a faulty driver ranks out of bounds.
+        let rank = ranks[k] + load_scratch(at.thread / ROW * RADIX + digit_of(keys[k]));
         ranks[k] = select(BLOCK, min(rank, BLOCK), is_kept(keys[k]));
     }
-    stage(keys);
+    store_by_rank(keys);
 #if VALUES
     var values: array<u32, KEYS_PER_THREAD>;
     @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
@@ -100,32 +108,33 @@ fn run(at: Invocation) {
     }
 #endif
 #if ONESWEEP
-    let earlier = count_in_earlier_blocks(at, block, own);
+    let earlier = count_in_earlier_blocks(at, block, digit_count_here);
     let readers = count_reader(at);
 #endif
-    // From here on, digit_words holds the step from a place in the block to a place in the output.
+    // From here on, digit_words holds each digit's offset from a position in the block to one in the output.
     if has_digit {
-        atomicStore(&digit_words[value], starts.y + earlier - starts.x);
+        atomicStore(&digit_words[digit_value], starts.y + earlier - starts.x);
     }
     workgroupBarrier();
 
-    var places: array<u32, KEYS_PER_THREAD>;
-    if held > 0u {
+    // Write the keys out, and then the values to the same positions.
+    var targets: array<u32, KEYS_PER_THREAD>;
+    if keys_in_block > 0u {
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            let index = min(k * THREADS + at.thread, held - 1u);
-            let key = got(index);
-            places[k] = atomicLoad(&digit_words[digit_of(key)]) + index;
+            let index = min(k * THREADS + at.thread, keys_in_block - 1u);
+            let key = load_scratch(index);
+            targets[k] = atomicLoad(&digit_words[digit_of(key)]) + index;
             if KEEPS_KEYS || digit.place < PASSES - 1u {
-                keys_out[places[k]] = key;
+                keys_out[targets[k]] = key;
             }
         }
     }
 #if VALUES
-    stage(values);
+    store_by_rank(values);
     workgroupBarrier();
-    if held > 0u {
+    if keys_in_block > 0u {
         @unroll for (var k = 0u; k < KEYS_PER_THREAD; k++) {
-            values_out[places[k]] = got(min(k * THREADS + at.thread, held - 1u));
+            values_out[targets[k]] = load_scratch(min(k * THREADS + at.thread, keys_in_block - 1u));
         }
     }
 #endif

@@ -1,5 +1,5 @@
-// reduce_scan, step 2 on a CPU, where a workgroup costs far more than a loop. One thread for each digit.
-// In and out: as scan_blocks.
+// Does the job of scan_blocks.wgsl on a CPU, where starting a workgroup costs far more than a loop.
+// There is one workgroup, and thread d goes through the whole of digit d's row of the table.
 
 #import sort/keys
 

@@ -1,5 +1,7 @@
-// Adding a workgroup's keys to onesweep's totals of each digit. A shader that writes the keys can do it
-// in passing, and spare the sort its histogram. A barrier must come between the three steps.
+// Functions that add a workgroup's keys to onesweep's totals of each digit, in every place.
+//
+// A shader that writes the keys can call them as it goes, which spares the sort its histogram.
+// Every thread calls clear_tallies, then tally for each of its keys, then report_tallies, with barriers between.
 
 #import sort/header
 

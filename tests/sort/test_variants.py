@@ -74,8 +74,8 @@ def test_onesweep_counts_for_itself_the_blocks_that_never_report(monkeypatch):
     sorter, text = RadixSorter(new_device(), 7, "onesweep"), wgsl.text
     assert text("sort/look_back").count("fn publish(") == 1
     silent = """
-        fn publish(block: u32, value: u32, state: u32, counted: u32) {
-            if block % 3u == 2u { really_publish(block, value, state, counted); }
+        fn publish(block: u32, digit_value: u32, state: u32, counted: u32) {
+            if block % 3u == 2u { really_publish(block, digit_value, state, counted); }
         }
         fn really_publish("""
     monkeypatch.setattr(wgsl, "text", lambda name: text(name).replace("fn publish(", silent))
