@@ -168,18 +168,7 @@ def with_planes(camera: sv.Camera, args: Namespace) -> sv.Camera:
 
 def load_cameras(args: Namespace, paths: runs.Paths, scenes: Sequence[sv.Splats]) -> list[sv.Camera]:
     """Return the cameras of --cameras, or else those of the first scene's training run, or else none."""
-    run = runs.run_of(args, paths)
-    if args.data and not run:
-        warn("--data is for a training run, and is not used")
-    if file := runs.camera_file(args):
-        distortion = args.distortion is not False
-        cameras = sv.load_cameras(
-            file, transform=args.camera_transform, default_size=args.size, distortion=distortion
-        )
-        if run:
-            cameras = [_with_trainers_planes(camera, run.planes()) for camera in cameras]
-    else:
-        cameras = runs.cameras_of(run, scenes[0], args) if run else []
+    cameras = runs.load_cameras(args, paths, scenes[0] if scenes else None)
     cameras = [with_planes(camera, args) for camera in cameras]
     if not cameras and args.camera_transform is not None:
         raise UsageError("--camera-transform needs --cameras")
@@ -187,9 +176,3 @@ def load_cameras(args: Namespace, paths: runs.Paths, scenes: Sequence[sv.Splats]
         return cameras
     warn(MOVED_WORLD if args.cameras else f"going on without the run's cameras: {MOVED_WORLD}")
     return cameras if args.cameras else []
-
-
-def _with_trainers_planes(camera: sv.Camera, planes: dict[str, Any]) -> sv.Camera:
-    """Give a camera the trainer's near and far planes, unless its file gave it planes of its own."""
-    has_default_planes = (camera.near, camera.far) == (sv.Camera.near, sv.Camera.far)
-    return replace(camera, **planes) if has_default_planes else camera

@@ -281,10 +281,15 @@ def _write_video(args: Namespace, playback: Playback, shots: list[Shot]) -> None
         drawn = _cluster().drawn(args, playback.scenes, shots, _outputs(args))
     else:
         drawn = _drawn_here(args, playback, shots)
-    output = Path(args.output)
+    output, fps = Path(args.output), args.fps or _stated_fps(args) or DEFAULT_FPS
     with drawn as frames, progress_bar("rendering", len(shots), delay=0) as bar:
-        video.write_video(frames, output, args.fps or DEFAULT_FPS, bar.update, camera=first)
+        video.write_video(frames, output, fps, bar.update, camera=first)
     message = f"wrote {counted(len(shots), 'frame')} to {output}"
     if width % 2 or height % 2:
         message += f", padded to {width + width % 2}x{height + height % 2} as players need even sides"
     note(message)
+
+
+def _stated_fps(args: Namespace) -> float | None:
+    """Return the rate that a camera path states. A pipe has been read already, and cannot be read again."""
+    return None if args.cameras and args.cameras.is_fifo() else runs.camera_path_fps(args)

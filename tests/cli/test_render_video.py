@@ -1,6 +1,7 @@
 """`splatview render` to a video."""
 
 import ctypes
+import json
 import os
 import sys
 from fractions import Fraction
@@ -82,3 +83,17 @@ def test_without_pyav_it_says_what_to_install(command, monkeypatch):
 @pytest.mark.parametrize("flag", ["--median-depth", "--ids", "--normals"])
 def test_a_video_has_no_room_for_arrays(command, flag):
     assert f" {flag} needs images" in command(f"render scene.ply --orbit 3 -o a.mp4 {flag}", status=2).err
+
+
+@pytest.mark.parametrize(("flags", "rate"), [("", 12), ("--fps 25", 25), ("--interpolate 4", 30)])
+def test_a_camera_paths_own_rate_sets_that_of_its_film(command, folder, flags, rate):
+    path = WRITERS["camera_path"](folder, ring())
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"fps": 12}))
+    command(f"render scene.ply -o a.mp4 {flags} --cameras", path)
+    assert decoded("a.mp4")[0][2] == rate
+
+
+def test_transparent_frames_are_refused_since_their_colours_would_show_at_full_strength(draw):
+    with pytest.raises(ValueError, match="no transparency"):
+        write_video([draw(ring(1)[0], background=None)], "a.mp4")
+    assert os.listdir() == ["scene.ply"]
