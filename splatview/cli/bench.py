@@ -1,10 +1,9 @@
 """`splatview bench`: whether an adapter is right and how fast it is, as a table to paste into a report."""
 
 import json
-import timeit
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,28 +13,36 @@ import splatview as sv
 
 from ..gpu import describe, memory, open_device, trust
 from ..gpu.adapters import is_cpu
-from ..render import capture, first_use
-from ..render.drawer import Drawer
 from ..render.trial_scenes import realistic_load
 from ..sort import RadixSorter
 from . import info, options, selfcheck, values
 from .first_view import first_view
 
+METHODS = tuple(selfcheck.MIN_PSNR)
+ROUNDS = 3
 ROUND_SECONDS = 0.2  # long enough for a GPU's clocks to rise
-LEAST_LIKENESS = 40  # dB between the two methods' pictures
+MIN_PSNR_BETWEEN_METHODS = 40  # dB
 
 Report = dict[str, Any]
-Rows = Iterator[tuple[str, str]]
 
 
-class Load(NamedTuple):
-    size: tuple[int, int]
+class BenchLoad(NamedTuple):
+    """How much work is timed."""
+
+    size: tuple[int, int]  # of the image, in pixels
     splats: int  # in each instance of the generated scene
-    pairs: int
+    pairs: int  # of a key and a value, to sort
 
 
-GPU_LOAD = Load((1920, 1080), 40_000, 2**23)  # so many pairs that the sort does not wait for Python
-CPU_LOAD = Load((640, 360), 4_000, 2**18)
+GPU_LOAD = BenchLoad((1920, 1080), 40_000, 2**23)  # With so many pairs, the sort does not wait for Python.
+CPU_LOAD = BenchLoad((640, 360), 4_000, 2**18)
+
+
+class BenchScene(NamedTuple):
+    """What is drawn."""
+
+    instances: list[tuple[Any, Any]]  # each one's splats, and its transform or None
+    camera: sv.Camera
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -49,96 +56,126 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Print the report. Raises DeviceError afterwards if a check failed."""
     device = open_device(args.adapter)
     load = CPU_LOAD if is_cpu(device) else GPU_LOAD
     args.size = args.size or load.size
-    drawer = Drawer(device, "", partial(first_use.compiler_for, device))
-    camera = drawer.checked(_add_scene(drawer, args, load.splats))
+    if max(args.size) > (limit := device.limits["max-texture-dimension-2d"]):
+        raise sv.DeviceError(f"--size exceeds the device's limit of {limit} pixels a side")
+    scene = _scene(args, load.splats)
     report: Report = info.software() | {
         "adapter": trust.name_of(device),
         "kind": describe(device).kind,
         "driver": "{vendor} {description}".format_map(device.adapter.info).strip(),
         "features": sorted(device.features),
         "checks": [],
-        "first_use": trust.findings(device),
+        "first_use": trust.findings(device),  # This dictionary grows as the checks run.
         "auto": None,
-        "splats": sum(len(instance.splats) for instance in drawer.table.instances),
+        "splats": sum(len(splats) for splats, _ in scene.instances),
         "size": args.size,
         "pairs": load.pairs,
-        "ms": dict.fromkeys([*first_use.METHODS, "sort"]),
+        "ms": dict.fromkeys([*METHODS, "sort"]),
     }
-    for row in _measure(drawer, camera, report):
-        if not args.json:  # row by row, in case a faulty driver ends the process
-            print("| {:<36} | {} |".format(*(cell.replace("|", "/") for cell in row)), flush=True)
+    for row in _measure(device, scene, report):
+        if not args.json:  # Each row is printed at once, in case a faulty driver ends the process.
+            name, value = (cell.replace("|", "/") for cell in row)
+            print(f"| {name:<36} | {value} |", flush=True)
     if args.json:
         print(json.dumps(report | {"checks": [check._asdict() for check in report["checks"]]}, indent=2))
     selfcheck.require(report["checks"])
     return 0
 
 
-def _add_scene(drawer: Drawer, args: Namespace, count: int) -> sv.Camera:
+def _scene(args: Namespace, generated_splats: int) -> BenchScene:
     if scenes := [options.load_scene(path, args) for path in args.files]:
-        for splats in scenes:
-            drawer.table.add(splats, None)
-        return first_view(args, scenes).camera
-    splats, places, camera = realistic_load(count)
+        return BenchScene([(splats, None) for splats in scenes], first_view(args, scenes).camera)
+    splats, transforms, camera = realistic_load(generated_splats)
     splats = options.with_overrides(splats, args)
-    for place in places:
-        drawer.table.add(splats, place)
-    return camera.refitted(*args.size)
+    return BenchScene([(splats, transform) for transform in transforms], camera.refitted(*args.size))
 
 
-def _measure(drawer: Drawer, camera: sv.Camera, report: Report) -> Rows:
-    """Fills the report, and yields the table's rows as it goes. What failed its check is not timed."""
-    device, ms = drawer.device, report["ms"]
+def _measure(device: wgpu.GPUDevice, scene: BenchScene, report: Report) -> Iterator[tuple[str, str]]:
+    """Fill the report, and yield the table's rows on the way. What failed its check is not timed."""
+    times, camera = report["ms"], scene.camera
 
-    def noted(check: selfcheck.Check) -> tuple[str, str]:
-        report["checks"].append(check)
-        return f"check: {check.name}", f"{check.verdict}: {check.detail}"
+    def check_row(result: selfcheck.CheckResult) -> tuple[str, str]:
+        report["checks"].append(result)
+        return f"check: {result.name}", f"{result.verdict}: {result.detail}"
 
-    yield from [("splatview bench", report["adapter"]), ("---", "---")]
-    yield "driver", "{driver} ({kind})".format_map(report)
+    yield "splatview bench", report["adapter"]
+    yield "---", "---"
+    yield "driver", f"{report['driver']} ({report['kind']})"
     yield "software", info.software_text(report)
     yield "features", ", ".join(report["features"]) or "none"
-    yield from map(noted, selfcheck.run_checks(device))
-    failed = " ".join(check.name for check in report["checks"] if not check.passed)
-    if methods := [method for method in first_use.METHODS if method not in failed]:
-        report["auto"] = first_use.chosen(device, "auto")
-    yield from ((f"first use: {question}", answer) for question, answer in report["first_use"].items())
+    for result in selfcheck.run_checks(device):
+        yield check_row(result)
+
+    failed = " ".join(result.name for result in report["checks"] if not result.passed)
+    methods = [method for method in METHODS if method not in failed]
+    if methods:
+        with sv.Renderer(device=device) as renderer:
+            report["auto"] = renderer.method
+    for question, answer in report["first_use"].items():
+        yield f"first use: {question}", answer
     yield "auto takes", report["auto"] or "neither"
+
     yield "scene", f"{report['splats']:,} splats at {camera.width}x{camera.height}"
-    pictures = []
-    for drawer.method in methods:
-        pictures.append(capture.one(drawer, camera, capture.Options.of()))
-        ms[drawer.method] = _milliseconds(partial(first_use.frame_seconds, drawer, camera))
-        yield f"a frame by {drawer.method}", f"{ms[drawer.method]:,g} ms"
+    pictures = {}
+    for method in methods:
+        pictures[method], times[method] = _draw(device, scene, method)
+        yield f"a frame by {method}", f"{times[method]:,g} ms"
     if "sort" not in failed:
-        ms["sort"] = _milliseconds(partial(_sort_seconds, device, report["pairs"]))
-        yield f"a sort of {report['pairs']:,} pairs", f"{ms['sort']:,g} ms"
-    if len(pictures) == 2:
-        likeness = selfcheck.likeness(pictures[0], pictures[1], LEAST_LIKENESS)
-        yield noted(selfcheck.Check("quads against tiles", *likeness))
+        times["sort"] = _sort_milliseconds(device, report["pairs"])
+        yield f"a sort of {report['pairs']:,} pairs", f"{times['sort']:,g} ms"
+    if len(pictures) == len(METHODS):
+        outcome = selfcheck.compare_images(pictures["quads"], pictures["tiles"], MIN_PSNR_BETWEEN_METHODS)
+        yield check_row(selfcheck.CheckResult("quads against tiles", *outcome))
 
 
-def _milliseconds(seconds_each: Callable[[int], float]) -> float:
-    """seconds_each times so many runs back to back. One run alone tells how many fill a round."""
-    seconds = seconds_each(1)
-    if (count := int(ROUND_SECONDS / seconds)) > 1:
-        seconds = seconds_each(count)
-    return float(f"{1000 * seconds:.3g}")
+def _draw(device: wgpu.GPUDevice, scene: BenchScene, method: str) -> tuple[sv.Frame, float]:
+    """Return the scene's picture by this method, and the milliseconds of a frame in a render loop."""
+    camera = scene.camera
+    usage = wgpu.TextureUsage.RENDER_ATTACHMENT | wgpu.TextureUsage.STORAGE_BINDING
+    target = memory.create_texture(device, "image", (camera.width, camera.height), "rgba8unorm", usage)
+    with sv.Renderer(device=device, method=method) as renderer:
+        for splats, transform in scene.instances:
+            renderer.add(splats, transform)
+        picture = renderer.capture(camera)
+
+        def record(encoder: wgpu.GPUCommandEncoder) -> None:
+            renderer.encode(encoder, camera, target, background=(0, 0, 0))
+
+        return picture, _milliseconds(device, record)
 
 
-def _sort_seconds(device: wgpu.GPUDevice, pairs: int, count: int) -> float:
+def _sort_milliseconds(device: wgpu.GPUDevice, pairs: int) -> float:
     sorter = RadixSorter(device)
     buffers = sorter.create_buffers(pairs)
     keys = memory.upload(device, "keys", np.random.default_rng(0).integers(0, 2**32, pairs, np.uint32))
 
-    def sort() -> None:
-        for _ in range(count):
+    def record(encoder: wgpu.GPUCommandEncoder) -> None:
+        encoder.copy_buffer_to_buffer(keys, 0, buffers.keys, 0, keys.size)  # Sorted keys would be quicker.
+        sorter.sort(encoder, buffers)
+
+    return _milliseconds(device, record)
+
+
+def _milliseconds(device: wgpu.GPUDevice, record: Callable[[wgpu.GPUCommandEncoder], None]) -> float:
+    """Return the wall time of some work that is submitted back to back, to three figures.
+
+    The quickest of a few rounds counts, since other programs can only add time.
+    """
+
+    def seconds_each(repeats: int) -> float:
+        start = time.perf_counter()
+        for _ in range(repeats):
             encoder = device.create_command_encoder()
-            encoder.copy_buffer_to_buffer(keys, 0, buffers.keys, 0, keys.size)  # sorted keys would be quicker
-            sorter.sort(encoder, buffers)
+            record(encoder)
             device.queue.submit([encoder.finish()])
         memory.flush(device)
+        return (time.perf_counter() - start) / repeats
 
-    return min(timeit.repeat(sort, number=1, repeat=first_use.ROUNDS + 1)) / count
+    seconds_each(1)  # The first time also compiles shaders.
+    repeats = max(1, int(ROUND_SECONDS / seconds_each(1)))
+    seconds = min(seconds_each(repeats) for _ in range(ROUNDS))
+    return float(f"{1000 * seconds:.3g}")

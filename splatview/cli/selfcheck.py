@@ -1,4 +1,4 @@
-"""For `info --check` and `bench`: the sort and a small image on an adapter, against NumPy."""
+"""The checks of `info --check` and `bench`: a sort and a small image on an adapter must match NumPy's."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -14,12 +14,15 @@ from ..sort import sort_arrays
 from ..sort.check import trying_keys
 from ..testing import psnr
 
-SORT_SIZES = (1_000, 1_000_003)  # some drivers fail only where many workgroups meet
-LEAST_PSNR = {"quads": 48, "tiles": 55}
-FAULTS = sv.DeviceError, wgpu.GPUError
+SORT_SIZES = (1_000, 1_000_003)  # Some drivers fail only when many workgroups run together.
+MIN_PSNR = {"quads": 48, "tiles": 55}  # in dB, by method
+
+Outcome = tuple[bool, str]  # whether a check passed, and what it measured
 
 
-class Check(NamedTuple):
+class CheckResult(NamedTuple):
+    """One line of the report."""
+
     name: str
     passed: bool
     detail: str
@@ -29,32 +32,34 @@ class Check(NamedTuple):
         return "ok" if self.passed else "FAILED"
 
 
-def run_checks(device: wgpu.GPUDevice) -> Iterator[Check]:
-    """One failure does not stop the rest."""
+def run_checks(device: wgpu.GPUDevice) -> Iterator[CheckResult]:
+    """Run every check, and yield each result as it comes. A failure does not stop the rest."""
     for count in SORT_SIZES:
         yield _attempt(f"sort of {count:,} pairs", partial(_check_sort, device, count))
-    for method in LEAST_PSNR:
+    for method in MIN_PSNR:
         yield _attempt(f"image by {method}", partial(_check_image, device, method))
 
 
-def require(checks: Iterable[Check]) -> None:
-    if failed := [check.name for check in checks if not check.passed]:
+def require(results: Iterable[CheckResult]) -> None:
+    """Raise DeviceError if any check failed."""
+    if failed := [result.name for result in results if not result.passed]:
         raise sv.DeviceError(f"this adapter failed: {'; '.join(failed)}. Put this output in a bug report")
 
 
-def likeness(image: object, other: object, least: int) -> tuple[bool, str]:
+def compare_images(image: object, other: object, min_psnr: int) -> Outcome:
+    """Pass if the images agree to at least this many dB."""
     score = psnr(image, other)
-    return score >= least, f"{score:.1f} dB, of {least} needed"
+    return score >= min_psnr, f"{score:.1f} dB, of {min_psnr} needed"
 
 
-def _attempt(name: str, check: Callable[[], tuple[bool, str]]) -> Check:
+def _attempt(name: str, check: Callable[[], Outcome]) -> CheckResult:
     try:
-        return Check(name, *check())
-    except FAULTS as error:
-        return Check(name, False, " ".join(str(error).split()))
+        return CheckResult(name, *check())
+    except (sv.DeviceError, wgpu.GPUError) as error:
+        return CheckResult(name, False, " ".join(str(error).split()))
 
 
-def _check_sort(device: wgpu.GPUDevice, count: int) -> tuple[bool, str]:
+def _check_sort(device: wgpu.GPUDevice, count: int) -> Outcome:
     keys = trying_keys(count)
     order = np.argsort(keys, kind="stable")
     sorted_keys, values = sort_arrays(keys, np.arange(count, dtype=np.uint32), device=device)
@@ -62,9 +67,10 @@ def _check_sort(device: wgpu.GPUDevice, count: int) -> tuple[bool, str]:
     return not wrong, f"{wrong:,} out of place"
 
 
-def _check_image(device: wgpu.GPUDevice, method: str) -> tuple[bool, str]:
+def _check_image(device: wgpu.GPUDevice, method: str) -> Outcome:
     splats, camera, expected = known_scene()
     with sv.Renderer(splats, device=device, method=method) as renderer:
+        frame = renderer.capture(camera)
         if renderer.method != method:
             return False, f"it is wrong here, so {renderer.method} are drawn in its place"
-        return likeness(renderer.capture(camera), expected, LEAST_PSNR[method])
+        return compare_images(frame, expected, MIN_PSNR[method])

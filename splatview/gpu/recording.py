@@ -173,6 +173,15 @@ def belongs_elsewhere(device: wgpu.GPUDevice, thing: object) -> bool:
     return owner is not None and owner is not device
 
 
+def detach_view(view: wgpu.GPUTextureView) -> bool:
+    """Drop the view's Python reference to its texture, and return whether that could be done.
+
+    The view still works, though its `texture` is None. It can then be cached under a weak reference to the
+    texture, which would otherwise never die.
+    """
+    return interface.detach_view(view)
+
+
 def timestamp_period(device: wgpu.GPUDevice) -> float | None:
     """Return the nanoseconds in one tick of the device's timestamps, or None if that cannot be known."""
     return interface.timestamp_period(device)

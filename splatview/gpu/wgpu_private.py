@@ -276,5 +276,10 @@ def device_of(thing: Any) -> wgpu.GPUDevice | None:
     return thing._device
 
 
+def detach_view(view: Any) -> bool:
+    view._texture = None
+    return True
+
+
 def timestamp_period(device: wgpu.GPUDevice) -> float | None:
     return float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))

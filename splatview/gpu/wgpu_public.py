@@ -158,6 +158,10 @@ def device_of(thing: Any) -> wgpu.GPUDevice | None:
     return None
 
 
+def detach_view(view: wgpu.GPUTextureView) -> bool:
+    return False
+
+
 def timestamp_period(device: wgpu.GPUDevice) -> float | None:
     """wgpu does not say how long a tick is, and that differs among GPUs."""
     return None

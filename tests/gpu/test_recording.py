@@ -3,6 +3,7 @@
 import ast
 import importlib
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -111,6 +112,14 @@ def test_a_download_arrives_without_a_wait_and_its_buffer_serves_again(interface
             device.queue.submit([])
         assert download.arrived and download.wait()[0].cast("I").tolist() == words
         download.close()
+
+
+def test_a_detached_view_lets_its_texture_object_go(interface):
+    texture = open_device().create_texture(size=(4, 4, 1), format="rgba8unorm", usage="RENDER_ATTACHMENT")
+    view, reference = texture.create_view(), weakref.ref(texture)
+    detached = recording.detach_view(view)
+    del texture
+    assert (reference() is None) == detached == (recording.interface is not wgpu_public)
 
 
 def test_a_destroyed_texture_is_recognised(interface):

@@ -6,7 +6,7 @@ import wgpu
 
 import splatview as sv
 from splatview.gpu import open_device
-from splatview.sort import RadixSorter, sort_arrays
+from splatview.sort import PrefixSum, RadixSorter, sort_arrays
 
 from support.calls import lasting_objects, native_calls
 from support.devices import STORAGE, buffer_of, limited_device, plain_device, submit, words_in
@@ -156,6 +156,13 @@ def test_a_wrong_call_raises_before_anything_is_recorded(sorter):
         with pytest.raises(TypeError, match="encoder must be a wgpu command encoder; got GPUQueue"):
             sorter.sort(sorter.device.queue, buffers)
     assert not [name for name in calls if "Release" not in name]
+
+
+def test_an_unknown_attribute_is_refused(sorter):
+    scan = PrefixSum(sorter.device)
+    for thing in sorter, sorter.create_buffers(4), scan, scan.bind([blank(16)], [blank(16)]):
+        with pytest.raises(AttributeError, match="length"):
+            thing.length = 2
 
 
 def test_a_sorter_needs_a_device():
