@@ -11,19 +11,16 @@ import pytest
 import splatview as sv
 from splatview.demo import load_demo
 
+from support.docs import PAGES, samples
 from support.shared import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A sample may define tests, which are then called.
 CALL_TESTS = (
     "\nfor name, test in list(globals().items()):\n    if name.startswith('test_'):\n        test()\n"
 )
 
 
-def samples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
-
-
-def lay_out_a_user_s_files(folder):
+def write_the_files_that_samples_open(folder):
     splats = load_demo()[::200]
     splats.save(folder / "scene.ply")
     camera = sv.Camera.framing(splats, width=64, height=48)
@@ -34,8 +31,8 @@ def lay_out_a_user_s_files(folder):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=lambda page: page.name)
-def test_a_page_s_samples_run_in_order(page, tmp_path):
-    lay_out_a_user_s_files(tmp_path)
+def test_the_samples_of_a_page_run_in_order(page, tmp_path):
+    write_the_files_that_samples_open(tmp_path)
     script = tmp_path / "samples.py"
     script.write_text("\n".join(samples(page)) + CALL_TESTS, encoding="utf-8")
     settings = {"RENDERCANVAS_FORCE_OFFSCREEN": "1", "SPLATVIEW_UPDATE_GOLDENS": "1"}

@@ -14,7 +14,6 @@ from PIL import Image
 
 import splatview as sv
 from splatview.cli.record import RECORD_NAME
-from splatview.render.drawer import Drawer
 from splatview.testing import psnr
 
 from support.camera_files import WRITERS, ring, write_json
@@ -56,11 +55,16 @@ def test_surface_outputs_are_the_captures_arrays(command, folder, splats):
     assert len(written()) == 10 and set(frame.instance.flat) == {-1, 0, 1}
 
 
-def test_neighbouring_views_are_drawn_in_one_pass(command, monkeypatch):
-    sizes, setup = [], Drawer.setup
-    monkeypatch.setattr(Drawer, "setup", lambda *a, views=1: (sizes.append(views), setup(*a, views=views))[1])
-    command("render scene.ply -o out/ --orbit 5 --size 16x12 --median-depth --ids --normals")
-    assert max(sizes) == 5
+def test_the_cameras_go_to_the_renderer_as_a_list_so_that_it_can_batch_them(command, monkeypatch):
+    given, capture_many = [], sv.Renderer.capture_many
+
+    def watched(renderer, cameras, **options):
+        given.append(cameras)
+        return capture_many(renderer, cameras, **options)
+
+    monkeypatch.setattr(sv.Renderer, "capture_many", watched)
+    command("render scene.ply -o out/ --orbit 5 --size 16x12")
+    assert [(type(cameras), len(cameras)) for cameras in given] == [(list, 5)]
 
 
 def test_one_views_arrays_never_replace_those_of_another(command, folder):
