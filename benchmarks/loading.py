@@ -25,9 +25,9 @@ from plyfile import PlyData
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT), str(ROOT / "tests")]  # the tests' encoders also write the older versions
 
-import scene_writers  # noqa: E402
-
 import splatview as sv  # noqa: E402
+
+from support import scene_writers  # noqa: E402
 
 BASELINE = "plyfile and stack"
 WARM_BYTES = 2**30
@@ -55,7 +55,7 @@ def write_files(scene: sv.Splats, folder: Path) -> dict[str, Path]:
 
 
 def peak_bytes() -> int:
-    """From Linux's high-water mark; getrusage would start from the parent's."""
+    """Return Linux's high-water mark of memory. getrusage would include the parent process's."""
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 

@@ -7,5 +7,10 @@ from .splats import Splats
 
 
 def load_demo() -> Splats:
+    """Load the small scene that comes with splatview.
+
+    Returns:
+        A new copy of the scene, of SH degree 0 and with -Y up.
+    """
     with resources.as_file(resources.files("splatview.assets") / "demo.splat") as path:
         return load(path)

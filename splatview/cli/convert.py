@@ -11,7 +11,7 @@ from ..io.scenes.formats import WRITTEN
 from ..io.scenes.sog_tree import NAME as LEVELS_NAME
 from ..splats.up import rotation_between
 from . import convert_steps, options
-from .loading import built_levels, fraction_bar, read_scene
+from .loading import fraction_bar, read_scene
 from .messages import UsageError, counted, note
 
 
@@ -39,10 +39,10 @@ def run(args: Namespace) -> int:
     splats = _merged([read_scene(path, args) for path in args.inputs], args.inputs)
     for step in steps:
         splats = step(splats)
-    scene = built_levels(splats) if as_levels else splats
-    with fraction_bar(f"writing {Path(args.output).name}") as advance:
-        scene.save(args.output, progress=advance, **({"lossy": True} if args.lossy else {}))
-    levels = f" in {counted(len(scene.counts), 'level')}" if isinstance(scene, sv.Levels) else ""
+    label = "building and writing levels" if as_levels else f"writing {Path(args.output).name}"
+    with fraction_bar(label) as advance:
+        splats.save(args.output, lossy=args.lossy, progress=advance)
+    levels = f" in {counted(len(sv.load_levels(args.output).counts), 'level')}" if as_levels else ""
     note(f"wrote {counted(len(splats), 'splat')}{levels} to {args.output}")
     return 0
 

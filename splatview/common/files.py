@@ -12,7 +12,10 @@ from typing import BinaryIO
 
 @contextmanager
 def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of path only once the block has ended well."""
+    """Open a temporary binary file, which replaces `path` only if the block ends without an error.
+
+    A link is followed, and an existing file's permissions are kept. An OSError names `path`.
+    """
     if os.path.exists(path) and not os.path.isfile(path):
         # A pipe or a device such as /dev/null must not be replaced; a folder fails here, before any work.
         with open(path, "wb") as file:
@@ -25,12 +28,12 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         if replacing and not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         with open(partial, "xb") as file:
+            if replacing:  # Before any data, so that a private file is private while it is written.
+                shutil.copymode(target, partial)
             yield file
-            if replacing:  # a power cut must leave the old contents or the new
+            if replacing:  # A power cut must leave the old contents or the new.
                 file.flush()
                 os.fsync(file.fileno())
-        if replacing:
-            shutil.copymode(target, partial)
         os.replace(partial, target)
     except OSError as error:
         if error.errno is None or error.filename not in (None, os.fspath(partial)):

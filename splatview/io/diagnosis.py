@@ -1,4 +1,4 @@
-"""What a file is when it is not a scene, and what to do about it."""
+"""Errors that say what a file is when it is not a scene, and what to do about it."""
 
 import re
 from collections.abc import Iterator
@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 from ..errors import FormatError
 
-HEAD = 4096  # bytes that are enough to tell what a file is
+HEAD = 4096  # This many bytes are enough to tell what a file is.
 
+# What a failed download leaves in a file's place: a pattern for its first bytes, and the cause.
 _STAND_INS = {
     rb"\Z": "is empty; copy or download it again",
     rb"version https://git-lfs": "is a Git LFS pointer, not the data; run `git lfs pull` to fetch it",
@@ -18,7 +19,7 @@ _STAND_INS = {
 
 
 def check_not_stand_in(head: bytes, subject: str) -> None:
-    """Refuse what a failed download leaves in a file's place."""
+    """Refuse an empty file, a Git LFS pointer or a web page. `subject` is what the error calls the file."""
     for pattern, cause in _STAND_INS.items():
         if re.match(pattern, head):
             raise FormatError(f"{subject} {cause}")
@@ -26,7 +27,7 @@ def check_not_stand_in(head: bytes, subject: str) -> None:
 
 @contextmanager
 def naming(subject: object) -> Iterator[None]:
-    """Readers give only the cause of an error; this adds the file."""
+    """Put a file's name before any FormatError in the block, since readers give only the cause."""
     try:
         yield
     except FormatError as error:
@@ -36,4 +37,5 @@ def naming(subject: object) -> Iterator[None]:
 
 
 def needs_network(model: str) -> FormatError:
+    """Return the error for a model that is more than its splats."""
     return FormatError(f"it is {model}: a neural network makes its colours, so only its trainer can draw it")

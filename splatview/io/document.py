@@ -16,6 +16,15 @@ from .diagnosis import check_not_stand_in
 
 @dataclass(slots=True)
 class Json:
+    """A value in a JSON document. Its methods raise a FormatError if it is not of the type that they need.
+
+    A key whose value is null counts as absent.
+
+    Attributes:
+        value: The value as `json.loads` gives it.
+        place: The path to the value, such as "nodes[0].matrix".
+    """
+
     value: Any
     place: str = ""
 
@@ -36,28 +45,34 @@ class Json:
         return self.get(key, None)
 
     def get(self, key: str, default: Any) -> Json:
+        """Return an object's member, or `default` in its place."""
         return Json(self.value[key] if key in self else default, f"{self.place}.{key}".lstrip("."))
 
     def names(self) -> list[str]:
+        """Return an object's keys."""
         return list(self._of_type(dict, "an object"))
 
     def at(self, index: int) -> Json:
+        """Return one entry of a list."""
         if index >= len(self._of_type(list, "a list")):
             raise FormatError(f"{self.place} has no entry {index}")
         return Json(self.value[index], f"{self.place}[{index}]")
 
     def entries(self) -> list[Json]:
+        """Return all the entries of a list."""
         return [self.at(index) for index in range(len(self._of_type(list, "a list")))]
 
     def text(self) -> str:
         return self._of_type(str, "text")
 
     def whole(self) -> int:
+        """Return a whole number, zero or more."""
         if type(self.value) not in (int, float) or not 0 <= self.value < 2**63 or self.value % 1:
             raise self.wrong("a whole number, zero or more")
         return int(self.value)
 
     def numbers(self, *shape: int) -> NDArray[np.float64]:
+        """Return the numbers as an array of this shape. They may be infinite, but not NaN."""
         try:
             values = np.array(self.value, np.float64).reshape(shape)
         except (TypeError, ValueError, OverflowError):
@@ -67,6 +82,7 @@ class Json:
         return values
 
     def wrong(self, wanted: str) -> FormatError:
+        """Return the error for a value that should have been `wanted`, such as "a list"."""
         return FormatError(f"{self.place or 'its JSON'} must be {wanted}, not {reprlib.repr(self.value)}")
 
     def _of_type(self, kind: type, wanted: str) -> Any:

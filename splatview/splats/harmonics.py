@@ -6,21 +6,25 @@ import numpy as np
 
 from .rotations import Array
 
-SH_C0 = 0.28209479177387814
-SH_COUNTS = (1, 4, 9, 16, 25)
+SH_C0 = 0.28209479177387814  # the basis function of degree 0
+SH_COUNTS = (1, 4, 9, 16, 25)  # the number of coefficients, for degrees 0 to 4
 
 
 def dc_of(colors: Array) -> Array:
-    """The constant SH coefficient that gives these colours."""
+    """Return the SH coefficients of degree 0 that give these base colours."""
     return (colors - 0.5) / SH_C0
 
 
 def color_of(dc: Array) -> Array:
+    """Return the base colours that these SH coefficients of degree 0 give."""
     return 0.5 + SH_C0 * dc
 
 
 def _basis(directions: Array, degree: int) -> Array:
-    """(..., K): the real spherical harmonics with the signs that 3DGS uses, by the Legendre recurrence."""
+    """Return the (..., K) real SH basis along (..., 3) unit directions, with the signs that 3DGS uses.
+
+    For each order, the normalised Legendre recurrence climbs through the bands.
+    """
     x, y, z = np.moveaxis(directions, -1, 0)
     basis = np.empty((*z.shape, SH_COUNTS[degree]))
     diagonal = SH_C0
@@ -39,9 +43,10 @@ def _basis(directions: Array, degree: int) -> Array:
 
 @cache
 def _probes(degree: int) -> tuple[Array, Array]:
-    """Directions spread evenly on a spiral, and the matrix that fits SH to the colours seen along them."""
+    """Return directions spread evenly on a spiral, and the matrix that fits SH to the colours along them."""
     count = 8 * SH_COUNTS[degree]
-    z, angles = (2 * np.arange(count) + 1) / count - 1, np.arange(count) * np.pi * (3 - 5**0.5)
+    z = (2 * np.arange(count) + 1) / count - 1
+    angles = np.arange(count) * np.pi * (3 - 5**0.5)  # steps of the golden angle
     directions = np.column_stack(
         [np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z]
     )
@@ -49,9 +54,10 @@ def _probes(degree: int) -> tuple[Array, Array]:
 
 
 def sh_maps(undo: Array, degree: int) -> Array:
-    """(M, K, K): what gives SH, along each direction d, the colour that they had along undo @ d.
+    """Return the (M, K, K) matrices that transform SH coefficients, given (M, 3, 3) maps of directions.
 
-    It is exact for a rotation or a reflection, and otherwise the best fit.
+    The new SH have, along each direction d, the colour that the old ones had along `undo @ d`. That is exact
+    for a rotation or a reflection, and otherwise the best fit.
     """
     directions, fit = _probes(degree)
     before = directions @ undo.mT

@@ -11,8 +11,8 @@ from .harmonics import dc_of
 
 
 def floats(name: str, values: Any) -> Floats:
-    """The values as a C-contiguous float32 array, which is a copy only where it must be."""
-    if hasattr(values, "detach"):  # a trainer's tensors carry gradients and live on its GPU
+    """Return the values as a C-contiguous float32 array, which is a copy only where it must be."""
+    if hasattr(values, "detach"):  # A trainer's tensors carry gradients, and live on its GPU.
         values = values.detach().cpu().float()
     try:
         with np.errstate(over="ignore"):
@@ -22,7 +22,7 @@ def floats(name: str, values: Any) -> Floats:
 
 
 def sigmoid(logits: NDArray[Any]) -> Floats:
-    """The logistic function, exact at both infinities."""
+    """Return the logistic function of the values. It is exactly 0 and 1 at the two infinities."""
     with np.errstate(over="ignore"):
         values = np.array(np.negative(logits), np.float32, copy=None)
         np.exp(values, out=values)
@@ -31,12 +31,12 @@ def sigmoid(logits: NDArray[Any]) -> Floats:
 
 
 def colour_names(params: Mapping[str, Any]) -> tuple[str, str]:
-    """What the constant and the higher SH terms are called: splatfacto's names, or gsplat's."""
+    """Return the keys of the SH of degree 0 and of the higher SH: splatfacto's names, or gsplat's."""
     return ("features_dc", "features_rest") if "features_dc" in params else ("sh0", "shN")
 
 
 def activate(params: Mapping[str, Any]) -> tuple[Arrays, str]:
-    """The arrays and the kernel. The arrays are copies, since training goes on."""
+    """Return activated copies of a trainer's parameters, and the kernel that their shapes imply."""
 
     def raw(name: str) -> Floats:
         if name not in params:
@@ -53,7 +53,7 @@ def activate(params: Mapping[str, Any]) -> tuple[Arrays, str]:
             raise ValueError(
                 f"{higher} must have shape (N, K - 1, 3); got {rest.shape}, with {constant} {dc.shape}"
             )
-        if higher == "features_rest" and not rest.size:  # at degree 0, splatfacto trains a colour's logit
+        if higher == "features_rest" and not rest.size:  # At degree 0, splatfacto trains a colour's logit.
             dc = dc_of(sigmoid(dc))
         sh = np.concatenate([dc, rest], axis=1)
     else:

@@ -26,7 +26,6 @@ from .transform import copies
 from .up import upright_transform
 
 KERNELS = ("ellipse", "disc", "ray")  # 3DGS, 2DGS and 3DGUT
-SETTINGS = ("antialiased", "blur", "up", "kernel")
 # The fields that describe a whole scene. Their values are plain JSON.
 SCENE_FIELDS = ("antialiased", "blur", "up", "kernel", "color_space", "origin", "comments")
 _MUST_AGREE = ("antialiased", "blur", "up", "kernel", "color_space")  # among scenes that are joined

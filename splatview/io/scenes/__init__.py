@@ -4,7 +4,6 @@ import logging
 import os
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...common.files import whole_file
-from ...errors import FormatError
-from ...levels import Levels
-from ...splats import SCENE_FIELDS, Splats
+from ...splats import Splats
 from ...splats.arrays import Arrays
 from ..diagnosis import naming
-from . import saving, sog_tree, streamed_sog, streamed_sog_writer
+from . import saving, sog_tree, streamed_sog_writer
 from .detection import identify, scene_file
 from .formats import FORMATS, WRITTEN, named_by
+from .level_files import has_levels, load_levels, save_levels
 from .request import Request
 from .writer import SaveRequest, Writer
 
@@ -104,7 +102,9 @@ def load(
         row = FORMATS[identify(file)]
         draft = row.read(file, request.part(0, 0.9))
         splats = draft.finish()
-    if named := named_by(file):
+    if file.name.lower() == sog_tree.NAME:
+        splats = saving.remember_input(splats, file, draft.unread, streamed_sog_writer.HOLDS)
+    elif named := named_by(file):
         splats = saving.remember_input(splats, file, draft.unread, FORMATS[named].writer)
     for message in dict.fromkeys(draft.warnings):
         warnings.warn(f"{file}: {message}", stacklevel=4)
@@ -144,8 +144,7 @@ def save(splats: Splats, path: PathLike, *, lossy: bool = False, progress: Callb
     """Write a scene in the format that the name stands for. See `Splats.save`."""
     writer, request = writer_for(path), SaveRequest(progress, lossy=lossy)
     if writer is None:
-        levels = Levels.build(splats, progress=request.part(0, 0.4).report)
-        save_levels(levels, path, lossy=lossy, progress=request.part(0.4, 1).report)
+        save_levels(splats, path, lossy=lossy, progress=progress)
         return
     target = Path(os.path.expanduser(path))
     lost = saving.losses(splats, writer)
@@ -155,39 +154,4 @@ def save(splats: Splats, path: PathLike, *, lossy: bool = False, progress: Callb
         # Inside the block, so that a program that makes warnings errors keeps its old file.
         for message in dict.fromkeys([*lost.values(), *request.warnings]):
             warnings.warn(f"{os.fspath(path)}: {message}", stacklevel=3)
-    request.report(1)
-
-
-def has_levels(path: PathLike) -> bool:
-    """Return whether `load_levels` opens this path. What is wrong with a path is left for `load` to say."""
-    with suppress(FormatError, OSError):
-        return format_of(path) == "streamed SOG"
-    return False
-
-
-def load_levels(path: PathLike) -> Levels:
-    """Open a streamed SOG, given its lod-meta.json or its folder. Chunks are read when a frame needs them."""
-    file = resolve(path)
-    with naming(file):
-        try:
-            return streamed_sog.read_levels(file)
-        except FormatError:  # only now, since to identify a city's tree takes as long as to read it
-            if (name := identify(file)) == "streamed SOG":
-                raise
-        raise FormatError(f"it is {name}, which has no levels; make them with Levels.build(load(path))")
-
-
-def save_levels(
-    levels: Levels, path: PathLike, *, lossy: bool = False, progress: Callback | None = None
-) -> None:
-    """Write levels of detail as a streamed SOG. See `Levels.save`."""
-    given, request = Path(os.path.expanduser(path)), SaveRequest(progress, lossy=lossy)
-    folder = given.parent if given.name.lower() == sog_tree.NAME else given
-    if folder == given and not folder.is_dir() and (named_by(folder) or folder.suffix.lower() == ".json"):
-        raise ValueError(f"{given}: levels are saved in a folder, or as {sog_tree.NAME} in one")
-    holds = Writer(lambda *_: None, 3, keeps=SCENE_FIELDS)
-    lost = saving.losses(levels[: min(len(levels), 1)], holds)
-    streamed_sog_writer.write(levels, folder, request)
-    for message in dict.fromkeys([*lost.values(), *request.warnings]):
-        warnings.warn(f"{given}: {message}", stacklevel=3)
     request.report(1)

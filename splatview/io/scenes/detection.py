@@ -26,6 +26,7 @@ _JSON_KEYS = {
 
 
 def scene_file(path: Path) -> Path:
+    """Return the path itself if it is a file, or else the file in that folder which stands for its scene."""
     mode = os.stat(path).st_mode
     if stat.S_ISREG(mode):
         return path
@@ -53,7 +54,7 @@ def scene_file(path: Path) -> Path:
 
 
 def identify(path: Path) -> str:
-    """A key of FORMATS: by content where the format has a magic number, else by extension."""
+    """Return a file's format as a key of FORMATS. The extension counts only where no magic number does."""
     suffix = path.suffix.lower()
     with open(path, "rb") as file:
         head = file.read(HEAD)
@@ -63,7 +64,13 @@ def identify(path: Path) -> str:
             return "compressed PLY" if "packed_position" in PlyFile(file).columns("vertex") else "PLY"
     if suffix in _USD_SUFFIXES or re.match(rb"(?s)#usda|PXR-USDC|PK\x03\x04.{26}[\w ./-]+\.usd", head):
         raise FormatError("it is USD, which is not read; export a PLY from the program that made it")
-    if head.startswith(b"NGSP") or _gunzipped(head).startswith(b"NGSP"):
+    if head.startswith((b"RAD0", b"RADC")):
+        raise FormatError(
+            "it is Spark's RAD, a tree of levels of detail, which is not read; "
+            "open the scene that it was built from, or have Spark's build-lod write an SPZ"
+        )
+    # In our own SPZ, a long record in the gzip header may push the data past the bytes that were read.
+    if head.startswith(b"NGSP") or _gunzipped(head) == b"NGSP" or head[10:].startswith(b"splatview:"):
         return "SPZ"
     if head.startswith(splatv.MAGIC):
         return "splatv"
@@ -85,6 +92,7 @@ def identify(path: Path) -> str:
 
 
 def _gunzipped(head: bytes) -> bytes:
+    """Return the first four bytes that a gzip stream holds, or none if this is no such stream."""
     try:
         return zlib.decompressobj(wbits=31).decompress(head, 4)
     except zlib.error:
@@ -102,6 +110,7 @@ def _identify_json(document: Json) -> str:
 
 
 def _explain(head: bytes, suffix: str) -> str:
+    """Return the reason why a file of no known format is refused."""
     if _gunzipped(head) and suffix != ".spz":
         return "it is a gzip archive, but not SPZ; unpack it and open the scene inside"
     if re.match(rb"\x80[\2-\5]", head) or suffix == ".pkl":
