@@ -62,7 +62,7 @@ def compare_normals(actual: NDArray[Any], golden: NDArray[Any], tolerances: Tole
     """Count the pixels whose normal has turned by more than MAX_NORMAL_ANGLE, or changed its length."""
     max_chord = 2 * math.sin(math.radians(MAX_NORMAL_ANGLE) / 2)
     wrong = np.linalg.norm(actual - golden, axis=-1) > max_chord
-    drawn = actual.any(axis=-1) | golden.any(axis=-1)
+    drawn = (abs(actual) + abs(golden)).sum(axis=-1) > 0
     return _judge_pixels(wrong, drawn, f"are off by over {MAX_NORMAL_ANGLE} degrees", tolerances)
 
 

@@ -34,7 +34,7 @@ def depth_colors(
 
 def normal_colors(normals: NDArray[Any]) -> NDArray[np.uint8]:
     """Colour camera-space normals as normal maps are shown: green is up, and blue faces the viewer."""
-    return _as_bytes(0.5 + normals * (0.5, -0.5, -0.5), normals.any(axis=-1))
+    return _as_bytes(0.5 + normals * (0.5, -0.5, -0.5), np.linalg.norm(normals, axis=-1) > 0)
 
 
 def id_colors(ids: NDArray[Any]) -> NDArray[np.uint8]:

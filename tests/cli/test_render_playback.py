@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.paths import interpolate
+from splatview.paths import interpolate, orbit
+from splatview.splats import Motion
 from splatview.testing import psnr
 
 from support.camera_files import WRITERS, ring
+from support.shared import SHARED, needs_shared
 
 SAME = 55  # dB
 AIMED = "--eye 0,0,-4 --target 0,0,0 --size 48x32"
@@ -84,6 +86,52 @@ def test_a_damaged_numbered_file_is_named_and_leaves_no_film(command, sequence):
     os.truncate("frames/frame_11.ply", 100)
     assert "frame_11.ply" in command("render frames/ -o film.mp4 --size 48x32", status=1).err
     assert sorted(os.listdir()) == ["frames", "scene.ply"]
+
+
+@pytest.fixture
+def moving(splats):
+    """A scene whose splats travel along X and fade, between the times 2 and 4."""
+    velocity = np.tile([[[0.6, 0, 0]]], (len(splats), 1, 1))
+    motion = Motion(np.linspace(2, 4, len(splats)), np.full(len(splats), 1.5), velocity, span=(2, 4))
+    replace(splats, motion=motion).save("moving.ply")
+    return sv.load("moving.ply")
+
+
+def test_a_moving_scene_is_played_from_its_first_time_to_its_last(command, moving):
+    command(f"render moving.ply -o out/ --frames 5 {AIMED}")
+    for image, time in zip(images("out"), [2, 2.5, 3, 3.5, 4], strict=True):
+        assert psnr(image, picture(CAMERA, moving.at(time))) > SAME
+
+
+@pytest.mark.parametrize(("flags", "times"), [("", [2, 4]), ("--time 2.5", [2.5, 2.5])])
+def test_an_orbit_plays_a_moving_scene_unless_time_holds_it(command, moving, flags, times):
+    command(f"render moving.ply -o out/ --orbit 2 {AIMED} {flags}")
+    cameras = orbit(CAMERA, (0, 0, 0), (0, -1, 0), 2)
+    for image, camera, time in zip(images("out"), cameras, times, strict=True):
+        assert psnr(image, picture(camera, moving.at(time))) > SAME
+
+
+def test_a_datasets_named_views_show_the_middle_time(command, folder, moving):
+    WRITERS["inria"](folder, ring(2))
+    command("render moving.ply -o out/ --cameras cameras.json")
+    for image, camera in zip(images("out"), ring(2), strict=True):
+        assert psnr(image, picture(camera, moving.at(3))) > SAME
+
+
+def test_resume_tells_one_time_from_another(command, moving):
+    command(f"render moving.ply -o out.png {AIMED} --resume --time 2")
+    assert (
+        "outside the scene's own time"
+        in command(f"render moving.ply -o out.png {AIMED} --resume --time 5").err
+    )
+    assert psnr("out.png", picture(CAMERA, moving.at(5))) > SAME
+
+
+@needs_shared
+def test_a_spacetime_gaussians_file_at_a_time_gives_the_picture_of_that_moment(command):
+    command(f"render -o moving.png {AIMED} --time 0.5", SHARED / "faults/spacetime.ply")
+    command(f"render -o still.png {AIMED}", SHARED / "faults/spacetime.right.ply")
+    assert psnr("moving.png", "still.png") > SAME
 
 
 @pytest.mark.parametrize(
