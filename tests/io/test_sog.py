@@ -1,4 +1,4 @@
-"""SOG, zipped, in a folder and streamed."""
+"""Reading SOG: zipped, in a folder and streamed."""
 
 import json
 import struct
@@ -35,7 +35,7 @@ def assert_close(splats, scene):
     ("version", "degree", "quats_in_alpha"),
     [(1, 0, False), (1, 3, False), (2, 0, False), (2, 1, False), (3, 2, False), (3, 4, True)],
 )
-def test_each_version(tmp_path, version, degree, quats_in_alpha):
+def test_each_version_of_sog_is_read(tmp_path, version, degree, quats_in_alpha):
     scene = random_scene(4200, degree)
     assert_close(sv.load(put(tmp_path, sog(scene, version, quats_in_alpha=quats_in_alpha))), scene)
 
@@ -56,7 +56,7 @@ def test_version_3_labels_have_a_third_byte(tmp_path):
     ],
     ids=["meta.json", "byte order mark", "UTF-16", "stored", "a zipped folder"],
 )
-def test_each_way_of_keeping_the_files(tmp_path, content, entry):
+def test_a_sog_is_read_however_its_files_are_stored(tmp_path, content, entry):
     assert_close(sv.load(put(tmp_path / "scene.sog", content) / entry), SCENE)
 
 
@@ -69,7 +69,7 @@ def test_colour_survives_under_zero_alpha_and_in_png(tmp_path):
         assert not splats.opacities.any()
 
 
-def test_models(tmp_path):
+def test_a_sog_declares_antialiasing_and_discs(tmp_path):
     antialiased = sv.load(put(tmp_path, sog(SCENE, model="antialiased")))
     assert (antialiased.antialiased, antialiased.blur) == (True, 0.1)
     flat = sv.load(put(tmp_path, sog(SCENE, model="2dgs")))
@@ -77,9 +77,24 @@ def test_models(tmp_path):
     np.testing.assert_array_equal(flat.scales, antialiased.scales * [1, 1, 0])
 
 
-def test_a_null_first_codebook_entry(tmp_path):
+def test_a_null_first_codebook_entry_is_extrapolated(tmp_path):
     files = edited(FILES, lambda meta: meta["scales"].update(codebook=[None, *np.linspace(-5, 0.1, 255)]))
     assert np.log(sv.load(put(tmp_path, files)).scales.min()) == pytest.approx(-5.02)
+
+
+def test_a_merged_splat_of_sog_version_3_keeps_its_light(tmp_path):
+    opacities = np.linspace(0.5, 1.5625, len(SCENE))
+    splats = sv.load(put(tmp_path, sog(SCENE, 3, opacities=opacities)))
+    growth = (splats.scales / SCENE.scales)[:, :2].prod(axis=1)
+    np.testing.assert_allclose(splats.opacities * growth, opacities, rtol=0.025)
+
+
+def test_a_sog_keeps_its_comments_and_is_not_replaced_without_its_extras(tmp_path):
+    path = put(tmp_path / "a.sog", zipped(sog(SCENE, 3, comments=["CC BY 4.0"], extras={"site": 7})))
+    splats = sv.load(path)
+    assert splats.comments == ("CC BY 4.0",)
+    with pytest.raises(sv.FormatError, match="lack its 'extras' data"):
+        splats.save(path)
 
 
 def test_an_invalid_rotation_is_dropped(tmp_path):
@@ -135,10 +150,12 @@ CHUNKS = [random_scene(count, degree, seed=count) for count, degree in [(10, 1),
 
 
 def streamed(**changes):
-    def run(file, offset, count):
+    """The files of a streamed SOG of CHUNKS, with two levels and an environment."""
+
+    def rows(file, offset, count):
         return {"file": file, "offset": offset, "count": count}
 
-    leaves = [{"0": run(1, 0, 12), "1": run(0, 0, 10)}, {"0": run(1, 12, 18)}, {"0": run(2, 0, 20)}]
+    leaves = [{"0": rows(1, 0, 12), "1": rows(0, 0, 10)}, {"0": rows(1, 12, 18)}, {"0": rows(2, 0, 20)}]
     first, *rest = ({"lods": lods} for lods in leaves)
     meta = {
         "lodLevels": 2,
@@ -157,7 +174,7 @@ def test_a_streamed_level_is_its_chunks_and_the_environment(tmp_path):
     assert_close(sv.load(put(tmp_path, streamed(environment=None, version=1)), level=1), CHUNKS[0])
 
 
-def test_what_a_streamed_sog_refuses(tmp_path):
+def test_a_streamed_sog_refuses_missing_levels_and_damaged_chunks(tmp_path):
     put(tmp_path, streamed())
     assert_refused(tmp_path, "no level 2; its levels are 0 .* to 1", level=2)
     assert_refused(tmp_path, "50 splats, over the limit of 49", max_splats=49)

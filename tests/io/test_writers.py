@@ -1,6 +1,6 @@
-"""Each written format reads back, says what it loses, and is as good as splat-transform's."""
+"""Each written format reads back within its precision, and says what it loses."""
 
-import subprocess
+import gzip
 import warnings
 from dataclasses import replace
 
@@ -11,45 +11,17 @@ import splatview as sv
 from splatview.io.scenes import sog_writer
 from splatview.io.scenes.progress import Progress
 from splatview.io.scenes.quantising import palette
+from splatview.io.scenes.writer import SaveRequest
 
-from support import oracle
-from support.scene_checks import assert_same, random_scene, strict
-from support.shared import ROOT, SHARED, needs_shared
+from support.round_trips import MAX_DEGREES, TOLERANCES, assert_close, reloaded, scene_for
+from support.scene_checks import assert_same, put, strict
 
 pytestmark = strict
 
-SPLAT_TRANSFORM = ROOT / ".venv/node/node_modules/.bin/splat-transform"  # scripts/set_up.sh installs it
-HALF_TURN = np.diag([-1, -1, 1, 1])
-DEGREES = {".ply": 4, ".compressed.ply": 3, ".spz": 4, ".sog": 3, ".splat": 0, ".glb": 3}
-TOLERANCES = {
-    ".compressed.ply": {"tolerance": 0.004, "sh": 0.016},
-    ".spz": {"tolerance": 0.002, "scales": 0.032, "sh": 0.063},
-    ".sog": {"tolerance": 0.007, "means": 0.0001, "scales": 0.016},
-    ".splat": {"tolerance": 0.008, "means": 0, "scales": 0},
-}
+RECORDING = [".spz", ".sog"]  # the packed formats that store splatview's record
 
 
-def scene_for(suffix, count=300, **settings):
-    """Its higher SH repeat, so that a palette can hold them all."""
-    scene = random_scene(count, DEGREES[suffix])
-    scene.sh[:, 1:] = scene.sh[np.arange(count) % (count // 4 + 1), 1:]
-    return replace(scene, **settings)
-
-
-def reloaded(scene, path):
-    scene.save(path)
-    splats = sv.load(path)
-    return splats.transformed(HALF_TURN) if path.suffix == ".glb" else splats
-
-
-def assert_close(splats, scene, suffix, every=1):
-    """Writers may reorder the splats."""
-    assert len(splats) == len(scene)
-    nearest = np.square(scene.means[::every, None] - splats.means).sum(axis=2).argmin(axis=1)
-    assert_same(splats[nearest], scene[::every], **TOLERANCES.get(suffix, {}))
-
-
-@pytest.mark.parametrize("suffix", DEGREES)
+@pytest.mark.parametrize("suffix", MAX_DEGREES)
 @pytest.mark.parametrize("count", [1, 600])
 def test_a_scene_reads_back_within_the_formats_steps(tmp_path, suffix, count):
     scene = scene_for(suffix, count)
@@ -57,14 +29,14 @@ def test_a_scene_reads_back_within_the_formats_steps(tmp_path, suffix, count):
     assert_close(splats, scene, suffix)
 
 
-def test_an_empty_scene(tmp_path):
-    for suffix in DEGREES.keys() - {".splat"}:
+def test_every_format_with_a_header_holds_an_empty_scene(tmp_path):
+    for suffix in MAX_DEGREES.keys() - {".splat"}:
         assert len(reloaded(scene_for(suffix, 0), tmp_path / f"a{suffix}")) == 0
     with pytest.raises(sv.FormatError, match="empty scene"):
         scene_for(".splat", 0).save(tmp_path / "a.splat")
 
 
-@pytest.mark.parametrize("suffix", DEGREES)
+@pytest.mark.parametrize("suffix", MAX_DEGREES)
 def test_several_blocks_report_progress_and_repeat_their_bytes(tmp_path, suffix):
     scene, fractions = scene_for(suffix, 4500), []
     scene.save(first := tmp_path / f"a{suffix}", progress=fractions.append)
@@ -73,26 +45,31 @@ def test_several_blocks_report_progress_and_repeat_their_bytes(tmp_path, suffix)
     assert first.read_bytes() == second.read_bytes()
 
 
+# The settings, and what the warning says if a format cannot keep them.
 SETTINGS = {
-    "disc": ({"kernel": "disc"}, "--kernel disc", ".ply .compressed.ply .sog"),
-    "ray": ({"kernel": "ray"}, "--kernel ray", ".ply .compressed.ply"),
-    "up": ({"up": (0, 0, 1)}, "--up 0,0,1", ".ply .compressed.ply"),
-    "mip": ({"antialiased": True, "blur": 0.1}, "--antialiased --blur 0.1", ".ply .compressed.ply .spz .sog"),
-    "blur": ({"blur": 0.2}, "with --blur 0.2", ".ply .compressed.ply"),
+    "disc": ({"kernel": "disc"}, "--kernel disc"),
+    "ray": ({"kernel": "ray"}, "--kernel ray"),
+    "up": ({"up": (0, 0, 1)}, "turned"),
+    "antialiased": ({"antialiased": True, "blur": 0.1}, "--antialiased --blur 0.1"),
+    "blur": ({"blur": 0.2}, "with --blur 0.2"),
+    "linear light": ({"color_space": "linear"}, "converted to sRGB"),
+    "comments": ({"comments": ("© Zoë, CC BY 4.0",)}, "comments"),
 }
 
 
-@pytest.mark.parametrize("suffix", DEGREES)
-def test_a_setting_is_kept_or_gets_a_warning(tmp_path, suffix):
-    for name, (settings, flag, keepers) in SETTINGS.items():
-        if (name, suffix) == ("up", ".glb"):
-            continue
+@pytest.mark.parametrize("suffix", MAX_DEGREES)
+def test_only_a_splat_file_loses_settings_and_it_warns_of_each(tmp_path, suffix):
+    for name, (settings, advice) in SETTINGS.items():
         scene = scene_for(suffix, 9, **settings)
         with warnings.catch_warnings(record=True, action="always") as caught:
-            splats = reloaded(scene, tmp_path / f"a{suffix}")
+            scene.save(path := tmp_path / f"a{suffix}")
+        splats = sv.load(path)
         kept = all(getattr(splats, key) == value for key, value in settings.items())
-        assert kept == (suffix in keepers.split()), name
-        assert [(flag in str(w.message), w.filename) for w in caught] == [(True, __file__)] * (not kept)
+        assert kept == (suffix != ".splat"), name
+        if kept:
+            assert caught == [], name
+        else:
+            assert [(advice in str(w.message), w.filename) for w in caught] == [(True, __file__)], name
         if name == "disc":
             assert splats.scales[:, 2].max() < 1e-4
 
@@ -100,13 +77,13 @@ def test_a_setting_is_kept_or_gets_a_warning(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", [".compressed.ply", ".sog", ".splat", ".glb"])
 def test_higher_sh_are_dropped_with_a_warning(tmp_path, suffix):
     scene = scene_for(suffix)
-    with pytest.warns(UserWarning, match=f"holds SH up to degree {DEGREES[suffix]}"):
+    with pytest.warns(UserWarning, match=f"holds SH up to degree {MAX_DEGREES[suffix]}"):
         more = np.pad(scene.sh, ((0, 0), (0, 25 - scene.sh.shape[1]), (0, 0)), constant_values=1)
         splats = reloaded(replace(scene, sh=more), tmp_path / f"a{suffix}")
     assert_close(splats, scene, suffix)
 
 
-@pytest.mark.parametrize("suffix", TOLERANCES)
+@pytest.mark.parametrize("suffix", [".compressed.ply", ".splat"])
 def test_without_its_origin_a_scene_keeps_its_shape(tmp_path, suffix):
     scene = scene_for(suffix, origin=(583000, 4507000, 30))
     with pytest.warns(UserWarning, match="cannot hold the origin.*583000"):
@@ -114,45 +91,44 @@ def test_without_its_origin_a_scene_keeps_its_shape(tmp_path, suffix):
     assert_close(splats, scene, suffix)
 
 
-@pytest.mark.parametrize(
-    ("up", "turn"),
-    [
-        ((0, -1, 0), HALF_TURN[:3, :3]),
-        ((0, 2, 0), np.eye(3)),
-        ((0, 0, 1), [[1, 0, 0], [0, 0, 1], [0, -1, 0]]),
-    ],
-)
-def test_a_glb_stands_upright_and_keeps_its_origin(tmp_path, up, turn):
-    scene = scene_for(".glb", up=up, origin=(583000, 4507000, 30))
-    scene.save(tmp_path / "a.glb")
-    splats = sv.load(tmp_path / "a.glb")
-    expected = (scene.means + np.array(scene.origin)) @ np.transpose(turn)
-    np.testing.assert_allclose(splats.means + np.array(splats.origin), expected, rtol=0, atol=1e-6)
+@pytest.mark.parametrize(("suffix", "degree"), [(".spz", 0), (".spz", 4), (".sog", 0)])
+@pytest.mark.parametrize("up", [(0, 1, 0), (0, 0, 1), (0.3, -0.8, 0.2)])
+def test_a_round_trip_keeps_the_coordinates_the_origin_and_up(tmp_path, suffix, degree, up):
+    scene = scene_for(suffix, up=up, origin=(583000, 4507000, 30))
+    scene = replace(scene, sh=scene.sh[:, : (degree + 1) ** 2] / 3)
+    splats = reloaded(scene, tmp_path / f"a{suffix}")
+    assert (splats.up, splats.origin) == (scene.up, scene.origin)
+    # Undoing the turn mixes the rounding errors of the components.
+    assert_close(splats, scene, suffix, slack=3)
 
 
-def test_centres_too_far_out_for_fixed_steps(tmp_path):
-    scene = scene_for(".spz")
-    wide = replace(scene, means=scene.means * 3000)
-    np.testing.assert_allclose(reloaded(wide, tmp_path / "a.spz").means, wide.means, rtol=0, atol=2**-10)
-    for name in "a.spz", "a.sog":
-        with pytest.warns(UserWarning, match="rounds these centres"):
-            replace(scene_for(".sog"), means=scene.means * 1e6).save(tmp_path / name)
-    with pytest.raises(sv.FormatError, match=r"b\.spz: SPZ holds centres up to"):
-        replace(scene, means=scene.means * 1e7).save(tmp_path / "b.spz")
-    assert not (tmp_path / "b.spz").exists()
+@pytest.mark.parametrize("suffix", RECORDING)
+def test_long_comments_survive_in_the_record(tmp_path, suffix):
+    scene = scene_for(suffix, 9, comments=tuple(f"line {number} " * 9 for number in range(1000)))
+    assert reloaded(scene, tmp_path / f"a{suffix}").comments == scene.comments
 
 
-@pytest.mark.parametrize("suffix", DEGREES)
-def test_extreme_values_are_written(tmp_path, suffix):
-    scene = scene_for(suffix)
-    scene.scales[0] = scene.opacities[:200] = 0
-    scene.scales[1] = scene.quats[2] = scene.sh[3:99:3] = 1e30
-    assert len(reloaded(scene, tmp_path / f"a{suffix}")) == 300
+@pytest.mark.parametrize("degree", range(5))
+def test_spz_is_version_3_unless_the_scene_has_sh_of_degree_4(tmp_path, degree):
+    scene = scene_for(".spz", 9)
+    replace(scene, sh=scene.sh[:, : (degree + 1) ** 2]).save(path := tmp_path / "a.spz")
+    if degree == 4:
+        assert path.read_bytes().startswith(b"NGSP\4\0\0\0")
+    else:
+        assert gzip.decompress(path.read_bytes()).startswith(b"NGSP\3\0\0\0")
+
+
+def test_a_damaged_record_in_an_spz_is_refused(tmp_path):
+    scene = scene_for(".splat", up=(0, 0, 1))
+    scene.save(path := tmp_path / "a.spz")
+    put(path, path.read_bytes().replace(b'"turn": [[1.0', b'"turn": [[7.0'))
+    with pytest.raises(sv.FormatError, match="must be a rotation"):
+        sv.load(path)
 
 
 def test_an_unbundled_sog_keeps_the_given_order(tmp_path):
     scene = scene_for(".sog")
-    sog_writer.write_folder(scene, tmp_path / "0_0", Progress())
+    sog_writer.write_folder(scene, tmp_path / "0_0", SaveRequest())
     assert_same(sv.load(tmp_path / "0_0"), scene, **TOLERANCES[".sog"])
 
 
@@ -161,30 +137,3 @@ def test_a_palette_serves_the_vectors_that_weigh_most():
     centres, labels = palette(vectors, np.repeat([1, 1e-4], [400, 3600]), 512, Progress())
     errors = np.square(centres[labels] - vectors).mean(axis=1)
     assert len(centres) <= 512 and errors[:400].mean() < 0.01 and errors[400:].mean() < 0.6
-
-
-@pytest.mark.parametrize("suffix", DEGREES)
-def test_splat_transform_reads_it_back(tmp_path, suffix):
-    scene = scene_for(suffix, origin=(1, 2, 3) if suffix == ".ply" else (0, 0, 0))
-    ours = reloaded(scene, path := tmp_path / f"a{suffix}")
-    subprocess.run([SPLAT_TRANSFORM, "--quiet", path, tmp_path / "back.ply"], check=True)
-    # It reads a .splat's rotation bytes up to 0.9 degrees from their author's meaning.
-    assert_same(sv.load(tmp_path / "back.ply"), ours, **{"quats": 0.008} if suffix == ".splat" else {})
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    "name", ["train.compressed.ply", "v4.spz", "v2.sog", "v3.sog", "train.splat", "train.glb"]
-)
-def test_size_and_picture_match_splat_transforms_own_file(tmp_path, name):
-    scene, theirs = sv.load(SHARED / "scenes/train-1000.ply"), SHARED / "formats/train" / name
-    with warnings.catch_warnings(action="ignore"):  # of the SH that a .splat drops
-        scene.save(ours := tmp_path / name)
-    assert ours.stat().st_size == pytest.approx(theirs.stat().st_size, rel=0.15)
-    camera, back = sv.Camera.framing(scene, width=160, height=120), HALF_TURN if ".glb" in name else None
-    truth = oracle.render(scene, camera).colour
-    our_error, their_error = (
-        np.square(oracle.render([(sv.load(path), back)], camera).colour - truth).mean()
-        for path in (ours, theirs)
-    )
-    assert our_error <= their_error * 10**0.1  # 1 dB

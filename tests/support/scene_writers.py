@@ -21,6 +21,7 @@ def to_bytes(values):
 
 
 def named(prefix, table):
+    """The columns of a table as PLY properties: prefix0, prefix1 and so on."""
     return {f"{prefix}{index}": column for index, column in enumerate(table.T)}
 
 
@@ -36,6 +37,7 @@ def drop_largest(quats):
 
 
 def pack_bits(*fields):
+    """Words made of (values, number of bits) fields, with the highest field first."""
     word = 0
     for values, bits in fields:
         word = word << bits | np.rint(values).astype(np.uint32)
@@ -43,6 +45,7 @@ def pack_bits(*fields):
 
 
 def ply_columns(splats):
+    """The columns that the original 3DGS trainer writes, by name."""
     return {
         **dict(zip("xyz", splats.means.T, strict=True)),
         **dict.fromkeys(["nx", "ny", "nz"], np.zeros(len(splats), np.float32)),
@@ -55,7 +58,7 @@ def ply_columns(splats):
 
 
 def ply(columns, *, form="binary_little_endian", comments=(), newline="\n", before=None, after=None):
-    """before and after map other elements' names to their columns."""
+    """A PLY with these vertex columns. `before` and `after` map other elements' names to their columns."""
     lines, body = ["ply", f"format {form} 1.0", *(f"comment {comment}" for comment in comments)], []
     for name, table in {**(before or {}), "vertex": columns, **(after or {})}.items():
         order = ">" if form == "binary_big_endian" else "<"
@@ -72,6 +75,7 @@ def ply(columns, *, form="binary_little_endian", comments=(), newline="\n", befo
 
 
 def compressed_ply(splats, color_ranges=True, **options):
+    """A compressed PLY in the splats' own order. The options are those of `ply`."""
     chunk, starts = {}, np.arange(0, len(splats), 256)
 
     def ranged(values, names):
@@ -103,6 +107,7 @@ def rgba(splats):
 
 
 def side_by_side(*tables):
+    """The bytes of tables of any types, interleaved row by row."""
     return np.hstack([np.ascontiguousarray(table).view(np.uint8) for table in tables]).tobytes()
 
 
@@ -111,13 +116,16 @@ def splat(splats):
 
 
 def spz_arrays(splats, version):
+    """The uncompressed arrays of an SPZ."""
     count, xyzw = len(splats), np.roll(splats.quats, -1, axis=1)
     fixed = np.rint(splats.means * 4096).astype("<i4").view(np.uint8).reshape(count, 3, 4)[..., :3]
     if version < 3:
         quats = to_bytes((xyzw[:, :3] * np.sign(xyzw[:, 3:]) + 1) * 127.5)
     else:
         kept, largest = drop_largest(xyzw)
-        quats = pack_bits((largest, 2), *((abs(part) * 511 + 512 * (part < 0), 10) for part in kept.T))
+        quats = pack_bits(
+            (largest, 2), *((abs(part) * 511 + np.where(part < 0, 512, 0), 10) for part in kept.T)
+        )
     arrays = [
         splats.means.astype("<f2") if version == 1 else fixed,
         to_bytes(splats.opacities * 255),
@@ -130,9 +138,13 @@ def spz_arrays(splats, version):
 
 
 def spz(splats, version=3, *, antialiased=False, extensions=b"", count=None, arrays=None, sized=True):
-    """count and arrays replace the true ones, to make a file that lies. Streaming writers are not sized."""
+    """An SPZ file. `count` and `arrays` replace the true ones, to make a damaged file.
+
+    Without `sized`, the Zstandard frames do not state their size, as when a writer streams them.
+    """
     arrays = arrays or spz_arrays(splats, version)
-    flags, streams = antialiased + 2 * bool(extensions), len(arrays) * (version == 4)
+    flags = (1 if antialiased else 0) | (2 if extensions else 0)
+    streams = len(arrays) if version == 4 else 0
     header = b"NGSP" + struct.pack(
         "<II4B", version, count or len(splats), splats.sh_degree, 12, flags, streams
     )
@@ -144,8 +156,20 @@ def spz(splats, version=3, *, antialiased=False, extensions=b"", count=None, arr
     return header + struct.pack("<I12x", 32 + len(extensions)) + extensions + table + b"".join(packed)
 
 
+def spark_tree(splats, child_counts, opacities=None):
+    """An SPZ whose splats are the nodes of one of Spark's trees. `opacities` may exceed 1."""
+    opacities = splats.opacities if opacities is None else opacities
+    merged = 1 + (np.sqrt(1 + np.e * np.log(np.maximum(opacities, 1))) - 1) / 4
+    arrays = spz_arrays(splats, 3)
+    arrays[1] = to_bytes(np.where(opacities > 1, merged, opacities) * 255 / 2).tobytes()
+    counts = np.array(child_counts, "<u2")
+    starts = (1 + counts.cumsum() - counts).astype("<u4")
+    header = b"NGSP" + struct.pack("<II4B", 3, len(splats), splats.sh_degree, 12, 0x80, 0)
+    return gzip.compress(b"".join([header, *arrays, counts.tobytes(), starts.tobytes()]), 1, mtime=0)
+
+
 def ksplat(sections, level):
-    """Each section has buckets of 16 splats, then two partial ones. SH bytes span -1..1."""
+    """A .ksplat. Each section has buckets of 16 splats, then two partial ones. SH bytes span -1..1."""
     total = sum(map(len, sections))
     fields = 0, 1, len(sections), len(sections), total, total, level, -1, 1
     headers, bodies = [struct.pack("<BB2x4IH14x2f", *fields).ljust(4096, b"\0")], []
@@ -168,6 +192,7 @@ def ksplat(sections, level):
 
 
 def image(pixels, width=None, kind="WEBP"):
+    """A lossless image of (N, 3) or (N, 4) pixels."""
     width = width or int(len(pixels) ** 0.5) + 1
     rows = np.pad(pixels, ((0, -len(pixels) % width), (0, 0))).reshape(-1, width, pixels.shape[1])
     file = io.BytesIO()
@@ -175,8 +200,9 @@ def image(pixels, width=None, kind="WEBP"):
     return file.getvalue()
 
 
-def sog(splats, version=2, *, quats_in_alpha=False, **extra):
-    """The files of a SOG folder, by name."""
+def sog(splats, version=2, *, quats_in_alpha=False, opacities=None, **extra):
+    """The files of a SOG folder, by name. `opacities` replaces the scene's own, and may exceed 1."""
+    opacities = splats.opacities if opacities is None else opacities
 
     def quantised(values):
         low, high = values.min(axis=0), values.max(axis=0)
@@ -193,10 +219,10 @@ def sog(splats, version=2, *, quats_in_alpha=False, **extra):
     meta = {"means": {"mins": low.tolist(), "maxs": high.tolist(), "shape": [len(splats), 3]}}
     meta["scales"], scales = quantised(np.log(splats.scales))
     if version == 1:
-        meta["sh0"], sh0 = quantised(np.c_[splats.sh[:, 0], -np.log(1 / splats.opacities - 1)])
+        meta["sh0"], sh0 = quantised(np.c_[splats.sh[:, 0], -np.log(1 / opacities - 1)])
     else:
         meta["sh0"], dc = quantised(splats.sh[:, 0])
-        sh0 = np.c_[dc, to_bytes(splats.opacities * 255 if version == 2 else splats.opacities**0.5 * 204)]
+        sh0 = np.c_[dc, to_bytes(opacities * 255 if version == 2 else opacities**0.5 * 204)]
         meta |= {"version": version, "count": len(splats)}
     kept, largest = drop_largest(splats.quats)
     quats = np.c_[to_bytes((kept / 2 + 0.5) * 255), 252 + largest]
@@ -222,6 +248,7 @@ def sog(splats, version=2, *, quats_in_alpha=False, **extra):
 
 
 def zipped(files, prefix="", compression=zipfile.ZIP_DEFLATED):
+    """A ZIP of files that are given by name."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name, data in files.items():

@@ -1,4 +1,4 @@
-"""Choosing a few values to stand for many: codebooks of numbers, and palettes of vectors."""
+"""Choosing a few values to stand for many: SOG's codebooks of numbers, and its palette of SH vectors."""
 
 from math import isqrt
 from typing import Any
@@ -6,46 +6,83 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .packing import fractions_of
 from .progress import Progress
 
 Array = NDArray[Any]
-ENTRIES = 256  # of a codebook
-BINS = 1024
-ROUNDS = 5  # of k-means
-SAMPLES = 64  # for each centre, to place the coarse cells
+CODEBOOK_SIZE = 256
+MIN_OUTLIER_ENTRIES, MAX_OUTLIER_ENTRIES = 16, 128
+MAX_BINS, MIN_VALUES_PER_BIN = 256, 8  # of the histogram from which a codebook is made
+# A part of the range gets at least these shares of the entries that it would get with equal weights, and
+# with even spacing. So a value that is faint, or alone in a gap, is still stored fairly well.
+MIN_SHARE_BY_COUNT, MIN_SHARE_BY_WIDTH = 0.7, 0.15
+K_MEANS_ROUNDS = 5
+SAMPLES_PER_CELL = 64  # vectors that are drawn to place the coarse cells
+MAX_COMPONENT = 1e9  # of a vector, so that no square overflows
 
 
-def codebook(values: Array, favour_large: float = 0) -> tuple[Array, NDArray[np.uint8]]:
-    """256 numbers, and the index of the nearest for each value. An error at x weighs e^(favour_large x)."""
-    ordered = np.sort(values, axis=None).astype(np.float64)
-    book = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
-    if len(book) > ENTRIES:
-        even = np.linspace(0, 1, min(values.size // 8, BINS))
-        edges = np.unique([np.quantile(book[:: len(book) // 65536 + 1], even), book[0] + np.ptp(book) * even])
-        middles = (edges[1:] + edges[:-1]) / 2
-        # Counts weigh by their root, as in splat-transform: rare values matter, and the bytes pack better.
-        weights = np.sqrt(np.diff(ordered.searchsorted(edges))) * np.exp(favour_large * middles)
-        # Squared error is least where entries are as dense as the weight's cube root (Panter and Dite).
-        shares = np.r_[0, np.cumsum(np.cbrt(weights * np.diff(edges) ** 2))]
-        book = np.interp(np.linspace(0, shares[-1], ENTRIES), shares, edges)
-        book[[0, -1]] = ordered[[0, -1]]
+def codebook(values: Array, weights: Array, low: float, high: float) -> tuple[Array, NDArray[np.uint8]]:
+    """Choose 256 numbers that stand for the values with little weighted squared error.
+
+    Args:
+        values: An array of any shape.
+        weights: How much an error in each value matters. It is broadcast to the shape of `values`.
+        low: Values below this are outliers. They share a few entries of their own, so however wild they are,
+            they cost the other values almost nothing.
+        high: Values above this are outliers too.
+
+    Returns:
+        The numbers in ascending order, and the index of the nearest one for each value.
+    """
+    book = np.unique(values).astype(np.float64)
+    if len(book) > CODEBOOK_SIZE:
+        weights = np.broadcast_to(weights, values.shape)
+        is_ordinary = (low <= values) & (values <= high)
+        outliers = values[~is_ordinary]
+        room = CODEBOOK_SIZE * np.sqrt(outliers.size / values.size)
+        room = int(np.clip(room, MIN_OUTLIER_ENTRIES, MAX_OUTLIER_ENTRIES))
+        # In this space, which is nearly logarithmic, outliers of every magnitude get a like relative error.
+        outlier_book = np.sinh(_entries(np.arcsinh(outliers, dtype=np.float64), weights[~is_ordinary], room))
+        ordinary_book = _entries(values[is_ordinary], weights[is_ordinary], CODEBOOK_SIZE - len(outlier_book))
+        book = np.sort(np.r_[ordinary_book, outlier_book])
     codes = ((book[1:] + book[:-1]) / 2).searchsorted(values).astype(np.uint8)
-    return np.pad(book, (0, ENTRIES - len(book)), "edge"), codes
+    return np.pad(book, (0, CODEBOOK_SIZE - len(book)), "edge"), codes
+
+
+def _entries(values: Array, weights: Array, size: int) -> Array:
+    """Return up to `size` numbers that span the (N,) values, and lie closest where those weigh most."""
+    # The first few values usually show that there are too many distinct ones, which saves a sort.
+    if len(np.unique(values[: 16 * size])) <= size and len(distinct := np.unique(values)) <= size:
+        return distinct.astype(np.float64)
+    low, high = float(values.min()), float(values.max())
+    bin_count = min(len(values) // MIN_VALUES_PER_BIN, MAX_BINS)
+    bins = (fractions_of(values, low, high) * bin_count).astype(np.intp).clip(max=bin_count - 1)
+    # The squared error is least where entries are as dense as the weight's cube root (Panter and Dite).
+    by_weight, by_count = np.cbrt(np.bincount(bins, weights)), np.cbrt(np.bincount(bins))
+    shares = np.maximum(by_weight / by_weight.sum(), MIN_SHARE_BY_COUNT * by_count / by_count.sum())
+    shares = np.maximum(shares, MIN_SHARE_BY_WIDTH / bin_count)
+    totals = np.r_[0, shares.cumsum()]
+    return np.interp(np.linspace(0, totals[-1], size), totals, np.linspace(low, high, bin_count + 1))
 
 
 def palette(vectors: Array, weights: Array, size: int, progress: Progress) -> tuple[Array, Array]:
-    """At most size vectors, and a label for each of those given, by weighted k-means.
+    """Cluster (N, D) vectors by k-means, with (N,) positive weights.
 
-    Comparing every vector with every centre would take minutes, so centres compete only within coarse cells.
+    Comparing every vector with every centre would take minutes. So the vectors are first divided among
+    coarse cells, and each cell is then clustered alone.
+
+    Returns:
+        At most `size` centres, and the index of its centre for each vector.
     """
     random = np.random.default_rng(0)
+    # Equal vectors are merged first. A random projection tells them apart.
     fingerprints = np.einsum("ij,j->i", vectors, random.normal(size=vectors.shape[1]))
     _, firsts, repeats = np.unique(fingerprints, return_index=True, return_inverse=True)
     vectors, weights = vectors[firsts], np.bincount(repeats, weights)
 
-    vectors.clip(-1e9, 1e9, out=vectors)  # so that no square overflows
+    vectors.clip(-MAX_COMPONENT, MAX_COMPONENT, out=vectors)
     cell_count = min(isqrt(size), len(vectors))
-    some = _draw(weights, SAMPLES * cell_count, random)
+    some = _draw(weights, SAMPLES_PER_CELL * cell_count, random)
     coarse, _ = _k_means(vectors[some], np.ones(len(some)), vectors[some[:cell_count]])
     cells = _nearest(vectors, coarse, progress.part(0, 0.3))
     order = cells.argsort(kind="stable")
@@ -70,22 +107,25 @@ def palette(vectors: Array, weights: Array, size: int, progress: Progress) -> tu
 
 
 def _draw(weights: Array, count: int, random: np.random.Generator) -> Array:
-    """Up to count indices without repeats, each as likely as its weight."""
+    """Draw up to `count` distinct indices, with chances in proportion to the weights."""
     return (random.exponential(size=len(weights)) / weights).argsort()[:count]
 
 
 def _k_means(vectors: Array, weights: Array, centres: Array) -> tuple[Array, Array]:
+    """Improve the centres by Lloyd's method, and return them with each vector's label."""
     if len(centres) == len(vectors):
         return vectors, np.arange(len(vectors))
     weighted = (vectors * weights[:, None]).T.copy()
-    for _ in range(ROUNDS):
-        labels = np.unique(_nearest(vectors, centres, Progress()), return_inverse=True)[1]  # none is empty
+    for _ in range(K_MEANS_ROUNDS):
+        # Numbering the labels anew drops the centres that no vector chose.
+        _, labels = np.unique(_nearest(vectors, centres, Progress()), return_inverse=True)
         sums = np.column_stack([np.bincount(labels, column) for column in weighted])
         centres = (sums / np.bincount(labels, weights)[:, None]).astype(np.float32)
     return centres, labels
 
 
 def _nearest(vectors: Array, centres: Array, progress: Progress) -> Array:
+    """Return each vector's nearest centre, which is the one with the greatest v·c - |c|²/2."""
     labels, halves = np.empty(len(vectors), np.int64), np.square(centres).sum(axis=1) / 2
     for rows in progress.blocks(len(vectors)):
         scores = vectors[rows] @ centres.T

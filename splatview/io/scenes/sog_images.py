@@ -1,4 +1,4 @@
-"""A SOG's images as rows of RGBA bytes."""
+"""Decoding and encoding the lossless images of a SOG."""
 
 import io
 from collections.abc import Iterator
@@ -13,31 +13,35 @@ from ...errors import FormatError
 from ..companions import Archive, Folder
 from ..diagnosis import check_not_stand_in
 
-Pixels = NDArray[np.uint8]
+Pixels = NDArray[np.uint8]  # (N, 4): an RGBA row for each pixel
 _KINDS = {b"RIFF": WebPImagePlugin.WebPImageFile, b"\x89PNG": PngImagePlugin.PngImageFile}
-PADDING = 1 << 22  # pixels; writers round an image up to a square or a power of two
+MAX_SPARE_PIXELS = 1 << 22  # Writers round an image up to a square or a power of two.
 
 
 class SogImage:
-    """An image whose header has been read, and found to suit the most pixels that it could need."""
+    """An image whose header has been read, but whose pixels have not been decoded.
+
+    An image with far more than the `needed` pixels is refused, so that a small file cannot take much memory.
+    """
 
     def __init__(self, source: Folder | Archive, name: str, needed: int) -> None:
         self.name = name
-        most = 4 * needed + PADDING
-        data = source.read(name, 5 * most)
+        max_pixels = 4 * needed + MAX_SPARE_PIXELS
+        data = source.read(name, 5 * max_pixels)
         check_not_stand_in(data[:1024], repr(name))
         if data[:4] not in _KINDS:
             raise FormatError(f"{name!r} is not a WebP or PNG image")
         with self._faults():
-            # Not Image.open, whose guard against bombs would warn of a city's honest 90 million pixels.
+            # Image.open would warn of a decompression bomb at 90 million pixels, which a city can have.
             self._image = _KINDS[data[:4]](io.BytesIO(data))
         self.width, self.height = self._image.size
-        if self.width * self.height > most:
+        if self.width * self.height > max_pixels:
             raise FormatError(
                 f"{name!r} expands to {self.width}x{self.height} pixels, far past the scene's declared size"
             )
 
     def decode(self) -> Pixels:
+        """Return the pixels in row-major order. It can be called only once."""
         with self._faults(), self._image as image:
             pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
             image.close()
@@ -52,7 +56,7 @@ class SogImage:
 
 
 def encode_image(pixels: NDArray[Any], width: int) -> bytes:
-    """A lossless WebP of RGB or RGBA pixels, in rows of this width."""
+    """Return a lossless WebP of (N, 3) or (N, 4) pixels, in rows of this width."""
     padded = np.pad(pixels.astype(np.uint8), ((0, -len(pixels) % width), (0, 0)))
     file = io.BytesIO()
     # Without exact, WebP drops the colour under zero alpha.
