@@ -61,7 +61,7 @@ class Motion:
         if self.peak_times.ndim != 1:
             raise ValueError(f"peak_times must have shape (N,); got {self.peak_times.shape}")
         count = len(self)
-        shapes = {
+        shapes: dict[str, list[tuple[int, ...]]] = {
             "peak_times": [(count,)],
             "durations": [(count,)],
             "displacement": [(count, power, 3) for power in range(1, MAX_POWER + 1)],

@@ -140,6 +140,14 @@ def test_a_format_names_the_attributes_that_it_leaves_out_and_keeps_comments(tmp
     assert sv.load(tmp_path / f"a{suffix}").comments == COMMENTS
 
 
+def test_a_gltfs_copyright_is_a_comment_and_is_written_back(tmp_path):
+    document = Gltf(SCENE)
+    document.json["asset"]["copyright"] = "2026 A. Artist"
+    sv.load(path := put(tmp_path / "a.glb", document.glb())).save(path)
+    assert sv.load(path).comments == ("Copyright: 2026 A. Artist",)
+    assert b'"copyright":"2026 A. Artist"' in path.read_bytes()
+
+
 def test_faces_are_kept_until_their_vertices_change(tmp_path):
     faces = b"\3" + np.array([0, 1, 2], "<i4").tobytes() + b"\4" + np.array([3, 4, 5, 6], "<i4").tobytes()
     path = put(tmp_path / "a.ply", ply(COLUMNS).replace(b"end_header\n", FACES) + faces)

@@ -10,7 +10,7 @@ from ...splats.arrays import Arrays
 from ...splats.color_spaces import converted_sh
 from ...splats.transform import place
 from .draft import Draft
-from .gltf_container import GltfFile, ShortBuffer
+from .gltf_container import COPYRIGHT, GltfFile, ShortBuffer
 from .gltf_nodes import Mesh, NodeGroup, splat_meshes
 from .gltf_primitive import checked_degree, count_of, decode, other_attributes
 from .record import RECORD_KEY
@@ -36,7 +36,7 @@ def read(path: Path, request: Request) -> Draft:
         raise cut_within(short.held, short.needed, sum(counts)) from None
     draft.settings["up"] = (0, 1, 0)
     if "copyright" in file.json["asset"]:
-        draft.settings["comments"] = (str(file.json["asset"]["copyright"].value),)
+        draft.settings["comments"] = (f"{COPYRIGHT}{file.json['asset']['copyright'].value}",)
     draft.unread += _unread(file, meshes)
     extras = file.json["asset"].get("extras", {})
     if isinstance(extras.value, dict) and RECORD_KEY in extras:

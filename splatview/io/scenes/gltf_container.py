@@ -17,6 +17,7 @@ from .request import Request, cut_short
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
+COPYRIGHT = "Copyright: "  # A comment that starts with this stands for a glTF's asset.copyright.
 GLB_HEADER, CHUNK_HEADER = struct.Struct("<4sII"), struct.Struct("<I4s")
 
 

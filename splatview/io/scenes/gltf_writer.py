@@ -14,7 +14,7 @@ from ...errors import FormatError
 from ...splats import Splats
 from ...splats.color_spaces import linear_from_srgb
 from ...splats.rotations import unit_quats
-from .gltf_container import CHUNK_HEADER, GLB_HEADER, WIDTHS
+from .gltf_container import CHUNK_HEADER, COPYRIGHT, GLB_HEADER, WIDTHS
 from .gltf_primitive import EXTENSION, LINEAR, SRGB, sh_names
 from .packing import sizes_of, to_bytes, xyzw
 from .record import RECORD_KEY
@@ -77,8 +77,11 @@ def _document(splats: Splats, arrays: dict[str, NDArray[Any]], record: dict[str,
     node: dict[str, Any] = {"mesh": 0}
     if any(splats.origin):
         node["translation"] = splats.origin
+    asset = {"version": "2.0", "generator": "splatview", "extras": {RECORD_KEY: record}}
+    if notices := [line.removeprefix(COPYRIGHT) for line in splats.comments if line.startswith(COPYRIGHT)]:
+        asset["copyright"] = "; ".join(notices)
     return {
-        "asset": {"version": "2.0", "generator": "splatview", "extras": {RECORD_KEY: record}},
+        "asset": asset,
         "extensionsUsed": [EXTENSION],
         "scene": 0,
         "scenes": [{"nodes": [0]}],

@@ -22,6 +22,7 @@ from .progress import BLOCK
 from .request import Request
 
 RGB = ["red", "green", "blue"]
+OPTIONAL = ["opacity_excess", "filter_3D"]  # These are applied to the splats.
 # An array of shape (N, C) to fill, and the names of the C columns that go into it.
 Target = tuple[NDArray[Any], list[str]]
 
@@ -109,7 +110,7 @@ def _read_splats(
     precise = any(ply.is_precise("vertex", columns[name]) for name in MEANS)
     draft = Draft.zeros(count, degree, np.float64 if precise else np.float32)
     scales = draft.scales[:, : len(scale_names)]
-    optional = motion_columns | {name: [name] for name in ("opacity_excess", "filter_3D") if name in columns}
+    optional = motion_columns | {name: [name] for name in OPTIONAL if name in columns}
     extras = {key: np.zeros((count, len(group)), np.float32) for key, group in optional.items()}
     targets: list[Target] = [
         (draft.means, MEANS),

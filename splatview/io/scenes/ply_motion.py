@@ -58,10 +58,12 @@ def columns_in(names: Sequence[str]) -> dict[str, list[str]]:
 def decode(draft: Draft, stored: Mapping[str, Floats], *, is_spacetime: bool, has_dc: bool) -> None:
     """Give the draft its motion, from the (N, C) values of the columns that `columns_in` named."""
     durations = np.exp(stored["durations"][:, 0])
+    if is_spacetime:
+        durations /= WIDTH_PER_DURATION
     displacement = stored.get("displacement", np.zeros((len(draft), 3), np.float32))
     draft.motion = {
         "peak_times": stored["peak_times"][:, 0],
-        "durations": durations / WIDTH_PER_DURATION if is_spacetime else durations,
+        "durations": durations,
         "displacement": displacement.reshape(len(draft), displacement.shape[1] // 3, 3),
     }
     if "spin" in stored:
