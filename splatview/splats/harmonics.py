@@ -20,7 +20,7 @@ def color_of(dc: Array) -> Array:
     return 0.5 + SH_C0 * dc
 
 
-def _basis(directions: Array, degree: int) -> Array:
+def sh_basis(directions: Array, degree: int) -> Array:
     """Return the (..., K) real SH basis along (..., 3) unit directions, with the signs that 3DGS uses.
 
     For each order, the normalised Legendre recurrence climbs through the bands.
@@ -41,6 +41,9 @@ def _basis(directions: Array, degree: int) -> Array:
     return basis
 
 
+_basis = sh_basis
+
+
 @cache
 def _probes(degree: int) -> tuple[Array, Array]:
     """Return directions spread evenly on a spiral, and the matrix that fits SH to the colours along them."""
@@ -50,7 +53,7 @@ def _probes(degree: int) -> tuple[Array, Array]:
     directions = np.column_stack(
         [np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z]
     )
-    return directions, np.linalg.pinv(_basis(directions, degree))
+    return directions, np.linalg.pinv(sh_basis(directions, degree))
 
 
 def sh_maps(undo: Array, degree: int) -> Array:
@@ -62,4 +65,4 @@ def sh_maps(undo: Array, degree: int) -> Array:
     directions, fit = _probes(degree)
     before = directions @ undo.mT
     before /= np.linalg.norm(before, axis=-1, keepdims=True)
-    return (fit @ _basis(before, degree)).round(12).astype(np.float32)
+    return (fit @ sh_basis(before, degree)).round(12).astype(np.float32)

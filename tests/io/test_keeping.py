@@ -133,7 +133,7 @@ def test_a_comment_cannot_add_header_lines_or_overrule_a_setting(tmp_path):
     assert (splats.comments, splats.up, len(splats)) == (("a", "end_header"), (0, -1, 0), 40)
 
 
-@pytest.mark.parametrize("suffix", [".compressed.ply", ".glb"])
+@pytest.mark.parametrize("suffix", [".compressed.ply", ".spz", ".sog", ".glb"])
 def test_a_format_names_the_attributes_that_it_leaves_out_and_keeps_comments(tmp_path, suffix):
     with pytest.warns(UserWarning, match="left out: 'label', 'clip', 'stamp', 'id'"):
         LABELLED.save(tmp_path / f"a{suffix}")

@@ -50,6 +50,15 @@ def test_a_glb_is_y_up_for_others_and_unturned_for_us(tmp_path, up):
     np.testing.assert_allclose(heights(foreign), heights(scene), atol=1e-6)
 
 
+@pytest.mark.parametrize("suffix", [".spz", ".sog", ".compressed.ply", ".ply"])
+def test_a_scene_comes_back_with_its_coordinates_and_settings(tmp_path, suffix):
+    scene = replace(random_scene(50, 0), up=UPS[5], color_space="linear", blur=0.2)
+    scene.save(tmp_path / f"a{suffix}")
+    splats = sv.load(tmp_path / f"a{suffix}")
+    assert (splats.up, splats.color_space, splats.blur) == (scene.up, "linear", 0.2)
+    assert np.linalg.norm(scene.means[:, None] - splats.means, axis=2).min(axis=1).max() < 0.005
+
+
 def test_a_turned_glb_keeps_its_place_on_the_earth(tmp_path):
     scene = replace(SCENE, up="z", origin=(583000, 4507000, 30))
     scene.save(path := tmp_path / "a.glb")

@@ -12,6 +12,7 @@ from ..document import Json
 from . import splatv
 from .formats import SUFFIXES
 from .ply_container import PlyFile
+from .spz_streams import RECORD_PREFIX
 
 _ENTRY_FILES = "lod-meta.json", "meta.json", "point_cloud.ply"
 _MESH_SUFFIXES = ".obj", ".stl", ".fbx", ".off", ".dae"
@@ -70,7 +71,7 @@ def identify(path: Path) -> str:
             "open the scene that it was built from, or have Spark's build-lod write an SPZ"
         )
     # In our own SPZ, a long record in the gzip header may push the data past the bytes that were read.
-    if head.startswith(b"NGSP") or _gunzipped(head) == b"NGSP" or head[10:].startswith(b"splatview:"):
+    if head.startswith(b"NGSP") or _gunzipped(head) == b"NGSP" or head[10:].startswith(RECORD_PREFIX):
         return "SPZ"
     if head.startswith(splatv.MAGIC):
         return "splatv"

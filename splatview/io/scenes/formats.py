@@ -39,29 +39,14 @@ class Format:
     read_levels: Callable[[Path], Levels] | None = None  # for a format that has levels of detail
 
 
-_IN_COMMENTS = "up", "antialiased", "blur", "kernel", "color_space", "comments"
-_DOWN = (0.0, -1.0, 0.0)
 FORMATS = {
     "PLY": Format((".ply",), ply.read, ply_writer.WRITER),
-    "compressed PLY": Format(
-        (".compressed.ply",),
-        compressed_ply.read,
-        getattr(compressed_ply, "WRITER", None) or Writer(compressed_ply.write, 3, keeps=_IN_COMMENTS),
-    ),
-    "splat": Format((".splat",), splat.read, getattr(splat, "WRITER", None) or Writer(splat.write, 0, _DOWN)),
+    "compressed PLY": Format((".compressed.ply",), compressed_ply.read, compressed_ply.WRITER),
+    "splat": Format((".splat",), splat.read, splat.WRITER),
     "splatv": Format((".splatv",), splatv.read),
     "ksplat": Format((".ksplat",), ksplat.read),
-    "SPZ": Format(
-        (".spz",),
-        spz.read,
-        getattr(spz, "WRITER", None) or Writer(spz.write, 4, _DOWN, keeps=("antialiased",)),
-        comes_both_ways_up=True,
-    ),
-    "zipped SOG": Format(
-        (".sog",),
-        sog.read,
-        getattr(sog_writer, "WRITER", None) or Writer(sog_writer.write, 3, _DOWN, keeps=("antialiased",)),
-    ),
+    "SPZ": Format((".spz",), spz.read, spz.WRITER, comes_both_ways_up=True),
+    "zipped SOG": Format((".sog",), sog.read, sog_writer.WRITER),
     "SOG": Format((), sog.read),
     "streamed SOG": Format((), streamed_sog.read, read_levels=streamed_sog.read_levels),
     "LCC": Format((".lcc",), lcc.read, read_levels=lcc.read_levels),
