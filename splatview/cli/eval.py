@@ -7,7 +7,7 @@ copy is reported beside the run's model, which shows what the change cost.
 import json
 import os
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,9 +17,12 @@ import numpy as np
 import splatview as sv
 
 from .. import batch
-from ..camera.framing import sees_scene
-from ..common.metrics import Picture, opencv, score
+from ..camera import Matrix
+from ..camera.framing import up_of
+from ..common.metrics import Conventions, Picture, opencv, score
+from ..io.cameras.world import moved
 from ..io.runs import Trainer, require_run, resolve, views_in_scene
+from ..io.runs.copies import world_of_copy
 from . import options, runs, values
 from .loading import read_scene
 from .messages import note, progress_bar, warn
@@ -49,43 +52,39 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     opencv()  # if it is missing, say so before a long load
     trainer, scene_path = _find_trainer(args), resolve(args.scene)
-    model_path = _runs_own_model(trainer, args)
-    is_own_model = model_path is not None and model_path.samefile(scene_path)
     splats = _load(scene_path, trainer, args)
-    model = None if is_own_model else _load_for_comparison(model_path, args)
+    model_path = _runs_own_model(trainer, args)
+    model = None
+    if model_path and not model_path.samefile(scene_path):
+        model = _load_for_comparison(model_path, args)
 
     reference = splats if model is None else model
     trained = sv.Run(trainer, reference, views_in_scene(trainer, reference))
     cameras = _chosen_cameras(trained, trainer, args)
     approximations = _checked_approximations(trained, args)
     trained.photo(cameras[0])  # without a dataset, stop before anything is made
-    if model is not None and sees_scene(cameras, model) and not sees_scene(cameras, splats):
-        warn(f"the run's cameras see almost none of {scene_path}: it was moved, or is of another run")
+    to_scene = np.eye(4) if model is None else _world_of_scene(splats, trained, args)
     if args.output:
         runs.spare_photographs(trainer, args.output)
         batch.prepare_folder(args.output)
-    if args.antialiased is None and trainer.may_hide_antialiasing() and _fits_antialiased(trained, args):
-        note("the run fits its training views better with antialiasing, which it does not record; using that")
-        splats = replace(splats, antialiased=True)
-        model = None if model is None else replace(model, antialiased=True)
 
-    def measure(path: Path, scene: sv.Splats, output: Path | None) -> Report:
-        images = _score_views(scene, cameras, trained, trainer, args, output)
-        return {
-            "model": os.fsencode(path).decode(errors="replace"),
-            "splats": len(scene),
-            "psnr": fmean(image["psnr"] for image in images),
-            "ssim": fmean(image["ssim"] for image in images),
-            "images": images,
-        }
-
-    report = {"trainer": trained.trainer, **measure(scene_path, splats, args.output)}
-    if model is not None and model_path is not None:
-        report["baseline"] = measure(model_path, model, None)
+    with options.make_renderer(args) as renderer:
+        scorer = _Scorer(renderer, trained, trainer.METRICS)
+        if args.antialiased is None and trainer.may_hide_antialiasing() and scorer.fits_antialiased():
+            note("the run does not record antialiasing, but fits its training views better with it")
+            splats, reference = replace(splats, antialiased=True), replace(reference, antialiased=True)
+        scores = scorer.score(splats, cameras, to_scene, args.output)
+        report = {"trainer": trained.trainer, "model": _as_text(scene_path), **scores}
+        if model_path and model is not None:
+            report["baseline"] = {"model": _as_text(model_path), **scorer.score(reference, cameras)}
     if approximations:
         report["approximations"] = approximations
     print(json.dumps(report, indent=2) if args.json else _table(report))
     return 0
+
+
+def _as_text(path: Path) -> str:
+    return os.fsencode(path).decode(errors="replace")
 
 
 def _find_trainer(args: Namespace) -> Trainer:
@@ -117,9 +116,7 @@ def _load(path: Path, trainer: Trainer, args: Namespace) -> sv.Splats:
     return options.with_overrides(replace(splats, **unstated) if unstated else splats, args)
 
 
-def _load_for_comparison(path: Path | None, args: Namespace) -> sv.Splats | None:
-    if path is None:
-        return None
+def _load_for_comparison(path: Path, args: Namespace) -> sv.Splats | None:
     # The flags that say how to read a file are meant for the scene, so they are not passed on.
     try:
         return options.with_overrides(sv.load(path), args)
@@ -152,53 +149,64 @@ def _checked_approximations(trained: sv.Run, args: Namespace) -> list[str]:
     return approximations
 
 
-def _fits_antialiased(trained: sv.Run, args: Namespace) -> bool:
-    """Tell whether the run was trained with antialiasing. A model fits best as it was drawn in training."""
-    held_out = set(trained.test_cameras)
-    training = [camera for camera in trained.cameras if camera not in held_out]
-    step = max(1, len(training) // ANTIALIASING_TRIAL_VIEWS)
-    cameras = training[::step][:ANTIALIASING_TRIAL_VIEWS]
-    if not cameras or trained.splats.antialiased:
-        return False
-
-    with options.make_renderer(args) as renderer:
-
-        def mean_psnr(splats: sv.Splats) -> float:
-            instance = renderer.add(splats)
-            frames = renderer.capture_many(cameras, background=trained.background, dtype=np.float32)
-            pairs = zip(cameras, frames, strict=True)
-            psnr = fmean(trained.score(camera, frame.rgb)["psnr"] for camera, frame in pairs)
-            renderer.remove(instance)
-            return psnr
-
-        gain = mean_psnr(replace(trained.splats, antialiased=True)) - mean_psnr(trained.splats)
-    return gain > MIN_ANTIALIASING_GAIN
+def _world_of_scene(splats: sv.Splats, trained: sv.Run, args: Namespace) -> Matrix:
+    """Find the change from the run's world to that of a scene made from its model."""
+    model = trained.splats
+    to_scene = world_of_copy(splats, model, ups=[model.up, up_of(trained.cameras)])
+    if to_scene is None:
+        warn(f"{args.scene} does not lie where the run's model does: it was moved, or is of another run")
+        return np.eye(4)
+    if not np.array_equal(to_scene, np.eye(4)):
+        note(f"{args.scene} was turned when it was saved, so the run's cameras are turned with it")
+    return to_scene
 
 
-def _score_views(
-    splats: sv.Splats,
-    cameras: list[sv.Camera],
-    trained: sv.Run,
-    trainer: Trainer,
-    args: Namespace,
-    output: Path | None,
-) -> list[dict[str, Any]]:
-    """Draw and score each view. With `output`, also save its pictures in that folder."""
-    images = []
-    with (
-        options.make_renderer(args, [splats]) as renderer,
-        stopping_between(
-            renderer.capture_many(cameras, background=trained.background, dtype=np.float32)
-        ) as frames,
-        progress_bar("evaluating", len(cameras), delay=0) as bar,
-    ):
-        for camera, stem, frame in zip(cameras, batch.file_stems(cameras), frames, strict=True):
-            render, photo = trained.compared_pictures(camera, frame.rgb)
-            images.append({"name": camera.name, **score(render, photo, trainer.METRICS)})
-            if output:
-                _side_by_side(render, photo).save(output / f"{stem}.png")
-            bar.update()
-    return images
+@dataclass(frozen=True, slots=True)
+class _Scorer:
+    """Draws scenes from a run's cameras, and scores them against its photographs."""
+
+    renderer: sv.Renderer
+    trained: sv.Run
+    conventions: Conventions
+
+    def score(
+        self,
+        splats: sv.Splats,
+        cameras: list[sv.Camera],
+        to_scene: Matrix | None = None,
+        output: Path | None = None,
+    ) -> Report:
+        """Score each view, and save its pictures in `output`. `to_scene` leads to the splats' world."""
+        instance = self.renderer.add(splats)
+        in_scene = cameras if to_scene is None else moved(cameras, to_scene)
+        captures = self.renderer.capture_many(in_scene, background=self.trained.background, dtype=np.float32)
+        images: list[dict[str, Any]] = []
+        with stopping_between(captures) as frames, progress_bar("evaluating", len(cameras), delay=0) as bar:
+            for camera, stem, frame in zip(cameras, batch.file_stems(cameras), frames, strict=True):
+                render, photo = self.trained.compared_pictures(camera, frame.rgb)
+                images.append({"name": camera.name, **score(render, photo, self.conventions)})
+                if output:
+                    _side_by_side(render, photo).save(output / f"{stem}.png")
+                bar.update()
+        self.renderer.remove(instance)
+        return {
+            "splats": len(splats),
+            "psnr": fmean(image["psnr"] for image in images),
+            "ssim": fmean(image["ssim"] for image in images),
+            "images": images,
+        }
+
+    def fits_antialiased(self) -> bool:
+        """Tell whether the run was trained with antialiasing. A model fits best as it was drawn then."""
+        model, held_out = self.trained.splats, set(self.trained.test_cameras)
+        training = [camera for camera in self.trained.cameras if camera not in held_out]
+        if not training or model.antialiased:
+            return False
+        step = max(1, len(training) // ANTIALIASING_TRIAL_VIEWS)
+        cameras = training[::step][:ANTIALIASING_TRIAL_VIEWS]
+        plain = self.score(model, cameras)["psnr"]
+        antialiased = self.score(replace(model, antialiased=True), cameras)["psnr"]
+        return antialiased - plain > MIN_ANTIALIASING_GAIN
 
 
 def _side_by_side(render: Picture, photo: Picture) -> sv.Frame:

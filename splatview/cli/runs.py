@@ -58,7 +58,7 @@ def load_cameras(args: Namespace, paths: Paths, splats: sv.Splats | None) -> lis
     if file := camera_file(args):
         return _cameras_of_file(file, run, splats, args)
     if run and splats is not None:
-        return cameras_of(run, splats, args)
+        return _cameras_of_run(run, splats, args)
     return []
 
 
@@ -81,7 +81,7 @@ def _cameras_of_file(
     ]
 
 
-def cameras_of(run: Trainer, splats: sv.Splats, args: Namespace) -> list[sv.Camera]:
+def _cameras_of_run(run: Trainer, splats: sv.Splats, args: Namespace) -> list[sv.Camera]:
     try:
         cameras = sv.Run(run, splats, views_in_scene(run, splats), args.distortion).cameras
     except (sv.FormatError, OSError) as error:

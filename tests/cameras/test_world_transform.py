@@ -34,6 +34,12 @@ FILES = {
     "m.npy": lambda path: np.save(path, TO_SCENE),
     "m.txt": lambda path: np.savetxt(path, TO_SCENE[:3], header="three rows"),
     "m.CSV": lambda path: np.savetxt(path, TO_SCENE, delimiter=",", newline="\r\n", encoding="utf-8-sig"),
+    "quoted.csv": lambda path: np.savetxt(path, TO_SCENE, fmt='"%g"', delimiter=","),
+    "decimal commas.csv": lambda path: path.write_text(
+        "\n".join(";".join(f"{value:g}".replace(".", ",") for value in row) for row in TO_SCENE)
+    ),
+    "printed.txt": lambda path: path.write_text(str(TO_SCENE)),
+    "one line.txt": lambda path: np.savetxt(path, TO_SCENE.reshape(1, 16)),
     "dataparser_transforms.json": lambda path: write_json(path, DATAPARSER),
 }
 
@@ -57,7 +63,7 @@ def test_a_dataparser_file_undoes_the_applied_transform_first(tmp_path):
 
 @needs_shared
 @pytest.mark.parametrize("name", ["nerfstudio-old", "nerfstudio-scaled"])
-def test_nerfstudios_unrecorded_turn_and_its_applied_scale(name):
+def test_nerfstudios_unrecorded_turn_and_its_applied_scale_are_undone(name):
     (camera,) = sv.load_cameras(SHARED / "faults" / name, transform=SHARED / "faults" / name)
     np.testing.assert_allclose(camera.position, [0.5, 1, 1.5])
 
@@ -84,7 +90,17 @@ def test_an_orthographic_camera_keeps_its_picture_and_its_planes(tmp_path):
 def test_a_damaged_npy_is_named(tmp_path, clean, damaged):
     np.save(path := tmp_path / "m.npy", TO_SCENE)
     path.write_bytes(path.read_bytes().replace(clean, damaged))
-    with pytest.raises(sv.FormatError, match=r"m\.npy: is damaged"):
+    with pytest.raises(sv.FormatError, match=r"m\.npy: it is damaged"):
+        sv.load_cameras(WRITERS["inria"](tmp_path, ring()), transform=path)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("1,0,0,0\n0,,1,0", "line 2 is not a row of numbers"), ("1 0 0 0\n\n0 1 0", "line 3 has 3")],
+)
+def test_a_bad_row_of_a_text_matrix_is_named(tmp_path, text, cause):
+    (path := tmp_path / "m.csv").write_text(text)
+    with pytest.raises(sv.FormatError, match=cause):
         sv.load_cameras(WRITERS["inria"](tmp_path, ring()), transform=path)
 
 

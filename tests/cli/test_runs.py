@@ -1,5 +1,6 @@
 """Training runs in the commands, and `splatview eval`."""
 
+import glob
 import json
 import os
 import shutil
@@ -45,7 +46,7 @@ def test_a_flag_wins_over_the_runs_kernel_and_blur(command, folder):
 def test_an_exported_scene_may_take_a_runs_cameras(command, folder, picture):
     put(folder / "export.ply", scene())
     command("render export.ply -o out/ --every 8 --method tiles --cameras", gsplat_run(folder))
-    assert sorted(os.listdir("out")) == ["00.png", "08.png"]
+    assert sorted(glob.glob("*.png", root_dir="out")) == ["00.png", "08.png"]
     assert psnr("out/08.png", picture(views()[8])) > SAME
 
 
@@ -199,7 +200,7 @@ def test_eval_finds_the_antialiasing_that_inria_does_not_record(command, folder,
             put(folder / "data/images" / camera.name, renderer.capture(camera).rgb)
     result = command("eval --json", run)
     assert json.loads(result.out)["psnr"] > 70
-    assert ("better with antialiasing" in result.err) == antialiased
+    assert ("does not record antialiasing" in result.err) == antialiased
 
 
 def test_an_inria_run_given_as_cameras_brings_its_size_and_background(command, folder, picture):
@@ -207,3 +208,53 @@ def test_an_inria_run_given_as_cameras_brings_its_size_and_background(command, f
     run = inria_run(folder, white_background=True, resolution=2)
     command("render export.ply -o out.png --every 9 --method tiles --cameras", run)
     assert psnr("out.png", picture(views()[0].resized(24, 16), background=(1, 1, 1))) > SAME
+
+
+def test_a_run_is_undistorted_as_trained_and_a_camera_file_keeps_its_lenses(command, folder, monkeypatch):
+    run, drawn, capture_many = (
+        gsplat_run(folder, "SIMPLE_RADIAL", [40, 24, 16, 0.1]),
+        [],
+        sv.Renderer.capture_many,
+    )
+
+    def watched(renderer, cameras, **options):
+        drawn.extend(camera.distortion for camera in cameras)
+        return capture_many(renderer, cameras, **options)
+
+    monkeypatch.setattr(sv.Renderer, "capture_many", watched)
+    for flags in "", "--distortion", "--cameras data --no-distortion", "--cameras data":
+        command(f"render -o out.png --every 9 {flags}", run)
+    assert drawn == [(), (0.1, 0, 0, 0), (), (0.1, 0, 0, 0)]
+
+
+@needs_shared
+def test_a_gsplat_runs_own_colmap_model_is_put_into_the_runs_world(command):
+    root = SHARED / "runs/gsplat-with-photos"
+    model = root / "run/ply/point_cloud_29999.ply"
+    command("render -o out.png --every 100 --method tiles --cameras", root / "data/sparse/0", model)
+    assert psnr("out.png", root / "data/images/000.png") > 48
+
+
+def test_a_nerfstudio_runs_own_dataset_is_put_into_its_world_and_other_files_are_not(
+    command, folder, picture
+):
+    run = nerfstudio_run(folder)
+    sv.save_cameras(views(20), "data/saved.json")
+    for cameras in "data/transforms.json", "data/saved.json":
+        command(f"render -o out.png --every 20 --method tiles --background black --cameras {cameras}", run)
+        assert psnr("out.png", picture(views()[0])) > SAME
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["copy.splat", "copy.glb"])
+def test_eval_follows_the_turn_that_a_format_gave_a_converted_run(command, name):
+    run = SHARED / "runs/gsplat-with-photos/run"
+    command("convert", run, name)
+    result = command(f"eval {name} --json --cameras", run)
+    assert json.loads(result.out)["psnr"] > 40
+    assert "warning" not in result.err
+
+
+def test_eval_warns_of_a_scene_that_was_moved_out_of_the_runs_world(command, folder):
+    replace(scene(), means=scene().means + 2).save("moved.ply")
+    assert "does not lie where" in command("eval moved.ply --cameras", gsplat_run(folder)).err

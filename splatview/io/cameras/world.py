@@ -1,16 +1,17 @@
 """The change of world between a camera file and the scene that was trained from it."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...camera import Camera, Matrix
+from ...common.arrays import map_npy
 from .common import CameraFile, affine_rows, blaming, checked, positive, read_json
 
 MAX_WORLD_CHANGE = 1e15  # as a scale or a distance; beyond it, cameras would not fit the GPU's float32
@@ -66,10 +67,28 @@ def world_transform(transform: ArrayLike | str | os.PathLike[str], file: CameraF
 def _read_transform(path: Path) -> Any:
     match checked(path).suffix.lower():
         case ".npy":
-            try:  # mapped, so that a header cannot ask for more memory than the file has bytes
-                return np.lib.format.open_memmap(path, mode="r")
-            except (ValueError, SyntaxError, TokenError, RecursionError) as error:
-                raise ValueError(f"is damaged, or is not a NumPy array of numbers ({error})") from error
+            return map_npy(path)  # mapped, so that its header cannot ask for more memory than it has bytes
         case ".txt" | ".csv":
-            return np.loadtxt(path.read_text("utf-8-sig").replace(",", " ").splitlines())
+            return _parse_rows(path.read_text("utf-8-sig"))
     return read_json(path, "a 4x4 matrix or a dataparser_transforms.json")
+
+
+def _parse_rows(text: str) -> list[list[float]] | list[float]:
+    """Parse a matrix as np.savetxt or print writes it, or as a spreadsheet saves it."""
+    rows = []
+    for number, line in enumerate(text.splitlines(), 1):
+        line = re.sub(r'#.*|[\[\]"]', "", line).strip(" \t,;")
+        if not line:
+            continue
+        has_decimal_commas = ";" in line  # spreadsheets use semicolons where the comma is the decimal mark
+        cells = line.replace(",", ".").split(";") if has_decimal_commas else re.split(r"\s*,\s*|\s+", line)
+        try:
+            rows.append([float(cell) for cell in cells])
+        except ValueError:
+            raise ValueError(f"line {number} is not a row of numbers: {line!r:.80}") from None
+        if len(rows[-1]) != len(rows[0]):
+            raise ValueError(
+                f"line {number} has {len(rows[-1])} numbers, and the first row has {len(rows[0])}"
+            )
+    is_flat = len(rows) == 1 or all(len(row) == 1 for row in rows)
+    return [value for row in rows for value in row] if is_flat else rows

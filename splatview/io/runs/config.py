@@ -137,7 +137,8 @@ def _parse_yaml(data: bytes) -> Any:
     try:
         return yaml.load(data, Loader)
     except (yaml.YAMLError, LookupError, AttributeError) as error:
-        raise ValueError(error) from error  # the last two come from text such as `!!bool x`
+        # The last two come from text such as `!!bool x`. PyYAML's own messages span several lines.
+        raise ValueError(" ".join(str(error).split())) from error
 
 
 PARSERS: dict[str, Callable[[bytes], Any]] = {  # by the file's suffix

@@ -69,6 +69,14 @@ class Run:
     def __init__(
         self, trainer: Trainer, splats: Splats, views: list[DatasetView], distortion: bool | None = None
     ) -> None:
+        """Put a run together from its parts. Programs call `load_run` instead.
+
+        Args:
+            trainer: The reader of the run's folder.
+            splats: The model.
+            views: The dataset's views, in the splats' world.
+            distortion: How lenses are treated, as in `load_run`.
+        """
         self._trainer = trainer
         self._distortion = distortion
         self._views_by_name: dict[str, list[DatasetView]] = {}  # Blender's splits share their names
