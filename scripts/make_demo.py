@@ -1,6 +1,6 @@
 """Make the demo scene, a cherry tree on a floating island: python scripts/make_demo.py [OUT.splat]
 
-Everything comes from one seed. The parts are in demo_scene/: shapes, what is built of them, and the light.
+Everything comes from one seed. demo_scene/ has the basic shapes, the things built of them, and the light.
 """
 
 import argparse
@@ -19,13 +19,14 @@ TO_FILE_AXES = np.diag([1.0, -1.0, -1.0])  # built with +Y up; .splat files have
 
 
 def build() -> tuple[Cloud, Array]:
-    """The scene and the lit colour of each splat."""
+    """Return the scene, and the lit colour of each splat."""
     random = np.random.default_rng(SEED)
     cloud = joined([*island.parts(random), *shrine.parts(random), *tree.parts(random)])
     return cloud, light.bake(cloud, shrine.lamps())
 
 
 def encode(cloud: Cloud, colors: Array) -> bytes:
+    """Return the bytes of a .splat file."""
     rotations, scales, _ = np.linalg.svd(TO_FILE_AXES @ cloud.spread)
     rotations *= np.linalg.det(rotations)[:, None, None]  # a mirror is no rotation
     xyzw = np.array([quaternion.create_from_matrix(rotation) for rotation in rotations])

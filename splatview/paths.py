@@ -12,74 +12,103 @@ from .camera.rotations import angles_of, direction, rotation_about, rotation_of,
 
 
 def orbit(camera: Camera, target: ArrayLike, up: ArrayLike, frames: int) -> list[Camera]:
-    """One turn of the camera about the axis through target. It starts at the camera and loops evenly."""
+    """Carry a camera once around an axis. The path starts at the camera, and loops evenly.
+
+    Args:
+        camera: The first frame's camera.
+        target: A point on the axis, (3,).
+        up: The axis's direction: a vector (3,), or a world axis such as `"z"`.
+        frames: The number of cameras to make.
+
+    Returns:
+        The cameras, named by their frame numbers.
+
+    Raises:
+        ValueError: `frames` is under 1, `target` is not finite, or `up` names no direction.
+    """
     centre, axis = finite_array("target", target, (3,)), direction("up", up)
     cameras = []
-    for index, name in enumerate(_names(frames)):
+    for index, name in enumerate(_frame_names(frames)):
         turn = np.eye(4)
-        turn[:3, :3] = rotation_about(axis, -math.tau * index / frames)  # the world turns against the camera
+        turn[:3, :3] = rotation_about(axis, -math.tau * index / frames)  # The world turns against the camera.
         turn[:3, 3] = centre - turn[:3, :3] @ centre
         cameras.append(replace(camera, view=camera.view @ turn, name=name))
     return cameras
 
 
 def interpolate(cameras: Sequence[Camera], frames: int, *, up: ArrayLike | None = None) -> list[Camera]:
-    """A smooth path from the first camera to the last through all the others, equally long between each.
+    """Make a smooth path through cameras, which takes equally long from each one to the next.
 
-    Every frame has the first camera's size and projection. Position, rotation and lens all change smoothly.
-    Between cameras that are level the horizon stays level. up is found from them unless it is given.
+    The position, the rotation and the intrinsics each follow a cubic spline. Between cameras that are level,
+    the horizon stays level.
+
+    Args:
+        cameras: Two or more cameras, in order. Every frame has the first one's size and projection.
+        frames: The number of cameras to make.
+        up: The world's up direction: a vector (3,), or an axis such as `"z"`. By default it is found from the
+            cameras. Two that face exactly the same or opposite ways fit many, and a world axis is preferred.
+
+    Returns:
+        The cameras, named by their frame numbers.
+
+    Raises:
+        ValueError: There are fewer than two cameras, `frames` is under 1, or `up` names no direction.
     """
     if len(cameras) < 2:
         raise ValueError(f"a path needs at least two cameras; got {len(cameras)}")
-    first, names = cameras[0], _names(frames)
+    first, names = cameras[0], _frame_names(frames)
     times = np.linspace(0, len(cameras) - 1, frames)
-    # A mirror or a scale that all the views share is taken out, and put back.
+
+    # A mirror or a scale that all the views share is taken out here, and put back at the end.
     _, stretches, axes = np.linalg.svd(first.view[:3, :3])
     stretch = np.sign(np.linalg.det(first.view)) * axes.T * stretches @ axes
     rotations = np.array([camera.view[:3, :3] for camera in cameras]) @ np.linalg.inv(stretch)
-    world = upright_frame(_level_axis(rotations) if up is None else direction("up", up))
-    # Heading, roll and pitch each have a curve, so that a turn and a tilt cannot add up to a roll.
-    turns = np.unwrap([angles_of(world @ rotation.T) for rotation in rotations], axis=0)
-    lenses = np.array([camera.refitted(first.width, first.height).K for camera in cameras])
-    tracks = (
-        np.array([camera.position for camera in cameras]),
-        turns,
-        np.log(lenses[:, [0, 1], [0, 1]]),
-        lenses[:, :2, 2],
-    )
+    # Heading, roll and pitch each have their own curve, so that a turn and a tilt cannot add up to a roll.
+    upright = upright_frame(_level_axis(rotations) if up is None else direction("up", up))
+    angles = _spline(np.unwrap([angles_of(upright @ rotation.T) for rotation in rotations], axis=0), times)
+
+    eyes = _spline(np.array([camera.position for camera in cameras]), times)
+    Ks = np.array([camera.refitted(first.width, first.height).K for camera in cameras])
+    focal_lengths = np.exp(_spline(np.log(Ks[:, [0, 1], [0, 1]]), times))
+    principal_points = _spline(Ks[:, :2, 2], times)
+
     path = []
-    for name, eye, turn, zoom, centre in zip(names, *(_spline(keys, times) for keys in tracks), strict=True):
-        view, K = np.eye(4), np.diag([*np.exp(zoom), 1])
-        view[:3, :3] = rotation_of(turn).T @ world @ stretch
-        view[:3, 3], K[:2, 2] = -view[:3, :3] @ eye, centre
+    for frame, name in enumerate(names):
+        view = np.eye(4)
+        view[:3, :3] = rotation_of(angles[frame]).T @ upright @ stretch
+        view[:3, 3] = -view[:3, :3] @ eyes[frame]
+        K = np.diag([*focal_lengths[frame], 1])
+        K[:2, 2] = principal_points[frame]
         path.append(replace(first, view=view, K=K, name=name))
     return path
 
 
 def _level_axis(rotations: Matrix) -> Matrix:
-    """The axis at right angles to every camera's right. Where several are, it is a world axis if one fits."""
+    """Return the axis that is at right angles to every camera's right. A world axis is preferred."""
     rights, down = rotations[:, 0], rotations[:, 1].mean(axis=0)
-    level = np.abs(rights).max(axis=0) < 1e-3
-    if level.any():
-        return np.eye(3)[np.argmax(level * (1 + np.abs(down)))]
+    world_axis_fits = np.abs(rights).max(axis=0) < 1e-3
+    if world_axis_fits.any():
+        return np.eye(3)[np.argmax(np.where(world_axis_fits, np.abs(down), -1))]
     # The last term only settles ties, in favour of the cameras' own up.
     return np.linalg.eigh(rights.T @ rights - 1e-5 * np.outer(down, down))[1][:, 0]
 
 
-def _names(frames: int) -> list[str]:
-    """Frame numbers of one width, so that name order is frame order."""
+def _frame_names(frames: int) -> list[str]:
+    """Return frame numbers of one width, so that sorting them by name puts them in order."""
     if frames < 1:
         raise ValueError(f"a path needs at least one frame; got {frames}")
-    return [str(index).zfill(max(5, len(str(frames - 1)))) for index in range(frames)]
+    digits = max(5, len(str(frames - 1)))
+    return [str(index).zfill(digits) for index in range(frames)]
 
 
 def _spline(keys: Matrix, times: Matrix) -> Matrix:
-    """A cubic Hermite curve that is at keys[i] at time i."""
+    """Sample the cubic Hermite curve that is at keys[i] at time i. Keys are (K, D), and the result (T, D)."""
     steps = np.diff(keys, axis=0)
     before, after = np.vstack([steps[:1], steps]), np.vstack([steps, steps[-1:]])
-    back, ahead = (np.linalg.norm(step, axis=1, keepdims=True) for step in (before, after))
-    # Along the bisector, at the harmonic mean of the two speeds: a short leg beside a long one cannot loop.
-    tangents = (ahead * before + back * after) / np.maximum(back + ahead, 1e-300)
+    speed_before = np.linalg.norm(before, axis=1, keepdims=True)
+    speed_after = np.linalg.norm(after, axis=1, keepdims=True)
+    # A tangent bisects its two legs and has the harmonic mean of their speeds, so a short leg cannot loop.
+    tangents = (speed_after * before + speed_before * after) / np.maximum(speed_before + speed_after, 1e-300)
     leg = np.minimum(times.astype(int), len(steps) - 1)
     t = (times - leg)[:, None]
     bend = (1 - t) * tangents[leg] - t * tangents[leg + 1]

@@ -29,12 +29,13 @@ DEPTH = 1.1
 
 
 def rim(angle: Array) -> Array:
+    """Return the points of the island's edge at these angles, from +Z towards +X."""
     circle = points(np.sin(angle), 0, np.cos(angle))
     return circle * [1.12, 1, 0.95] * (1 + 0.1 * noise(circle, 1.8) + 0.03 * noise(circle, 6))[..., None]
 
 
 def to_shore(position: Array) -> Array:
-    """The distance to the pond and its stream; negative on the water."""
+    """Return the distance to the pond and its stream. It is negative on the water."""
     offset = (position - POND) * [1, 0, 1]
     pond = np.linalg.norm(offset * [0.7, 0, 1], axis=-1) - 0.24
     course = POND + np.multiply.outer(np.maximum(offset @ OUTFLOW, 0), OUTFLOW)
@@ -43,6 +44,7 @@ def to_shore(position: Array) -> Array:
 
 
 def on_ground(position: Array) -> Array:
+    """Move points up or down onto the ground."""
     flat = np.multiply(position, [1, 0, 1])
     hill = 0.17 * np.exp(-np.sum((flat - [-0.35, 0, -0.2]) ** 2, axis=-1) / 0.25)
     land = 0.025 + hill + 0.018 * noise(flat, 4)
@@ -50,27 +52,30 @@ def on_ground(position: Array) -> Array:
 
 
 def scattered(random: Random, count: int) -> Array:
-    """Points on the dry ground."""
+    """Return random points on the dry ground, fewer than `count`."""
     flat = rim(random.uniform(0, 2 * np.pi, count)) * np.sqrt(random.random((count, 1)))
     return on_ground(flat[to_shore(flat) > 0.015])
 
 
 def stone(position: Array) -> Array:
+    """Return the colour of stone at these points."""
     return mix(rgb("#77747c"), rgb("#b9b2a8"), 0.5 + 0.3 * noise(position, 25) + 0.3 * noise(position, 110))
 
 
 def green(position: Array) -> Array:
+    """Return the colour of grass and leaves at these points."""
     return mix(rgb("#2f7040"), rgb("#8fb04c"), 0.5 + 0.4 * noise(position, 4) + 0.2 * noise(position, 17))
 
 
 def strata(position: Array) -> Array:
+    """Return the colour of the banded rock, and of the soil at its top."""
     bands = noise(position, [1.5, 26, 1.5])
     rock = mix(rgb("#5f5260"), rgb("#c9a685"), 0.45 + 0.5 * bands + 0.2 * noise(position, 50))
     return mix(rock, rgb("#4d3626"), 1.6 + position[..., 1] / 0.06 + 0.4 * noise(position, 14))
 
 
 def cliff(angle: Array, drop: Array) -> Array:
-    """The underside, from the rim at drop 0 to the tip at 1."""
+    """Return points of the underside, which runs from the rim at a drop of 0 to the tip at 1."""
     edge = on_ground(rim(angle))
     cone = edge * ((1 - drop**1.5) * (1 - 0.1 * np.sin(np.pi * drop)))[..., None]
     cone[..., 1] -= DEPTH * drop
@@ -84,6 +89,7 @@ def cliff(angle: Array, drop: Array) -> Array:
 
 
 def grass(random: Random, roots: Array) -> Cloud:
+    """Grow a blade of grass from each root."""
     lean = 0.35 * random.normal(size=roots.shape) + 0.5 * roots.clip(-1, 1) ** 3 * [1, 0, 1]
     blade = unit(UP + lean) * (0.012 + 0.005 * noise(roots, 6))[:, None]
     across = unit(np.cross(blade, random.normal(size=roots.shape)))
@@ -93,6 +99,7 @@ def grass(random: Random, roots: Array) -> Cloud:
 
 
 def rock(random: Random) -> Iterator[Cloud]:
+    """Yield the island's underside, and two islets."""
     # In bands, so that the splats keep their size as the cone narrows.
     for top, bottom, rows, columns in (0, 0.35, 24, 260), (0.35, 0.7, 25, 190), (0.7, 1, 20, 90):
         drop, angle = np.meshgrid(
@@ -109,6 +116,7 @@ def rock(random: Random) -> Iterator[Cloud]:
 
 
 def meadow(random: Random) -> Iterator[Cloud]:
+    """Yield the ground, its grass and flowers, and the vines that hang from its rim."""
     for inner, outer, rows, columns in (0, 0.45, 12, 56), (0.45, 1, 17, 130):
         grid = np.multiply.outer(np.linspace(inner, outer, rows), rim(np.linspace(0, 2 * np.pi, columns)))
         ground = surface(on_ground(grid), lambda position: 0.6 * green(position))
@@ -126,6 +134,7 @@ def meadow(random: Random) -> Iterator[Cloud]:
 
 
 def water(random: Random) -> Iterator[Cloud]:
+    """Yield the pond, the waterfall and its mist, and the stones on the shore."""
     def ripples(position: Array) -> Array:
         color = mix(rgb("#6fd6d0"), rgb("#1670a8"), -to_shore(position) / 0.14)
         return mix(color, rgb("#dff7ff"), noise(position, [22, 0, 45]) - 0.45)

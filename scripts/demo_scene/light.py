@@ -12,7 +12,7 @@ SKY_RAYS = 28
 
 
 class Shadows:
-    """How much light passes through the scene from each splat in a given direction."""
+    """A grid of the scene's optical density, through which shadow rays are marched."""
 
     def __init__(self, cloud: Cloud) -> None:
         self._low = cloud.position.min(axis=0) - 2 * CELL
@@ -27,7 +27,8 @@ class Shadows:
     def _cells(self, position: Array) -> Array:
         return ((position - self._low) / CELL).astype(int)
 
-    def passing(self, direction: Array, steps: int) -> Array:
+    def transmittance(self, direction: Array, steps: int) -> Array:
+        """Return each splat's transmittance along a direction, over this many cells."""
         depth, last = np.zeros(len(self._starts)), np.array(self._density.shape) - 1
         for step in range(2, steps):
             cells = self._cells(self._starts + step * CELL * direction).clip(0, last)
@@ -36,19 +37,20 @@ class Shadows:
 
 
 def facing(cloud: Cloud, direction: Array) -> Array:
-    through = 1 - np.linalg.norm(cloud.normal, axis=1)
-    return np.maximum(0, np.sum(cloud.normal * direction, axis=1)) + 0.55 * through
+    """Return how much of the light from a direction each splat takes, with what shines through it."""
+    translucency = 1 - np.linalg.norm(cloud.normal, axis=1)
+    return np.maximum(0, np.sum(cloud.normal * direction, axis=1)) + 0.55 * translucency
 
 
 def bake(cloud: Cloud, lamps: Array) -> Array:
-    """Display colours, 0..1."""
+    """Return each splat's lit colour for display, from 0 to 1. `lamps` holds their positions."""
     shadows = Shadows(cloud)
-    sunlit = np.mean([shadows.passing(unit(SUN + 0.06 * offset), 80) for offset in np.eye(3) - 1 / 3], axis=0)
+    sunlit = np.mean([shadows.transmittance(unit(SUN + 0.06 * offset), 80) for offset in np.eye(3) - 1 / 3], axis=0)
     light = np.outer(facing(cloud, SUN) * sunlit**0.7, SUN_COLOR)
     for index in range(SKY_RAYS):
         height, angle = 1 - (2 * index + 1) / SKY_RAYS, index * np.pi * (3 - 5**0.5)
         ray = points(np.sin(angle), 0, np.cos(angle)) * np.sqrt(1 - height**2) + [0, height, 0]
-        seen = facing(cloud, ray) * (0.12 + 0.88 * shadows.passing(ray, 18))
+        seen = facing(cloud, ray) * (0.12 + 0.88 * shadows.transmittance(ray, 18))
         light += np.outer(seen * 3 / SKY_RAYS, mix(HORIZON_COLOR, SKY_COLOR, np.array(height + 0.5)))
     for lamp in lamps:
         offset = lamp - cloud.position

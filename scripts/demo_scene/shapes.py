@@ -16,6 +16,8 @@ OVERLAP = 0.62  # a splat's deviation over its distance to the next, at which a 
 
 
 class Cloud(NamedTuple):
+    """Splats before they are lit."""
+
     position: Array  # (N, 3)
     spread: Array  # (N, 3, 3); covariance is spread @ spread.T
     normal: Array  # (N, 3); shorter than 1 where light comes through from behind
@@ -32,10 +34,12 @@ def joined(clouds: Iterable[Cloud]) -> Cloud:
 
 
 def rgb(text: str) -> Array:
+    """Return a CSS colour in linear light."""
     return (np.array(ImageColor.getrgb(text)) / 255) ** 2.2
 
 
 def mix(low: Array, high: Array, share: Array) -> Array:
+    """Blend from `low` to `high` by a share, which is clipped to 0..1."""
     return low + (high - low) * np.clip(share, 0, 1)[..., None]
 
 
@@ -44,11 +48,12 @@ def unit(vectors: Array) -> Array:
 
 
 def points(x: ArrayLike, y: ArrayLike, z: ArrayLike) -> Array:
+    """Stack coordinates that broadcast together into points (..., 3)."""
     return np.stack(np.broadcast_arrays(x, y, z), axis=-1)
 
 
 def noise(position: Array, frequency: ArrayLike) -> Array:
-    """A smooth field of about -1..1: a sum of waves that is the same on every call."""
+    """Return a smooth field of about -1..1. It is a sum of waves that are the same on every call."""
     waves = np.random.default_rng(1).normal(size=(4, 12))
     return np.sin((position * frequency) @ waves[:3] + 9 * waves[3]).sum(axis=-1) / 4
 
@@ -56,7 +61,7 @@ def noise(position: Array, frequency: ArrayLike) -> Array:
 def splats(
     position: Array, axes: list[Array], normal: Array, paint: Paint, opacity: Any = 1.0, glow: Any = 0.0
 ) -> Cloud:
-    """Splats that spread along three vectors each. Anything given once holds for all."""
+    """Make splats that spread along three vectors each. A value that is given once holds for all."""
     color = paint(position) if callable(paint) else paint
     *axes, normal, color, _ = np.broadcast_arrays(*axes, normal, color, position)
     ones = np.ones(len(position))
@@ -64,13 +69,13 @@ def splats(
 
 
 def puffs(position: Array, size: Any, paint: Paint, opacity: Any = 1.0, glow: Any = 0.0) -> Cloud:
-    """Round splats."""
+    """Make round splats."""
     axes = [np.multiply.outer(size, axis) for axis in np.eye(3)]
     return splats(position, axes, 0.3 * UP, paint, opacity, glow)
 
 
 def flakes(random: Random, position: Array, facing: Array, size: float, paint: Paint) -> Cloud:
-    """Petals or leaves: small ovals that let some light through."""
+    """Make petals or leaves: small ovals that let some light through."""
     normal = unit(facing)
     along = unit(np.cross(normal, random.normal(size=position.shape)))
     sizes = size * random.uniform(0.7, 1.3, (len(position), 1))
@@ -79,7 +84,7 @@ def flakes(random: Random, position: Array, facing: Array, size: float, paint: P
 
 
 def surface(grid: Array, paint: Paint, opacity: float = 1.0, glow: float = 0.0) -> Cloud:
-    """A flat splat in each cell of a (rows, columns, 3) grid. It faces along rows x columns."""
+    """Put a flat splat in each cell of a (rows, columns, 3) grid. Its normal is rows cross columns."""
     a, b, c, d = (grid[i : len(grid) - 1 + i, j : grid.shape[1] - 1 + j] for i in (0, 1) for j in (0, 1))
     down, across = ((c + d - a - b) / 2).reshape(-1, 3), ((b + d - a - c) / 2).reshape(-1, 3)
     normal = unit(np.cross(down, across))
@@ -88,7 +93,7 @@ def surface(grid: Array, paint: Paint, opacity: float = 1.0, glow: float = 0.0) 
 
 
 def tube(path: Array, radii: ArrayLike, sides: int, paint: Paint, corners: int = 0) -> Cloud:
-    """A skin around a path. With corners, its section is that regular polygon instead of a circle."""
+    """Make a skin around a path. With `corners`, its section is that regular polygon, and not a circle."""
     tangent = unit(np.gradient(path, axis=0))
     side = unit(np.cross(tangent, np.eye(3)[np.abs(tangent).max(axis=0).argmin()]))
     angle = np.linspace(0, 2 * np.pi, sides + 1)[:, None]
@@ -99,6 +104,7 @@ def tube(path: Array, radii: ArrayLike, sides: int, paint: Paint, corners: int =
 
 
 def boulder(centre: ArrayLike, radii: ArrayLike, rows: int, paint: Paint) -> Cloud:
+    """Make a lumpy ellipsoid with this many rows of splats."""
     polar, angle = np.meshgrid(
         np.linspace(0, np.pi, rows), np.linspace(0, 2 * np.pi, 2 * rows), indexing="ij"
     )

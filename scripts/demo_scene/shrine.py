@@ -15,18 +15,19 @@ RED, BLACK = rgb("#e5391b"), rgb("#3b3540")
 
 
 def lamps() -> Array:
+    """Return the positions of the lanterns' flames."""
     return LANTERNS + FLAME_HEIGHT * UP
 
 
 def beam(height: float, half_length: float, radius: float, sweep: float, color: Array) -> Cloud:
-    """A square beam across the gate, closed at its ends, which sweep upwards."""
+    """Make a square beam across the gate. Its ends are closed, and rise by `sweep`."""
     along = np.array([-1.01, *np.linspace(-1, 1, 32), 1.01])
     path = GATE + np.outer(half_length * along, GATE_AXIS) + np.outer(height + sweep * abs(along) ** 2.5, UP)
     return tube(path, radius * (abs(along) <= 1), 12, color, corners=4)
 
 
 def turned(base: Array, profile: list[tuple[float, float]], color: Paint, corners: int = 0) -> Cloud:
-    """An upright solid through these pairs of height and radius."""
+    """Make an upright solid, as on a lathe, from pairs of height and radius."""
     heights, radii = np.transpose(profile)
     lengths = np.cumsum([0, *np.hypot(np.diff(heights), np.diff(radii))])
     steps = np.linspace(0, lengths[-1], int(lengths[-1] / 0.012) + 3)
@@ -35,6 +36,7 @@ def turned(base: Array, profile: list[tuple[float, float]], color: Paint, corner
 
 
 def gate() -> Iterator[Cloud]:
+    """Yield the gate and its stepping stones."""
     for side in -1, 1:
         foot = GATE + side * 0.16 * GATE_AXIS
         yield turned(foot, [(-0.02, 0.025), (0.07, 0.024)], BLACK)
@@ -49,6 +51,7 @@ def gate() -> Iterator[Cloud]:
 
 
 def lantern(base: Array) -> Iterator[Cloud]:
+    """Yield a stone lantern and its flame."""
     stem = [(0, 0.04), (0.035, 0.036), (0.045, 0.015), (0.12, 0.014), (0.14, 0.04), (0.15, 0.04), (0.151, 0)]
     roof = [(0.199, 0), (0.2, 0.06), (0.21, 0.058), (0.222, 0.03), (0.245, 0.008), (0.26, 0.012), (0.275, 0)]
     yield turned(base, stem, stone, corners=4)

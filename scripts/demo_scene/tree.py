@@ -23,7 +23,7 @@ def pink(share: Array) -> Array:
 
 
 def limb(start: Array, heading: Array, end: Array, radii: tuple[float, float]) -> Cloud:
-    """A gnarled curve that leaves start along heading."""
+    """Make a gnarled branch that leaves `start` along `heading`, and tapers between two radii."""
     length = np.linalg.norm(end - start)
     t = np.linspace(0, 1, int(length / 0.02) + 3)[:, None]
     path = (1 - t) ** 2 * start + 2 * t * (1 - t) * (start + 0.45 * length * heading) + t**2 * end
@@ -44,6 +44,7 @@ def branches(start: Array, heading: Array, radius: float, tips: Array) -> Iterat
 
 
 def blossom(random: Random, centre: Array) -> Cloud:
+    """Make one cluster of petals."""
     outward = unit(random.normal(size=(PETALS_EACH, 3)) + 0.3 * UP)
     lumps = 1 + 0.3 * noise(outward + 9 * centre, 2.2)
     reach = random.uniform(0.1, 0.15) * lumps * random.random(PETALS_EACH) ** 0.25
@@ -53,6 +54,7 @@ def blossom(random: Random, centre: Array) -> Cloud:
 
 
 def fallen(random: Random) -> Iterator[Cloud]:
+    """Yield the petals that lie on the ground, and those that drift on the wind."""
     flat = random.normal(FOOT + np.array([0.2, 0, 0.2]), 0.4, (800, 3)) * [1, 0, 1]
     reach = np.linalg.norm(rim(np.arctan2(flat[:, 0], flat[:, 2])), axis=1)
     lying = on_ground(flat[np.linalg.norm(flat, axis=1) < 0.92 * reach])

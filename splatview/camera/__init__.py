@@ -4,7 +4,7 @@ from ..common.arrays import Matrix, affine_matrix, finite_array
 from .camera import PROJECTIONS, Camera
 from .host_matrices import FLIP_YZ
 from .lenses import Lens
-from .subject import bulk_sphere
+from .viewpoints.subject import bulk_sphere
 
 __all__ = [
     "FLIP_YZ",

@@ -15,15 +15,12 @@ from ..splats import Splats
 from .host_matrices import ASSUMED_CLIP_DEPTH, FLIP_YZ, HostProjection, compose, decompose
 from .lenses import LENSES, ImageBounds, Lens, lens_for
 from .lenses.perspective import MIN_FOV
-from .place import Place
-from .rotations import direction, level_direction, look_rotation
-from .subject import Subject
+from .rotations import direction, look_rotation
+from .viewpoints import first_viewpoint
+from .viewpoints.subject import Subject
 
 PROJECTIONS = ("perspective", "orthographic", "fisheye")
 NARROWEST_FOV = MIN_FOV
-TILT = math.radians(15)  # how far a first view looks down
-FILL = 0.85  # how much of that view the scene may take
-WIDEST = 4 / 3  # a wider view only adds flanks, so that a window can be narrowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +108,7 @@ class Camera:
 
     @cached_property
     def lens(self) -> Lens:
-        """The projection as an object, which says for example whether the camera is wide."""
+        """The projection as a hashable object, with the flags `is_wide` and `depth_is_range`."""
         return lens_for(self.projection, self.distortion, self.elevations, self.image_bounds)
 
     @cached_property
@@ -244,9 +241,7 @@ class Camera:
         width, height = _pixel_count("width", width), _pixel_count("height", height)
         fx, fy = LENSES[projection].focal_lengths(fov, width, height, math.hypot(*forward))
         K = np.array([[fx, 0, width / 2], [0, fy, height / 2], [0, 0, 1]])
-        view = np.eye(4)
-        view[:3, :3] = look_rotation(unit(forward), direction("up", up))
-        view[:3, 3] = -view[:3, :3] @ position
+        view = _view_matrix(position, forward, direction("up", up))
         return cls(view, K, width, height, projection=projection, **settings)
 
     @classmethod
@@ -448,7 +443,7 @@ def _checked_intrinsics(K: ArrayLike) -> Matrix:
     return matrix
 
 
-class View(NamedTuple):
+class OrbitView(NamedTuple):
     """A camera, with the point and the axis that it orbits."""
 
     camera: Camera
@@ -462,23 +457,27 @@ def framed(
     up: ArrayLike | None = None,
     turntable: bool = False,
     ahead: Matrix | None = None,
-    **lens: Any,
-) -> View:
-    """The view of Camera.framing. ahead is the way to look at a subject; lens holds width, height and fov."""
-    subject = Subject.of(splats)
-    place = Place.of(subject.surroundings)
+    width: int = 1280,
+    height: int = 720,
+    fov: float = 50,
+) -> OrbitView:
+    """Return the view of `Camera.framing`. `ahead` is the unit direction in which to look at an object."""
     if isinstance(up, str) and up == "auto":
-        up = place.up
-    upward = direction("up", splats.up if up is None else up)
-    lens |= {"up": upward, "near": min(0.01, subject.radius / 100)}
-    if inside := place.viewpoint(upward, turntable):
-        eye, target = subject.centre + np.array(inside)
-        return View(Camera.look_at(eye, target, **lens), target, upward)
-    if ahead is None:
-        ahead = math.cos(TILT) * level_direction(upward) - math.sin(TILT) * upward
-    aimed = Camera.look_at((0, 0, 0), ahead, **lens)
-    slopes = FILL * np.array([min(aimed.width, WIDEST * aimed.height), aimed.height]) / 2 / aimed.K[1, 1]
-    view = np.array(aimed.view)
-    eye = subject.viewpoint(view[:3, :3], slopes, upward if turntable else None)
+        upward = None
+    else:
+        upward = direction("up", splats.up if up is None else up)
+    subject = Subject.of(splats)
+    near = min(0.01, subject.radius / 100)
+    camera = Camera.look_at((0, 0, 0), (0, 0, 1), fov=fov, width=width, height=height, near=near)
+    half_extents = camera.image_bounds.right, camera.image_bounds.bottom
+    eye, target, upward = first_viewpoint(
+        splats, subject, up=upward, half_extents=half_extents, turntable=turntable, ahead=ahead
+    )
+    return OrbitView(replace(camera, view=_view_matrix(eye, target - eye, upward)), target, upward)
+
+
+def _view_matrix(eye: Matrix, forward: Matrix, up: Matrix) -> Matrix:
+    view = np.eye(4)
+    view[:3, :3] = look_rotation(unit(forward), up)
     view[:3, 3] = -view[:3, :3] @ eye
-    return View(replace(aimed, view=view), eye + ahead * (ahead @ (subject.centre - eye)), upward)
+    return view

@@ -1,4 +1,4 @@
-"""Directions and rotations, as matrices for column vectors. Angles are in radians."""
+"""Directions and rotations. Matrices act on column vectors, and angles are in radians."""
 
 import math
 
@@ -17,8 +17,15 @@ def direction(name: str, values: ArrayLike) -> Matrix:
     return unit(parse_direction(values, name))
 
 
+def snapped_to_axis(vector: Matrix, max_degrees: float) -> Matrix:
+    """Return the world axis nearest to a unit vector if it is within this angle, and otherwise the vector."""
+    if np.abs(vector).max() > math.cos(math.radians(max_degrees)):
+        return np.round(vector) + 0.0  # Adding zero turns -0.0 into 0.0.
+    return vector
+
+
 def level_direction(up: Matrix) -> Matrix:
-    """A unit vector at right angles to the unit vector up: near +Z, or near +Y where Z is up."""
+    """Return a unit vector at right angles to the unit vector `up`: near +Z, or near +Y if Z is up."""
     axis = Y if abs(up[2]) > 0.7 else Z
     level = axis - (axis @ up) * up
     return level / np.linalg.norm(level)
@@ -34,24 +41,26 @@ def look_rotation(forward: Matrix, up: Matrix) -> Matrix:
 
 
 def upright_frame(up: Matrix) -> Matrix:
-    """The right, ahead and up of a first view, in rows."""
+    """Return the right, ahead and up directions of a level first view, in rows."""
     ahead = level_direction(up)
     return np.array([np.cross(ahead, up), ahead, up])
 
 
 def rotation_about(axis: Matrix, angle: float) -> Matrix:
-    return matrix33.create_from_axis_rotation(axis, angle).T  # pyrr's are for row vectors
+    """Return the matrix (3, 3) of a right-handed turn about an axis."""
+    return matrix33.create_from_axis_rotation(axis, angle).T  # pyrr's matrices act on row vectors.
 
 
 def rotation_of(angles: Matrix) -> Matrix:
-    """A turn about X, then Y, then Z."""
+    """Return the matrix (3, 3) that turns about X, then Y, then Z, by three angles."""
     return rotation_about(Z, angles[2]) @ rotation_about(Y, angles[1]) @ rotation_about(X, angles[0])
 
 
 def angles_of(rotation: Matrix) -> Matrix:
-    """The inverse of rotation_of, with at most a quarter turn about Y."""
+    """Invert `rotation_of`. The turn about Y is at most a quarter."""
+    # SciPy can do this, but importing its rotations would stall a running viewer for about 0.3 s.
     x, y, z = rotation[:, 0]
     angles = np.array([0, math.atan2(-z, math.hypot(x, y)), math.atan2(y, x)])
-    rest = rotation_of(angles).T @ rotation
-    angles[0] = math.atan2(rest[2, 1], rest[1, 1])
+    about_x = rotation_of(angles).T @ rotation
+    angles[0] = math.atan2(about_x[2, 1], about_x[1, 1])
     return angles

@@ -7,12 +7,17 @@ import numpy as np
 
 import splatview as sv
 
-from ..camera.camera import View, framed
+from ..camera import Matrix
+from ..camera.camera import OrbitView, framed
 from ..camera.framing import focus_point, sample_of, stated_up, up_of
+from ..camera.lenses import LENSES, Perspective
+from ..camera.rotations import level_direction
 from ..common.arrays import unit
 from .messages import UsageError
 
-DEFAULT_SIZE = (1280, 720)
+DEFAULT_SIZE, DEFAULT_PANORAMA_SIZE = (1280, 720), (2048, 1024)
+DEFAULT_FOV = 50
+MAX_FRAMING_FOV = 120  # A lens that is not a pinhole stands where a pinhole of at most this angle would.
 
 
 def first_view(
@@ -21,28 +26,56 @@ def first_view(
     cameras: Sequence[sv.Camera] = (),
     *,
     turntable: bool = False,
-) -> View:
-    """The first of the cameras, or else a view of the whole, as changed by the camera flags."""
-    sample = sample_of(scenes)
-    if cameras:
-        width, height = args.size or (cameras[0].width, cameras[0].height)
-        camera = cameras[0].refitted(width, height)
-        target, up = focus_point(camera, sample), unit(args.up or up_of(cameras))
-    else:
-        width, height = args.size or DEFAULT_SIZE
-        # Whoever types an eye has the file's own up in mind.
-        wanted = args.up or stated_up(sample) or (None if args.eye else "auto")
-        camera, target, up = framed(
-            sample, up=wanted, turntable=turntable, width=width, height=height, fov=args.fov or 50
-        )
-    if args.eye or args.target or (cameras and (args.fov or args.up)):
-        target = np.array(args.target or target)
-        fov = args.fov or (camera.fov if camera.projection == "perspective" else 50)
-        eye = args.eye or camera.position
-        try:
-            camera = sv.Camera.look_at(
-                eye, target, up=up, fov=fov, width=width, height=height, near=camera.near
+) -> OrbitView:
+    """Return the first of the cameras, or else a view of the whole scene, as the camera options change it.
+
+    The options are `--size`, `--fov`, `--up`, `--eye`, `--target` and, if the command has it, `--projection`.
+    """
+    sample, projection = sample_of(scenes), getattr(args, "projection", None)
+    try:
+        if cameras:
+            camera = cameras[0].refitted(*args.size) if args.size else cameras[0]
+            target, up = focus_point(camera, sample), unit(args.up or up_of(cameras))
+        else:
+            width, height = args.size or DEFAULT_SIZE
+            fov = args.fov or DEFAULT_FOV
+            if projection and not LENSES[projection].is_rectilinear:
+                fov = min(fov, MAX_FRAMING_FOV)
+            # Whoever types an eye has the file's own up in mind.
+            wanted_up = args.up or stated_up(sample) or (None if args.eye else "auto")
+            camera, target, up = framed(
+                sample, up=wanted_up, turntable=turntable, width=width, height=height, fov=fov
             )
-        except ValueError as error:
-            raise UsageError(str(error)) from error
-    return View(camera, target, up)
+        if args.eye or args.target or projection or (cameras and (args.fov or args.up)):
+            target = np.array(args.target or target)
+            camera = aimed(args, camera, np.array(args.eye or camera.position), target, up)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    return OrbitView(camera, target, up)
+
+
+def aimed(args: Namespace, camera: sv.Camera, eye: Matrix, target: Matrix, up: Matrix) -> sv.Camera:
+    """Return a camera at `eye` with the lens that the options ask for, and otherwise like `camera`.
+
+    A panorama is kept level, as players of 360° pictures expect, and only turns towards the target.
+    """
+    projection = getattr(args, "projection", None) or Perspective.name
+    width, height = camera.width, camera.height
+    if LENSES[projection].is_panoramic:
+        width, height = args.size or DEFAULT_PANORAMA_SIZE
+        ahead = target - eye
+        level = ahead - (ahead @ up) * up
+        is_vertical = np.linalg.norm(level) <= 1e-6 * np.linalg.norm(ahead)
+        target = eye + (level_direction(up) if is_vertical else level)
+    fov = args.fov or (camera.fov if isinstance(camera.lens, Perspective) else DEFAULT_FOV)
+    return sv.Camera.look_at(
+        eye,
+        target,
+        up=up,
+        fov=fov,
+        width=width,
+        height=height,
+        projection=projection,
+        near=camera.near,
+        name=camera.name,
+    )

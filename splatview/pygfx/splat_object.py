@@ -5,7 +5,7 @@ import pygfx as gfx
 from numpy.typing import ArrayLike
 
 from ..camera import Matrix, finite_array
-from ..camera.subject import Subject
+from ..camera.viewpoints.subject import Subject
 from ..levels import Levels, Scene, sample_of
 from ..render import Instance
 from ..splats import Splats

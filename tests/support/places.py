@@ -109,3 +109,30 @@ def as_splats(rows, matrix=None, **settings):
     scales = rows[:, 6:].repeat(3, axis=1) * np.linalg.norm(matrix, 2)
     ones = np.ones((len(rows), 4))
     return sv.Splats.from_colors(rows[:, :3] @ matrix.T, ones, scales, ones[:, 0], rows[:, 3:6], **settings)
+
+
+def walked_garden(random):
+    """Return a garden as a trainer leaves it. Its splats are flat, and grow with the distance from its path.
+
+    The path runs along X from -30 to 30 on uneven ground, between bushes and under a cloud of floaters.
+    """
+    count = 14_000
+    x, y = random.uniform(-30, 30, count), random.laplace(0, 3, count)
+    ground = np.column_stack([x, y, 0.3 * np.sin(x / 4) + 0.1 * np.abs(y) * np.sin(x)])
+    ground_normals = random.normal((0, 0, 1), 0.1, (count, 3))
+    sides = random.choice([-1, 1], 40)
+    stems = np.column_stack([np.linspace(-30, 30, 40), sides * random.uniform(3, 6, 40), np.ones(40)])
+    outwards = random.normal(size=(count, 3))
+    outwards /= np.linalg.norm(outwards, axis=1, keepdims=True)
+    bushes = stems[random.integers(40, size=count)] + outwards * (1.3, 1.3, 1)
+    strays = random.normal((0, 0, 8), (35, 22, 14), (3000, 3))
+    strays = strays[np.hypot(strays[:, 1], strays[:, 2]) > 9]
+
+    means = np.vstack([ground, bushes, strays])
+    normals = np.vstack([ground_normals, outwards, random.normal(size=strays.shape)])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    quats = np.column_stack([1 + normals[:, 2], -normals[:, 1], normals[:, 0], 0 * means[:, 0]])
+    from_path = np.linalg.norm(means - np.clip(means, (-30, 0, 1.5), (30, 0, 1.5)), axis=1)
+    scales = np.outer(0.05 + 0.008 * from_path**1.7, (1, 1, 0.1))
+    order = random.permutation(len(means))
+    return sv.Splats.from_colors(means, quats, scales, np.ones(len(means)), random.random(means.shape))[order]
