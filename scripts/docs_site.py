@@ -18,7 +18,7 @@ ALL = None  # stands for every name in a module's `__all__`
 PUBLIC_NAMES: dict[str, list[str] | None] = {
     "splatview": ALL,
     "splatview.batch": ALL,
-    "splatview.camera": ["Lens", "bulk_sphere"],
+    "splatview.camera": ["bulk_sphere"],
     "splatview.demo": ["load_demo"],
     "splatview.gpu": ["open_device"],
     "splatview.paths": ["interpolate", "orbit"],

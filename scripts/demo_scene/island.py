@@ -135,6 +135,7 @@ def meadow(random: Random) -> Iterator[Cloud]:
 
 def water(random: Random) -> Iterator[Cloud]:
     """Yield the pond, the waterfall and its mist, and the stones on the shore."""
+
     def ripples(position: Array) -> Array:
         color = mix(rgb("#6fd6d0"), rgb("#1670a8"), -to_shore(position) / 0.14)
         return mix(color, rgb("#dff7ff"), noise(position, [22, 0, 45]) - 0.45)

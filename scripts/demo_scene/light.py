@@ -45,7 +45,9 @@ def facing(cloud: Cloud, direction: Array) -> Array:
 def bake(cloud: Cloud, lamps: Array) -> Array:
     """Return each splat's lit colour for display, from 0 to 1. `lamps` holds their positions."""
     shadows = Shadows(cloud)
-    sunlit = np.mean([shadows.transmittance(unit(SUN + 0.06 * offset), 80) for offset in np.eye(3) - 1 / 3], axis=0)
+    sunlit = np.mean(
+        [shadows.transmittance(unit(SUN + 0.06 * offset), 80) for offset in np.eye(3) - 1 / 3], axis=0
+    )
     light = np.outer(facing(cloud, SUN) * sunlit**0.7, SUN_COLOR)
     for index in range(SKY_RAYS):
         height, angle = 1 - (2 * index + 1) / SKY_RAYS, index * np.pi * (3 - 5**0.5)

@@ -14,13 +14,11 @@ from ..common.arrays import Matrix, affine_matrix, finite_array, one_of, unit
 from ..splats import Splats
 from .host_matrices import ASSUMED_CLIP_DEPTH, FLIP_YZ, HostProjection, compose, decompose
 from .lenses import LENSES, ImageBounds, Lens, lens_for
-from .lenses.perspective import MIN_FOV
 from .rotations import direction, look_rotation
 from .viewpoints import first_viewpoint
 from .viewpoints.subject import Subject
 
 PROJECTIONS = ("perspective", "orthographic", "fisheye")
-NARROWEST_FOV = MIN_FOV
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +192,7 @@ class Camera:
         beams, columns = _finite_tuple("elevations", elevations), _pixel_count("columns", columns)
         if not beams or np.ndim(elevations) != 1:
             raise ValueError(f"elevations must be a list of angles; got the shape {np.shape(elevations)}")
-        K = [[columns / math.tau, 0, columns / 2], [0, 1, 0], [0, 0, 1]]
+        K = np.array([[columns / math.tau, 0, columns / 2], [0, 1, 0], [0, 0, 1]])
         return cls.from_pose(
             camera_to_world, K, columns, len(beams), projection="lidar", elevations=beams, **settings
         )

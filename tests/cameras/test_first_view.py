@@ -64,8 +64,12 @@ def assert_as_released(name, splats):
 def test_compact_objects_keep_the_released_view(random):
     assert_as_released("statue", places.as_splats(places.statue(random)))
     assert_as_released("floaters", places.as_splats(places.floaters(random, places.statue(random), 0.05)))
-    assert_as_released("base", places.as_splats(np.vstack([places.statue(random), places.lawn(random, 1.5, 1500)])))
-    assert_as_released("crate", places.as_splats(places.box(random, (-1, -1, -1), (1, 1, 1), places.RED, 150)))
+    assert_as_released(
+        "base", places.as_splats(np.vstack([places.statue(random), places.lawn(random, 1.5, 1500)]))
+    )
+    assert_as_released(
+        "crate", places.as_splats(places.box(random, (-1, -1, -1), (1, 1, 1), places.RED, 150))
+    )
     assert_as_released("demo", sv.load(ROOT / "assets/demo.splat"))
 
 
@@ -110,7 +114,9 @@ def test_a_room_with_one_small_thing_starts_inside(random, count):
 
 
 def test_a_turntable_in_a_room_stays_inside(random):
-    eyes = np.array([c.position for c in orbit(*command_view(places.as_splats(places.room(random)), turntable=True), 24)])
+    eyes = np.array(
+        [c.position for c in orbit(*command_view(places.as_splats(places.room(random)), turntable=True), 24)]
+    )
     assert (eyes > 0.2).all() and (eyes < [6.8, 4.8, 2.5]).all()
     assert np.ptp(eyes[:, 0]) > 2
 
@@ -141,7 +147,9 @@ def test_a_narrow_lens_stays_under_the_sky(random):
 @pytest.mark.parametrize("options", [{}, {"houses": False}, {"length": 300}, {"bend": 0.1}])
 def test_a_street_starts_above_its_ground_looking_along_it(random, options):
     rows = places.street(random, **options)
-    eye, forward, up = in_any_frame(places.floaters(random, np.vstack([rows, places.shell(random, 4000, 900, dome=True)])))
+    eye, forward, up = in_any_frame(
+        places.floaters(random, np.vstack([rows, places.shell(random, 4000, 900, dome=True)]))
+    )
     assert 1 < eye[2] < 5 and abs(forward[0]) > 0.9 and up[2] > 0.999
     assert 1 < np.linalg.norm(rows[:, :3] - eye, axis=1).min() < 5
     assert ((rows[:, :3] - eye) @ forward > 0).mean() > 0.8
@@ -210,6 +218,11 @@ def test_a_trained_garden_starts_upright_on_its_path(random, turn):
     x, y, z = camera.position @ turn
     assert abs(x) < 30 and abs(y) < 4 and 0.5 < z < 4
     assert (up @ turn)[2] > 0.99
+
+
+def test_a_view_from_inside_a_wide_cloud_of_floaters_is_set_upright():
+    camera, _, up = command_view(places.walked_garden(np.random.default_rng(2), floaters=18))
+    assert up[2] > 0.99 and camera.position[2] > 0.5
 
 
 def test_a_turntable_in_a_trained_garden_stays_clear_of_its_splats(random):

@@ -59,7 +59,7 @@ def test_paths_refuse_too_little():
         interpolate(ring(1), 5)
     with pytest.raises(ValueError, match="at least one frame"):
         orbit(ring(1)[0], (0, 0, 0), (0, 0, 1), 0)
-    with pytest.raises(ValueError, match="up must.*not all zero"):
+    with pytest.raises(ValueError, match=r"up must.*not all zero"):
         orbit(ring(1)[0], (0, 0, 0), (0, 0, 0), 3)
 
 

@@ -111,10 +111,11 @@ def as_splats(rows, matrix=None, **settings):
     return sv.Splats.from_colors(rows[:, :3] @ matrix.T, ones, scales, ones[:, 0], rows[:, 3:6], **settings)
 
 
-def walked_garden(random):
+def walked_garden(random, floaters=7):
     """Return a garden as a trainer leaves it. Its splats are flat, and grow with the distance from its path.
 
-    The path runs along X from -30 to 30 on uneven ground, between bushes and under a cloud of floaters.
+    The path runs along X from -30 to 30 on uneven ground, between bushes and in a cloud of floaters whose
+    spread is given.
     """
     count = 14_000
     x, y = random.uniform(-30, 30, count), random.laplace(0, 3, count)
@@ -125,8 +126,8 @@ def walked_garden(random):
     outwards = random.normal(size=(count, 3))
     outwards /= np.linalg.norm(outwards, axis=1, keepdims=True)
     bushes = stems[random.integers(40, size=count)] + outwards * (1.3, 1.3, 1)
-    strays = random.normal((0, 0, 8), (35, 22, 14), (3000, 3))
-    strays = strays[np.hypot(strays[:, 1], strays[:, 2]) > 9]
+    outer = random.normal((0, 0, 4), (25, floaters, floaters), (3000, 3))
+    strays = outer[np.hypot(outer[:, 1], outer[:, 2]) > 7]
 
     means = np.vstack([ground, bushes, strays])
     normals = np.vstack([ground_normals, outwards, random.normal(size=strays.shape)])

@@ -55,7 +55,7 @@ def first_viewpoint(
         half_width, half_height = half_extents
         slopes = FILL * np.array([min(half_width, MAX_ASPECT * half_height), half_height])
         eye = subject.viewpoint(axes, slopes, upward if turntable else None)
-        distance = max(ahead @ (subject.centre - eye), subject.radius / 10)
+        distance = max(float(ahead @ (subject.centre - eye)), subject.radius / 10)
         target = eye + distance * ahead
 
     search = ViewSearch.of(splats)

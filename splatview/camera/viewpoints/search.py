@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ...common.arrays import Matrix
 from ...splats import Splats
@@ -118,7 +118,11 @@ class ViewSearch:
         best = max(trials, key=lambda trial: trial.detail_all_round if turntable else trial.detail)
         best_size = _percentile(best.sketch.sizes[_window(best.column, TILT)], 50, math.inf)
         is_finer = MIN_GAIN * best_size < _percentile(sketch.sizes[ahead], 50, math.inf)
-        if is_finer and best.detail > MIN_GAIN * self._detail(sketch)[ahead].mean():
+        shows_more = best.detail > MIN_GAIN * self._detail(sketch)[ahead].mean()
+        # A view from inside a place may have detail enough, and yet lie on its side.
+        is_inside = np.isfinite(sketch.distances).mean() >= MIN_ENCLOSURE
+        is_upright = -axes[1] @ up > math.cos(math.radians(45))
+        if (is_finer and shows_more) or (is_inside and not is_upright):
             return self._viewpoint(best, up, turntable)
         return None
 
@@ -158,13 +162,18 @@ class ViewSearch:
             return float(custom * (np.abs(normals @ axis) > PARALLEL).mean() / (high - low + 1e-30))
 
         axis = snapped_to_axis(max(_common_axes(normals), key=evidence), max_degrees=10)
-        # Level surfaces crowd towards the bottom: the ground, and what stands on it.
-        heights = centres[np.abs(normals @ axis) > PARALLEL] @ axis
-        low, median, high = np.percentile(heights, [5, 50, 95]) if len(heights) else (0, 0, 0)
-        room_above = (high - median) - (median - low)
+        is_level = np.abs(normals @ axis) > PARALLEL
+        if not is_level.any():
+            return None
+        # Two things tell up from down, each from -1 to 1. Level surfaces crowd towards the bottom, and the
+        # other surfaces stand on them.
+        heights = centres @ axis
+        low, median, high = np.percentile(heights[is_level], [5, 50, 95])
+        skew = (high + low - 2 * median) / (high - low + 1e-30)
+        standing = np.sign(heights[~is_level] - median).sum() / max(1, (~is_level).sum())
         # Custom settles close cases: +Z is more usual than -Z, and -Y than +Y.
         custom = 0.2 * axis[2] - 0.1 * axis[1]
-        return axis if room_above + custom * (high - low) >= 0 else 0.0 - axis
+        return axis if skew + standing + custom >= 0 else 0.0 - axis
 
     def _is_low_and_level(self, up: Matrix) -> bool:
         """Return whether the scene is much wider than it is high, and has many level surfaces."""
@@ -178,7 +187,7 @@ class ViewSearch:
     def _eyes(self, up: Matrix) -> list[tuple[Matrix, float]]:
         """Return spots on the ground, spread as the fine splats are, each with a height to try there."""
         heights = self.centres @ up
-        plan = (self.centres - np.outer(heights, up)).astype(np.float32)
+        plan = self.centres - np.outer(heights, up)
         fine = np.flatnonzero(self.sizes <= self._typical_size)
         spots = plan[fine[np.linspace(0, len(fine) - 1, SPOTS).astype(int)]]
         # The ground at a spot is near the bottom of the splats that are closest to it, as seen from above.
@@ -221,7 +230,7 @@ class ViewSearch:
         return Viewpoint(eye, eye + distance * (math.cos(TILT) * level - math.sin(TILT) * up), up)
 
 
-def _window(column: ArrayLike, tilt: float) -> tuple[slice, NDArray[np.intp]]:
+def _window(column: int | NDArray[np.intp], tilt: float) -> tuple[slice, NDArray[np.intp]]:
     """Return the index of the cells of a sketch that a view sees, by its middle column and downward tilt."""
     row = ROWS // 2 + round(tilt / CELL_ANGLE)
     columns = (column + np.arange(-HALF_COLUMNS, HALF_COLUMNS + 1)) % COLUMNS

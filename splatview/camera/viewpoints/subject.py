@@ -115,7 +115,7 @@ def bulk_sphere(splats: Splats) -> tuple[Matrix, float]:
 def drawn_scales(splats: Splats, step: int = 1) -> NDArray[np.float32]:
     """Return every `step`th splat's scales as they are drawn. A disc's third scale is zero."""
     scales = splats.scales[::step]
-    return scales * np.float32([1, 1, 0]) if splats.kernel == "disc" else scales
+    return scales * np.array([1, 1, 0], np.float32) if splats.kernel == "disc" else scales
 
 
 def _subject_rows(points: Matrix) -> NDArray[np.intp]:
