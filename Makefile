@@ -1,10 +1,15 @@
-# `make run` and `make test` each do all their own set-up on Debian or Ubuntu, and `make portability` on Debian 12.
-#   make run ARGS="scene.ply --up z"      make test ARGS="tests/cli -k orbit"
+# Each target does its own set-up on Debian or Ubuntu; portability needs Debian 12.
+#   make run ARGS="scene.ply --up z"        the command
+#   make test ARGS="tests/cli -k orbit"     the linters and the tests
+#   make docs                               the documentation site, in build/site
+#   make long                               larger cases of what is tested anyway
+#   make lowest                             an installed copy, with the oldest dependencies allowed
+#   make portability                        other drivers, Metal's text, and DirectX 12 under Wine
 
 BIN := .venv/bin
 ARGS ?=
 
-.PHONY: run test docs long portability system-run system-test system-portability
+.PHONY: run test docs long lowest portability system-run system-test system-portability
 
 run: .venv/installed-run
 	$(BIN)/splatview $(ARGS)
@@ -21,6 +26,9 @@ docs: .venv/installed-test
 
 long: .venv/installed-test
 	$(BIN)/pytest -n 2 -m long $(ARGS)
+
+lowest: .venv/installed-test
+	.ci/lowest
 
 portability: .venv/installed-test | system-portability
 	$(BIN)/pytest -n 2 --dist loadgroup tests/portability $(ARGS)

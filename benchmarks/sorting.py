@@ -15,7 +15,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from splatview.gpu import describe, memory, open_device, recording
-from splatview.gpu.timers import PassTimer
+from splatview.gpu.timers import PassTimer, has_timestamps
 from splatview.sort import RadixSorter
 
 Words = NDArray[np.uint32]
@@ -24,6 +24,7 @@ ALGORITHMS = "onesweep", "reduce_scan"
 
 
 def build_cub() -> Callable[..., float]:
+    """Compile cub_sort.cu, and return its function, which sorts in place and returns milliseconds."""
     with tempfile.TemporaryDirectory() as folder:
         library, source = f"{folder}/cub_sort.so", Path(__file__).with_name("cub_sort.cu")
         command = ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", "-o", library, str(source)]
@@ -34,7 +35,7 @@ def build_cub() -> Callable[..., float]:
 
 
 def check(name: str, keys: Words, bits: int, sorted_keys: Words, order: Words) -> None:
-    """The keys followed their indices, and (key, index) strictly rises: only the stable order does that."""
+    """Exit unless each key kept its index and (key, index) strictly rises, as only in the stable order."""
     pairs = (sorted_keys & np.uint32(2**bits - 1)).astype(np.uint64) << np.uint64(32) | order
     if not (np.array_equal(keys[order], sorted_keys) and (pairs[1:] > pairs[:-1]).all()):
         raise SystemExit(f"{name} sorted {len(keys):,} keys of {bits} bits wrongly")
@@ -81,6 +82,7 @@ class Trial:
 
 
 def stress(device: wgpu.GPUDevice, random: np.random.Generator) -> None:
+    """Look for faults that show only in a very large sort, or only now and then."""
     for algorithm in ALGORITHMS:
         time = Trial(device, algorithm, random.integers(0, 2**32, 100_000_000, np.uint32), 32).checked_time(2)
         trial = Trial(device, algorithm, random.integers(0, 2**32, 2_000_003, np.uint32), 32)
@@ -106,6 +108,8 @@ def main() -> None:
     )
     args = parser.parse_args()
     device = open_device()
+    if not has_timestamps(device):
+        raise SystemExit(f"{describe(device).name} has no timestamps that can be believed")
     plain = device.adapter.request_device_sync(required_features=["timestamp-query"])
     cub = None if args.no_cub else build_cub()
     random = np.random.default_rng(0)

@@ -13,7 +13,7 @@ jobs:
   linux:
     runs-on: ubuntu-latest
     container: debian:12 # whose Mesa and Chromium the tests are written for
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run
@@ -35,6 +35,5 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install . pytest
-      - run: splatview bench
-      - run: pytest tests/sort/test_order.py tests/sort/test_prefix_sum.py tests/render/test_generated.py tests/render/test_kernels.py
+      - run: .ci/installed
+        shell: bash

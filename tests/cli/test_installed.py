@@ -61,9 +61,15 @@ def test_an_installed_command_draws_the_demo_and_reads_a_file(folder, splats, so
 
     (package,) = folder.glob("env/lib/python*/site-packages/splatview")
     assert run(programs / "python", "-c", "import splatview; print(splatview.__path__[0])") == f"{package}\n"
-    for file in (ROOT / "splatview").rglob("*"):
-        if file.is_file() and "__pycache__" not in file.parts:
-            assert (package / file.relative_to(ROOT / "splatview")).is_file(), f"{file} is not installed"
+    for source_folder, installed_folder in (
+        (ROOT / "splatview", package),
+        (ROOT / "shaders", package / "shaders"),
+    ):
+        for file in source_folder.rglob("*"):
+            if file.is_file() and "__pycache__" not in file.parts:
+                assert (installed_folder / file.relative_to(source_folder)).is_file(), (
+                    f"{file} is not installed"
+                )
 
     headless = {name: value for name, value in os.environ.items() if not name.endswith("DISPLAY")}
     run(programs / "splatview", "--size", "96x64", "--depth-bits", "32", env=headless)

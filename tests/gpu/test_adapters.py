@@ -72,7 +72,7 @@ def test_an_unknown_adapter_is_an_error_that_lists_the_choices(machine, wanted):
         open_device(wanted)
 
 
-def test_the_variable_sets_the_default_and_is_named_when_wrong(machine, monkeypatch):
+def test_splatview_adapter_sets_the_default_and_is_named_when_wrong(machine, monkeypatch):
     monkeypatch.setenv("SPLATVIEW_ADAPTER", "intel")
     assert describe(open_device()).index == 1
     assert describe(open_device(0)).index == 0

@@ -12,7 +12,7 @@ NEW_MESA = pytest.param("mesa 26", marks=pytest.mark.skipif(not MESA_26, reason=
 
 
 @pytest.mark.parametrize("driver", [4, 8, 16, NEW_MESA, "swiftshader", "gl"])
-def test_the_sort_and_the_scan_are_right(driver):
+def test_the_sort_and_the_scan_are_right_on_each_driver(driver):
     call_on(driver, sort_everything)
 
 
@@ -23,7 +23,7 @@ def test_tiles_are_right_at_each_subgroup_width(width):
 
 @needs_shared
 @pytest.mark.parametrize("driver", [NEW_MESA, "swiftshader", "gl"])
-def test_reference_views_meet_the_floors(driver):
+def test_reference_views_meet_the_floors_on_each_driver(driver):
     call_on(driver, check_views, ["playbot-far", "train-sh3"], [(method, "auto") for method in METHODS])
 
 

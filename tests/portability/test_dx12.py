@@ -20,7 +20,7 @@ def python():
     return tool
 
 
-def test_the_sort_is_right_and_tiles_match_linux(python, tmp_path):
+def test_on_dx12_the_sort_is_right_and_tiles_match_linux(python, tmp_path):
     find_support = f"import sys; sys.path.append({str(ROOT / 'tests')!r})"
     code = f"{find_support}; from support.portability import jobs; jobs.on_dx12('f')"
     run(python, "-c", code, cwd=tmp_path)
@@ -39,13 +39,13 @@ def test_the_sort_is_right_and_tiles_match_linux(python, tmp_path):
             assert np.quantile(abs(there["normals"] - linux.normals), 0.999) < 0.01
 
 
-def test_render_meets_the_floors_with_default_settings(python, tmp_path):
+def test_on_dx12_render_meets_the_floors_with_default_settings(python, tmp_path):
     """Wine's render passes draw black, so the first use must turn quads down, though they compile."""
     (warning,) = render_reference(python, tmp_path, "playbot", "tiles")
     assert "(D3D12) gets the quads method wrong (a known picture" in warning and "with tiles" in warning
 
 
-def test_info_prints_any_file_name_into_a_pipe(python, tmp_path):
+def test_on_windows_info_prints_any_file_name_into_a_pipe(python, tmp_path):
     cloud(7).save(tmp_path / "考拉.ply")
     out = run(python, "-m", "splatview", "info", "考拉.ply", cwd=tmp_path).stdout
     assert r"\u8003\u62c9.ply" in out and "splats       7" in out

@@ -15,6 +15,7 @@ from support.portability.jobs import demo_from_close_by, depth_keys, sort_depths
 from support.shared import ROOT
 from support.sort.checks import block_size, check_sort, random_words
 
+pytestmark = pytest.mark.mesa
 IMITATION = Path(__file__).with_name("imitation.wgsl").read_text()
 GPUS = {"apple": (32, APPLE), "nvidia": (32, NVIDIA), "amd": (64, DISCRETE)}
 
@@ -35,14 +36,14 @@ def imitated(monkeypatch, gpu):
 def test_every_subgroup_function_in_use_is_imitated():
     used = {
         name
-        for path in ROOT.glob("shaders/*/*.wgsl")
+        for path in ROOT.glob("shaders/**/*.wgsl")
         for name in re.findall(r"\b(subgroup[A-Z]\w+)\(", path.read_text())
     }
     assert "subgroupBallot" in used and used <= set(re.findall(r"fn (\w+)", IMITATION))
 
 
 @pytest.mark.parametrize("gpu", GPUS)
-def test_the_sort_and_tiles_are_right(monkeypatch, gpu):
+def test_the_sort_and_tiles_are_right_with_a_gpu_s_wide_subgroups(monkeypatch, gpu):
     splats, camera = demo_from_close_by()
     with sv.Renderer(splats, method="tiles") as renderer:
         expected = renderer.capture(camera, ids=True)
@@ -54,7 +55,7 @@ def test_the_sort_and_tiles_are_right(monkeypatch, gpu):
     assert_no_fallback(device)
 
 
-def test_the_highest_bit_as_metal_s_builtin_gives_it_is_caught(monkeypatch):
+def test_the_first_use_catches_metal_s_faulty_first_leading_bit(monkeypatch):
     faulty = "select(firstLeadingBit(word), 0xffffffffu, word == 0xffffffffu)"
     edit_shader(monkeypatch, "common/invocation", "31u - countLeadingZeros(word)", faulty)
     device = imitated(monkeypatch, "apple")

@@ -9,6 +9,8 @@ from support.devices import APPLE, disguised, new_device
 from support.portability.variants import noting_shaders, variants
 from support.render.scenes import CAMERA, cloud
 
+pytestmark = pytest.mark.mesa
+
 
 @pytest.mark.parametrize("name", ["Apple M1", "AMD Radeon Pro 5500M", "Intel(R) Iris(TM) Plus Graphics"])
 def test_only_apple_s_gpus_get_subgroups(name):

@@ -8,18 +8,17 @@ import pytest
 from support.portability.commands import render_reference
 from support.shared import ROOT, needs_shared
 
+pytestmark = pytest.mark.mesa
 VOTES = "subgroupBallot(vote)"
 SPOILINGS = {
     "unanimity lost": (VOTES, f"select({VOTES}, vec4u(0u), subgroupAll(vote))"),
     "inverted": (VOTES, f"(~{VOTES})"),
     "all votes": (VOTES, "vec4u(0xffffffffu)"),
     "no shuffles": ("subgroupShuffle(", "max("),
-    "huge totals": (
-        "subgroupAdd(",
-        "~subgroupAdd(",
-    ),  # which leave the sort right, and count the splats wrong
+    # This leaves the sort right, but miscounts the splats.
+    "huge totals": ("subgroupAdd(", "~subgroupAdd("),
 }
-# As on a desktop's GPU. Its workgroups wait for each other.
+# Appended to sort/tuning.py, this picks a discrete GPU's algorithm, whose workgroups wait for each other.
 ONESWEEP = """
 def fastest_algorithm(compiler):
     return "reduce_scan" if compiler.plain else "onesweep"
@@ -38,9 +37,11 @@ def fastest_algorithm(compiler):
     ],
     ids=SPOILINGS,
 )
-def test_it_meets_the_floors_with_one_warning(tmp_path, spoiling, view, method, tuning):
+def test_a_render_with_spoilt_subgroups_falls_back_and_meets_the_floors(
+    tmp_path, spoiling, view, method, tuning
+):
     package = shutil.copytree(ROOT / "splatview", tmp_path / "splatview")
-    for path in shutil.copytree(ROOT / "shaders", package / "shaders").glob("*/*.wgsl"):
+    for path in shutil.copytree(ROOT / "shaders", package / "shaders").rglob("*.wgsl"):
         path.write_text(path.read_text().replace(*SPOILINGS[spoiling]))
     with open(package / "sort/tuning.py", "a") as file:
         file.write(tuning)

@@ -10,8 +10,9 @@ from support.portability.commands import run
 from support.portability.variants import DEVICES, variants
 from support.shared import ROOT
 
+pytestmark = pytest.mark.mesa
 NAGA = ROOT / ".venv/naga/node_modules/naga-wasm"
-FILES = sorted(ROOT.glob("shaders/*/*.wgsl"))
+FILES = sorted(ROOT.glob("shaders/**/*.wgsl"))
 FAULTS = {
     "firstLeadingBit is wrong on Metal": ("wgsl", r"firstLeadingBit"),
     "Metal's compiler takes it that all numbers are finite": ("msl", r"\bNAN\b|\bINFINITY\b"),
@@ -43,12 +44,12 @@ def test_the_variants_hold_every_line_of_every_shader(shaders):
                 assert any(map(pattern.fullmatch, held)), f"no variant has {path.name}'s {line}"
 
 
-def test_every_variant_translates(shaders):
+def test_every_shader_variant_translates_to_metal_and_hlsl(shaders):
     assert {(shader["name"], shader["error"]) for shader in shaders if "error" in shader} == set()
     assert any("half2 shares" in shader["msl"] and "simd_ballot" in shader["msl"] for shader in shaders)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_no_variant_has_a_known_fault(shaders, fault):
+def test_no_shader_variant_has_a_known_fault(shaders, fault):
     language, pattern = FAULTS[fault]
     assert {shader["name"] for shader in shaders if re.search(pattern, shader[language])} == set()

@@ -133,12 +133,12 @@ def test_wrong_buffers_are_refused_when_bound(make, error, message):
         ({"key_type": np.float32, "key_bits": 16}, "need key_bits=32"),
     ],
 )
-def test_wrong_settings_are_refused(settings, message):
+def test_wrong_sorter_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         RadixSorter(open_device(), **settings)
 
 
-def test_a_wrong_call_raises_before_anything_is_recorded(sorter):
+def test_a_wrong_sort_call_raises_before_anything_is_recorded(sorter):
     buffers, encoder = sorter.create_buffers(10), sorter.device.create_command_encoder()
     foreign = plain_device().create_command_encoder()
     with native_calls() as calls:
@@ -187,6 +187,6 @@ def test_too_many_keys_raise_with_the_size_and_the_limit():
         ([WORDS, WORDS[1:]], "one row for each of the 10000 keys"),
     ],
 )
-def test_wrong_arrays_are_refused(arguments, message):
+def test_sort_arrays_refuses_wrong_arrays(arguments, message):
     with pytest.raises(ValueError, match=message):
         sort_arrays(*arguments)

@@ -1,3 +1,5 @@
+"""examples/sort_in_a_pipeline.py."""
+
 import runpy
 
 import numpy as np
@@ -5,7 +7,7 @@ import numpy as np
 from support.shared import ROOT
 
 
-def test_the_example_lists_the_near_points_nearest_first(capsys):
+def test_the_sorting_example_lists_the_near_points_nearest_first(capsys):
     example = runpy.run_path(str(ROOT / "examples/sort_in_a_pipeline.py"), run_name="__main__")
     distances = np.linalg.norm(example["cloud"][:, :3].astype(float), axis=1)
     near = np.flatnonzero(distances < example["RADIUS"])

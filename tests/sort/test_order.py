@@ -30,7 +30,7 @@ def awkward_floats(count):
 
 
 @both_algorithms
-def test_every_pattern_sorts_at_every_boundary(algorithm):
+def test_every_key_pattern_sorts_at_every_block_boundary(algorithm):
     check_patterns_and_boundaries(RadixSorter(open_device(), 32, algorithm))
 
 
@@ -43,7 +43,7 @@ def test_buffers_need_no_padding_at_any_capacity(algorithm):
 
 @both_algorithms
 @pytest.mark.parametrize("capacity", [700_001, pytest.param(3_000_003, marks=pytest.mark.long)])
-def test_millions_of_pairs_sort_and_few_in_the_same_buffers(algorithm, capacity):
+def test_buffers_of_a_large_capacity_sort_both_many_and_few_pairs(algorithm, capacity):
     """The size of a block depends on the capacity."""
     sorter = RadixSorter(open_device(), 16, algorithm)
     words, buffers = random_words(capacity), sorter.create_buffers(capacity)
@@ -52,7 +52,7 @@ def test_millions_of_pairs_sort_and_few_in_the_same_buffers(algorithm, capacity)
 
 
 @both_algorithms
-def test_as_many_pairs_sort_as_the_adapter_has_time_for(algorithm):
+def test_100_million_pairs_sort_on_a_gpu_and_fewer_on_a_cpu(algorithm):
     device = open_device()
     count = 250_000 if is_cpu(device) else min(100_000_000, binding_limit(device) // 4)
     check_sort(RadixSorter(device, 32, algorithm), random_words(count))
@@ -108,7 +108,7 @@ def test_signed_float_and_descending_keys_sort_stably(key_type, key_bits, descen
 
 
 @both_algorithms
-def test_keys_sort_alone(algorithm):
+def test_keys_sort_without_values(algorithm):
     sorter = RadixSorter(open_device(), 24, algorithm)
     check_sort(sorter, random_words(10_000), 9_000, sorter.create_buffers(10_000, values=False))
 
@@ -133,7 +133,7 @@ def test_arrays_of_any_layout_sort(keys):
     np.testing.assert_array_equal(sort_arrays(keys, np.arange(len(keys)))[1], np.argsort(keys, kind="stable"))
 
 
-def test_arrays_take_the_sorter_s_options():
+def test_sort_arrays_takes_the_sorter_s_options():
     words = random_words(999)
     result = sort_arrays(words, words, key_bits=13, algorithm="reduce_scan", descending=True)[0]
     np.testing.assert_array_equal(result, words[np.argsort(~words % 2**13, kind="stable")])

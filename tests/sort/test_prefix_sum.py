@@ -58,12 +58,12 @@ def test_scans_in_one_encoder_each_keep_their_count():
         ([4], [3], "outputs no smaller"),
     ],
 )
-def test_wrong_shapes_are_refused(inputs, outputs, message):
+def test_a_scan_refuses_mismatched_inputs_and_outputs(inputs, outputs, message):
     with pytest.raises(ValueError, match=message):
         PrefixSum(open_device()).bind(buffers_of(*inputs), buffers_of(*outputs))
 
 
-def test_wrong_buffers_are_refused():
+def test_a_scan_refuses_wrong_buffers():
     scan, (source, output) = PrefixSum(open_device()), buffers_of(4, 4)
     with pytest.raises(ValueError, match=r"inputs\[0\] and outputs\[0\] must be different"):
         scan.bind([source], [source])

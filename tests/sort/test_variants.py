@@ -26,6 +26,7 @@ from support.sort.checks import (
 
 
 def force(monkeypatch, **constants):
+    """Override some of the constants that tuning.py would choose."""
     usual = tuning.sort_constants
     assert constants.keys() <= {"UNROLL", *usual(compiler(open_device()), 32, 1)}
     monkeypatch.setattr(tuning, "sort_constants", lambda *arguments: usual(*arguments) | constants)
@@ -61,7 +62,7 @@ def test_each_way_of_scanning_the_blocks_sorts(monkeypatch, device, cpu):
         check_sort(sorter, random_words(50_001), count)
 
 
-def test_onesweep_sorts_with_no_patience(monkeypatch):
+def test_onesweep_sorts_when_it_never_polls_a_late_block(monkeypatch):
     force(monkeypatch, PATIENCE=0)
     sorter = RadixSorter(open_device(), 32, "onesweep")
     buffers = sorter.create_buffers(200_000)
@@ -84,7 +85,7 @@ def test_onesweep_counts_for_itself_the_blocks_that_never_report(monkeypatch):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_repeats_give_the_same_order(algorithm):
+def test_repeated_sorts_give_the_same_order(algorithm):
     """Races show only now and then, and a GPU has the time for many tries."""
     device = open_device()
     repeats, count = (20, 30_000) if is_cpu(device) else (1000, 1_000_003)

@@ -28,11 +28,13 @@ def key_patterns(count):
 
 
 def block_size(sorter, capacity=2**14):
+    """How many keys one workgroup of the sorter takes, at this capacity."""
     constants = tuning.sort_constants(sorter._compiler, sorter.key_bits, capacity)
     return constants["THREADS"] * constants["KEYS_PER_THREAD"]
 
 
 def around(*boundaries):
+    """Each boundary, and the numbers on either side of it."""
     return [boundary + step for boundary in boundaries for step in (-1, 0, 1)]
 
 
