@@ -15,7 +15,7 @@ import wgpu
 from numpy.typing import NDArray
 
 import splatview as sv
-from splatview.gpu import memory, native
+from splatview.gpu import memory, recording, wgpu_private
 from splatview.gpu.adapters import is_cpu
 from splatview.splats import ARRAYS
 
@@ -68,7 +68,7 @@ class Loop:
         size = camera.width, camera.height, 1
         usage = "RENDER_ATTACHMENT|COPY_SRC" + "|STORAGE_BINDING" * storage
         self.target = self.device.create_texture(size=size, format="rgba8unorm", usage=usage)
-        self._staging, self._in_flight = memory.Staging(self.device), deque[native.Download]()
+        self._staging, self._in_flight = memory.Staging(self.device), deque[recording.Download]()
 
     def _recorded(self) -> wgpu.GPUCommandEncoder:
         encoder = self.device.create_command_encoder()
@@ -82,15 +82,15 @@ class Loop:
         """A frame, and then a wait until at most so many are unfinished, as a swap chain makes."""
         encoder, marker = self._recorded(), self._staging.lend(4)
         encoder.clear_buffer(marker)
-        self._in_flight.append(native.Download(self.device, encoder, [marker]))
+        self._in_flight.append(recording.Download(self.device, encoder, [marker]))
         while len(self._in_flight) > ahead:
             self._staging.take_back(self._in_flight.popleft())
 
     def wait(self) -> None:
         """By polling, as CUDA does: waking from a sleep would add a millisecond to a round."""
-        usual, native.SPIN_SECONDS = native.SPIN_SECONDS, 0 if is_cpu(self.device) else 10
+        usual, wgpu_private.SPIN_SECONDS = wgpu_private.SPIN_SECONDS, 0 if is_cpu(self.device) else 10
         memory.flush(self.device)
-        native.SPIN_SECONDS = usual
+        wgpu_private.SPIN_SECONDS = usual
 
     def image(self) -> NDArray[np.uint8]:
         layout = {"bytes_per_row": 4 * self.camera.width}

@@ -9,19 +9,21 @@ from .io import load, load_levels
 from .io.cameras import load_cameras, save_cameras
 from .io.runs import Run, load_run
 from .levels import Levels
-from .render import Hit, Instance, Renderer, Stats
-from .splats import Splats
+from .render import Contribution, Hit, Instance, Renderer, Stats
+from .splats import Motion, Splats
 from .viewer import Viewer, show
 
 __all__ = [
     "AdapterInfo",
     "Camera",
+    "Contribution",
     "DeviceError",
     "FormatError",
     "Frame",
     "Hit",
     "Instance",
     "Levels",
+    "Motion",
     "Renderer",
     "Run",
     "Splats",

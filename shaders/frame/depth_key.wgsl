@@ -1,8 +1,12 @@
-// Depths as unsigned numbers in the same order, and the bands of them that share out the sort keys.
+// How a depth becomes a sort key.
+//
+// An "ordered depth" is a float's bits, rearranged so that unsigned comparison gives the floats' order. Its top bits
+// choose a bin of the depth histogram. Each bin gets a range of keys, and a depth's key is interpolated within that.
 
+// The ordered depth of a slot whose splat does not show.
 const CULLED = 0xffffffffu;
-const BANDS = 16384u;  // 32 to a doubling of depth
-const BAND_SHIFT = 32u - countTrailingZeros(BANDS);
+const DEPTH_BINS = 16384u;  // This gives 32 bins to each doubling of depth.
+const DEPTH_BIN_SHIFT = 32u - countTrailingZeros(DEPTH_BINS);
 
 fn ordered_depth(depth: f32) -> u32 {
     let bits = bitcast<u32>(depth);
@@ -13,17 +17,18 @@ fn depth_from_ordered(ordered: u32) -> f32 {
     return bitcast<f32>(select(~ordered, ordered & 0x7fffffffu, ordered >= 0x80000000u));
 }
 
-// Its first depth, its first and last key, and the bits of its keys for each step of depth: one wide load.
-alias Band = vec4u;
+// The keys of one depth bin. It is a vector, not a struct, so that it takes one load. The components are:
+// x, the bin's first ordered depth; y and z, its first and last key; w, the bits of an f32 of keys per ordered depth.
+alias KeyRange = vec4u;
 
-fn key_in(band: Band, depth: u32) -> u32 {
-    return min(band.y + u32(f32(depth - band.x) * bitcast<f32>(band.w)), band.z);
+fn key_in(range: KeyRange, depth: u32) -> u32 {
+    return min(range.y + u32(f32(depth - range.x) * bitcast<f32>(range.w)), range.z);
 }
 
-// What project learns about a view's depths. fit_keys zeroes it again.
-struct Survey {
-    visible: atomic<u32>,  // of all views, in the first survey
-    inverted_nearest: atomic<u32>,
+// What projection learns about the depths in one view. render/fit_keys.wgsl reads it and zeroes it again.
+struct DepthHistogram {
+    visible: atomic<u32>,  // The first view's histogram counts the visible splats of all views.
+    inverted_nearest: atomic<u32>,  // Its bits are inverted, so that zero can stand for "none yet".
     farthest: atomic<u32>,
-    weights: array<atomic<u32>, BANDS>,
+    weights: array<atomic<u32>, DEPTH_BINS>,
 }

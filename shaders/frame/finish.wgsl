@@ -1,4 +1,4 @@
-// From a pixel's blended sums to its texel in each output's image.
+// Turns a pixel's sums into its texel in the image of each blended output. Every rasterizer ends with this.
 
 #import frame/sums
 #import outputs/colour
@@ -13,8 +13,9 @@ fn finish_pixel(view: u32, pixel: vec2u, sums: Sums) {
     if any(pixel >= frame.size) {
         return;
     }
-    let texel = stacked(view, pixel);
-    textureStore(colour_image, texel + frame.origin * u32(DIRECT), finish_colour(sums.light, texel));
+    let texel = texel_of(view, pixel);
+    let viewport_corner = select(vec2u(0u), frame.origin, WRITES_HOST_TARGET);
+    textureStore(colour_image, texel + viewport_corner, finish_colour(sums.colour, sums.transmittance, texel));
 #for BLENDED
     textureStore(${name}_image, texel, finish_$name(sums.$name));
 #endfor

@@ -1,26 +1,36 @@
-// The parameters of one frame, as every stage sees them.
-// A frame may be a batch of views. Each has its own slots and instance rows, and their images are stacked.
+// The parameters of one frame, which every stage can read.
+//
+// A frame may be a batch of views. Each view has its own slots and its own row for each instance, and the views'
+// images lie one below the other in the same texture. A slot is the place of one splat of one instance in one view.
 
-const CHUNK = 256u;  // slots that one workgroup projects; an instance starts a new chunk
+// Splats are culled and projected in clusters of this many slots. Each instance starts a new cluster.
+const CLUSTER_SIZE = 256u;
+
+// The values of Frame.alpha_mode.
+const OVER_BACKGROUND = 0u;  // The colour is laid over the background.
+const STRAIGHT_ALPHA = 1u;  // There is no background, and the colour is divided by alpha.
+const PREMULTIPLIED_ALPHA = 2u;  // There is no background, and a later draw lays the image over the host's.
 
 struct Frame {
-    slots: u32,  // of all views; first, so that the sort can read it as its count
-    max_degree: u32,
-    size: vec2u,  // of one view
+    slots: u32,  // The slots of all views. It comes first, so that the sort can read it as its count.
+    max_sh_degree: u32,
+    size: vec2u,  // The size of one view in pixels.
     near: f32,
     far: f32,
-    origin: vec2u,  // the viewport's corner in the target, or the pixel to pick
-    background: vec4f,  // its alpha is the least that the image may have
-    occluder_decoding: vec3f,  // for a stored d, x + y |d - z| is 1 / depth, or depth if orthographic; y = 0: d is depth
-    straight: u32,  // whether colour is divided by alpha, and not laid over the background
-    cell_shift: u32,  // log2 of a footprint cell's side in pixels
-    pair_capacity: u32,
-    pair_ceiling: u32,  // the most that the capacity may grow to
-    spare_segments: u32,  // how many times in all a view's lists may be cut
+    origin: vec2u,  // The viewport's corner in the host's target, or the pixel to pick.
+    background: vec4f,  // Its alpha is the least alpha that the image may have.
+    occluder_decoding: vec3f,  // See frame/occluder.wgsl.
+    alpha_mode: u32,
     views: u32,
-    view_slots: u32,
-    view_rows: u32,
-    lens_fold: f32,  // from here, the Lens of camera/lens.py; unused unless DISTORTED
+    slots_per_view: u32,
+    instances_per_view: u32,
+    // Only the tile rasterizer uses the next four.
+    cell_shift: u32,  // The log2 of a cell's side in pixels.
+    intersection_capacity: u32,  // How many tile intersections the buffers hold.
+    max_intersection_capacity: u32,  // How many they may ever grow to hold.
+    spare_segments: u32,  // How many cuts the tile lists of one view may have in all.
+    // The lens's distortion; see lenses/distortion.wgsl. It comes last, and is sent only if there is any.
+    lens_fold: f32,
     lens_numerator: vec4f,
     lens_denominator: vec4f,
     lens_tangential: vec2f,
@@ -30,26 +40,14 @@ struct Frame {
 
 fn view_of(slot: u32) -> u32 {
     var view = 0u;
-    if frame.views > 1u {  // which spares a single view the division
-        view = slot / frame.view_slots;
+    // The test spares a single view the division.
+    if frame.views > 1u {
+        view = slot / frame.slots_per_view;
     }
     return view;
 }
 
-fn stacked(view: u32, pixel: vec2u) -> vec2u {
+// Returns the texel that holds a view's pixel.
+fn texel_of(view: u32, pixel: vec2u) -> vec2u {
     return pixel + vec2u(0u, view * frame.size.y);
-}
-
-// An instance, as one view sees it.
-struct Instance {
-    to_camera: mat3x4f,  // its columns are the rows of the object-to-camera matrix
-    intrinsics: vec4f,  // fx, fy, cx, cy
-    crop_low: vec3f,
-    blur: f32,
-    crop_high: vec3f,
-    degree: u32,
-    tint: vec4f,
-    kernel: u32,
-    antialiased: u32,
-    visible: u32,
 }

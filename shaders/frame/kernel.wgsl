@@ -1,27 +1,27 @@
-// The KERNELS of the frame's splats, behind one set of functions. Each has a file in kernels/ with:
-//   project_NAME(gaussian)     its record and extent
-//   NAME_power(splat, sample)  its falloff
-//   NAME_meets(splat, pixels)  whether it may show in a box of pixel centres
-// Frames of ONLY_ELLIPSES call kernels/ellipse directly, in a quicker form.
+// Dispatches on a splat's kernel. KERNELS lists those that the frame's instances use.
+//
+// Each kernel is a file in kernels/ with three functions:
+//   project_NAME(gaussian)       returns the projected splat and its extent.
+//   NAME_power(splat, sample)    returns log2(255 alpha) at a pixel.
+//   NAME_touches(splat, pixels)  says whether the splat may show within a box of pixel centres.
+// With ONLY_ELLIPSES, the rasterizers call quicker functions of kernels/ellipse.wgsl directly.
 
-#import frame/frame
+#import frame/instances
 #import kernels/ellipse
 #for KERNELS
 #import kernels/$name
 #endfor
 
-@bind var<storage> instances: array<Instance>;
-
-fn project_gaussian(kernel: u32, gaussian: Gaussian) -> Projected {
+fn project_gaussian(kernel: u32, gaussian: Gaussian) -> Projection {
 #for KERNELS
     if $last || kernel == $number {
         return project_$name(gaussian);
     }
 #endfor
-    return Projected();
+    return Projection();
 }
 
-fn power_of(splat: Record, sample: Sample) -> f32 {
+fn power_of(splat: ProjectedSplat, sample: Sample) -> f32 {
 #for KERNELS
     if $last || splat.kernel == $number {
         return ${name}_power(splat, sample);
@@ -30,18 +30,15 @@ fn power_of(splat: Record, sample: Sample) -> f32 {
     return -1.0;
 }
 
-fn meets(splat: Record, pixels: vec4f) -> bool {
-    let overlaps = ONLY_ELLIPSES || (all(splat.box.xy < pixels.zw) && all(splat.box.zw + 1.0 > pixels.xy));
+// A box of pixel centres is low x, low y, high x, high y.
+fn touches(splat: ProjectedSplat, pixels: vec4f) -> bool {
+    let boxes_overlap = ONLY_ELLIPSES || (all(splat.pixel_box.xy < pixels.zw) && all(splat.pixel_box.zw + 1.0 > pixels.xy));
 #for KERNELS
     if $last || splat.kernel == $number {
-        return overlaps & ${name}_meets(splat, pixels);
+        return boxes_overlap & ${name}_touches(splat, pixels);
     }
 #endfor
     return false;
-}
-
-fn intrinsics_of(view: u32) -> vec4f {
-    return instances[view * frame.view_rows].intrinsics;
 }
 
 fn sample_of(view: u32, pixel: vec2u) -> Sample {

@@ -1,9 +1,11 @@
-// Whose splat a slot holds.
+// Finds which splat of which instance a slot holds.
 
 #import frame/frame
 
-@bind_late var<storage> owners: array<vec2i>;  // for each chunk: its instance, and its first splat's row there
+// For each cluster of a view: the number of its instance, and the row of its first splat in that instance.
+@bind_late var<storage> owners: array<vec2i>;
 
+// Returns the instance's number and the splat's row.
 fn owner_of(slot: u32) -> vec2i {
-    return owners[slot % frame.view_slots / CHUNK] + vec2i(0, i32(slot % CHUNK));
+    return owners[slot % frame.slots_per_view / CLUSTER_SIZE] + vec2i(0, i32(slot % CLUSTER_SIZE));
 }

@@ -1,18 +1,13 @@
-// What has been blended into a pixel.
+// What has been blended into one pixel so far.
 
 struct Sums {
-    light: vec4f,
+    colour: vec3f,  // The sum of blend weight times colour.
+    transmittance: f32,
 #for BLENDED
-    $name: vec4f,  // the weighted sum of its values, and the sum of the weights
+    $name: vec4f,  // xyz is the sum of blend weight times this output's value, and w is the sum of the weights.
 #endfor
 }
 
-// A batch of splats sums an output's values as so many units from a zero, so that half precision is enough.
-struct Scale {
-    zero: f32,
-    unit: f32,
-}
-
-fn per(weight: f32) -> f32 {
+fn reciprocal_or_zero(weight: f32) -> f32 {
     return select(0.0, 1.0 / weight, weight > 0.0);
 }

@@ -1,28 +1,30 @@
-// The kernel of 2DGS (Huang et al., 2024): a flat Gaussian, taken where the pixel's ray meets its plane.
-// A small round Gaussian on screen, centred at extra, is its floor, so that it still shows edge-on.
-// Its third scale is uploaded as zero.
+// The kernel of 2DGS (Huang et al., 2024): a flat Gaussian, evaluated where the pixel's ray meets its plane.
+//
+// As in that paper, a small round Gaussian on screen is a lower bound on it, so that a disc still shows edge-on.
+// kernel_data is the centre of that low-pass Gaussian. A disc's third scale is uploaded as zero.
 
-#import frame/rays
+#import kernels/traced
 
-const FLOOR_FALLOFF = 2.0 * HALF_LOG2_E;  // for a square pixel
+const LOW_PASS_FALLOFF = 2.0 * HALF_LOG2_E;  // The power falls by this for each square pixel of distance.
 
-fn project_disc(gaussian: Gaussian) -> Projected {
+fn project_disc(gaussian: Gaussian) -> Projection {
     let traced = trace(gaussian);
-    var record = traced.projected.record;
-    record.extra = traced.middle;
-    let radius = sqrt(max(record.peak, 0.0) / FLOOR_FALLOFF);
-    let extent = traced.projected.extent;
-    return Projected(record, vec4f(min(extent.xy, record.extra - radius), max(extent.zw, record.extra + radius)));
+    var splat = traced.projection.splat;
+    splat.kernel_data = traced.outline_centre;
+    let radius = sqrt(max(splat.log_opacity, 0.0) / LOW_PASS_FALLOFF);
+    let extent = traced.projection.extent;
+    return Projection(splat, vec4f(min(extent.xy, splat.kernel_data - radius), max(extent.zw, splat.kernel_data + radius)));
 }
 
-fn floor_falloff(splat: Record, pixel: vec2f) -> f32 {
-    return FLOOR_FALLOFF * dot(pixel - splat.extra, pixel - splat.extra);
+fn low_pass_falloff(splat: ProjectedSplat, pixel: vec2f) -> f32 {
+    return LOW_PASS_FALLOFF * dot(pixel - splat.kernel_data, pixel - splat.kernel_data);
 }
 
-fn disc_power(splat: Record, sample: Sample) -> f32 {
-    return splat.peak - min(traced_falloff(splat, 0.0, sample), floor_falloff(splat, sample.pixel));
+fn disc_power(splat: ProjectedSplat, sample: Sample) -> f32 {
+    return splat.log_opacity - min(traced_falloff(splat, 0.0, sample), low_pass_falloff(splat, sample.pixel));
 }
 
-fn disc_meets(splat: Record, pixels: vec4f) -> bool {
-    return floor_falloff(splat, clamp(splat.extra, pixels.xy, pixels.zw)) <= splat.peak || traced_meets(splat, 0.0, pixels);
+fn disc_touches(splat: ProjectedSplat, pixels: vec4f) -> bool {
+    let nearest_pixel = clamp(splat.kernel_data, pixels.xy, pixels.zw);
+    return low_pass_falloff(splat, nearest_pixel) <= splat.log_opacity || traced_touches(splat, 0.0, pixels);
 }

@@ -1,15 +1,16 @@
 // The kernel of 3DGUT (Wu et al., 2025): the Gaussian's greatest value along the pixel's ray, with no blur.
+// kernel_data.x is the `bend` of kernels/traced.wgsl.
 
-#import frame/rays
+#import kernels/traced
 
-fn project_ray(gaussian: Gaussian) -> Projected {
-    return trace(gaussian).projected;
+fn project_ray(gaussian: Gaussian) -> Projection {
+    return trace(gaussian).projection;
 }
 
-fn ray_power(splat: Record, sample: Sample) -> f32 {
-    return splat.peak - traced_falloff(splat, splat.extra.x, sample);
+fn ray_power(splat: ProjectedSplat, sample: Sample) -> f32 {
+    return splat.log_opacity - traced_falloff(splat, splat.kernel_data.x, sample);
 }
 
-fn ray_meets(splat: Record, pixels: vec4f) -> bool {
-    return traced_meets(splat, splat.extra.x, pixels);
+fn ray_touches(splat: ProjectedSplat, pixels: vec4f) -> bool {
+    return traced_touches(splat, splat.kernel_data.x, pixels);
 }

@@ -1,19 +1,14 @@
-// Expected depth: the centres' camera-space z, averaged by the blend weights.
+// Expected depth: the depths of the splats' centres, averaged by the blend weights.
 
-#import frame/record
+#import frame/projected_splat
 #import frame/sums
 
-fn depth_of(splat: Record) -> f32 {
+fn depth_value(splat: ProjectedSplat) -> f32 {
     return splat.depth;
 }
 
-// No depth is farther from this zero than from the camera, so rounding stays small beside the depth itself.
-fn scale_depth(first: f32, last: f32) -> Scale {
-    return Scale(min(max(first, 0.0), last), max(max(abs(first), abs(last)) / 8192.0, 1e-30));
-}
-
 fn finish_depth(sum: vec4f) -> vec4f {
-    return vec4f(sum.x * per(sum.w));
+    return vec4f(sum.x * reciprocal_or_zero(sum.w));
 }
 
 #if SHOWING

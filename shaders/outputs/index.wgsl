@@ -1,8 +1,8 @@
 // The row of the surface splat in its instance's arrays.
 
-#import frame/record
+#import frame/projected_splat
 #import frame/owners
 
-fn index_at(splat: Record, slot: u32) -> i32 {
+fn index_value(splat: ProjectedSplat, slot: u32) -> i32 {
     return owner_of(slot).y;
 }

@@ -1,8 +1,8 @@
-// Median depth: the camera-space z of the surface splat's centre.
+// Median depth: the depth of the surface splat's centre.
 
-#import frame/record
+#import frame/projected_splat
 
-fn median_at(splat: Record, slot: u32) -> f32 {
+fn median_value(splat: ProjectedSplat, slot: u32) -> f32 {
     return splat.depth;
 }
 

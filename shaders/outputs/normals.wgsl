@@ -1,21 +1,17 @@
-// Normals in camera space, averaged by the blend weights, and of unit length.
+// The splats' normals in camera space, averaged by the blend weights and scaled to unit length.
 
-#import frame/gaussian
-#import frame/sums
+#import frame/projected_splat
+#import frame/vectors
 
-fn normals_of(splat: Record) -> vec3f {
+fn normals_value(splat: ProjectedSplat) -> vec3f {
     return splat.normal;
 }
 
-fn scale_normals(first_depth: f32, last_depth: f32) -> Scale {
-    return Scale(0.0, 1.0 / 256.0);
-}
-
 fn finish_normals(sum: vec4f) -> vec4f {
-    return vec4f(unit(sum.xyz), 0.0);
+    return vec4f(safe_normalize(sum.xyz), 0.0);
 }
 
-// As normal maps are shown: +Y up, and blue towards the viewer.
+// Normal maps are usually shown with +Y up, and with blue towards the viewer.
 fn show_normals(texel: vec4f) -> vec3f {
     return 0.5 + vec3f(0.5, -0.5, -0.5) * texel.xyz;
 }

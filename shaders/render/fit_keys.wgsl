@@ -1,93 +1,95 @@
-// Share the sort keys out among the bands of depth that are in view. A workgroup for each view.
-// The error from equal keys is least when a band's share goes as the root of its weight times its
-// width, so empty space before a floater costs almost nothing. A part is spread evenly all the same,
-// for the splats that the survey did not sample.
-// Also out: zeros, wherever later stages add up.
+// Shares the sort keys out among the bins of the depth histogram.
+// A workgroup takes one view, and a thread takes a few neighbouring depth bins.
+//
+// Splats with equal keys may be blended in the wrong order. That error is least when a bin's share of the keys goes
+// as the square root of its weight times its width, so the empty space before a far floater costs almost nothing.
+// Some keys are spread evenly all the same, for the splats that the histogram did not sample.
+//
+// It also reports the count of visible splats, zeroes the histogram, and calls the rasterizer's START_HOOK.
 
 #import common/scan
-#import frame/counts
+#import frame/frame
 #import frame/depth_key
-#import frame/plans
-#import frame/runs
+#import frame/visible
+#import lenses/lens
+#if START_HOOK
+#import $START_HOOK
+#endif
 
-@bind var<storage, read_write> surveys: array<Survey>;
-@bind var<storage, read_write> bands: array<Band>;
+@bind var<storage, read_write> depth_histograms: array<DepthHistogram>;
+@bind var<storage, read_write> key_ranges: array<KeyRange>;
 @bind var<storage, read_write> visible: Visible;
-@bind var<storage, read_write> counters: array<vec2u>;
-@bind var<storage, read_write> classes: array<u32>;
 
-const_assert THREADS == CLASSES;
-const EVEN_PART = 0.2;
-const CLAIM_UNIT = 65536.0;
-const KEYS = 1u << FITTED_BITS;
+const THREADS = 256u;
+const EVEN_SHARE = 0.2;
+const CLAIM_SCALE = 65536.0;
+const KEYS = 1u << FITTED_KEY_BITS;
 
-// The first and last ordered depth of the band that are in view.
-fn ends_of(band: u32, range: vec2u) -> vec2u {
-    return clamp(vec2u(band << BAND_SHIFT) + vec2u(0u, (1u << BAND_SHIFT) - 1u), range.xx, range.yy);
+// Returns the first and the last ordered depth of the bin that lie within the view's range.
+fn ends_of(bin: u32, range: vec2u) -> vec2u {
+    return clamp(vec2u(bin << DEPTH_BIN_SHIFT) + vec2u(0u, (1u << DEPTH_BIN_SHIFT) - 1u), range.xx, range.yy);
 }
 
-// In perspective a ratio of depths matters, and ordered depths are close to logarithms.
+// In perspective it is the ratio of two depths that matters, and ordered depths are close to logarithms.
 fn width_of(ends: vec2u) -> f32 {
-    if ORTHOGRAPHIC {
+    if PARALLEL_RAYS {
         return max(depth_from_ordered(ends.y) - depth_from_ordered(ends.x), 1e-30);
     }
     return f32(ends.y - ends.x + 1u);
 }
 
-// The band's fraction of the range, and its claim by weight. Claims are integers, to sum exactly.
-fn claims_of(view: u32, band: u32, range: vec2u) -> vec2u {
-    let fraction = min(width_of(ends_of(band, range)) / width_of(range), 1.0);
-    let weight = f32(atomicLoad(&surveys[view].weights[band]));
-    return vec2u(ceil(vec2f(fraction * CLAIM_UNIT * 256.0, sqrt(fraction * weight) * CLAIM_UNIT)));
+// Returns the bin's two claims to keys: by its width alone, and by its weight. They are integers, to sum exactly.
+fn claims_of(view: u32, bin: u32, range: vec2u) -> vec2u {
+    let fraction = min(width_of(ends_of(bin, range)) / width_of(range), 1.0);
+    let weight = f32(atomicLoad(&depth_histograms[view].weights[bin]));
+    return vec2u(ceil(vec2f(fraction * CLAIM_SCALE * 256.0, sqrt(fraction * weight) * CLAIM_SCALE)));
 }
 
-fn key_at(claimed: vec2u, total: vec2u) -> u32 {
-    let part = vec2f(claimed) / vec2f(max(total, vec2u(1u)));
-    let even = select(EVEN_PART, 1.0, total.y == 0u);
-    return min(u32((even * part.x + (1.0 - even) * part.y) * f32(KEYS)), KEYS - 1u);
+// Returns the first key after those of all bins whose claims add up to `claimed`.
+fn key_after(claimed: vec2u, total: vec2u) -> u32 {
+    let fractions = vec2f(claimed) / vec2f(max(total, vec2u(1u)));
+    let even_share = select(EVEN_SHARE, 1.0, total.y == 0u);
+    return min(u32((even_share * fractions.x + (1.0 - even_share) * fractions.y) * f32(KEYS)), KEYS - 1u);
 }
 
 fn run(at: Invocation) {
     let view = at.group;
-    let count = min(atomicLoad(&surveys[view].visible), frame.slots);  // or a faulty driver's draw may never end
-    var range = vec2u(~atomicLoad(&surveys[view].inverted_nearest), atomicLoad(&surveys[view].farthest));
+    // Without the bound, a faulty driver's count could start a draw that never ends.
+    let count = min(atomicLoad(&depth_histograms[view].visible), frame.slots);
+    var range = vec2u(~atomicLoad(&depth_histograms[view].inverted_nearest), atomicLoad(&depth_histograms[view].farthest));
     range = select(range, vec2u(ordered_depth(1.0)), range.y == 0u);
-    let end = (range.y >> BAND_SHIFT) + 1u;
-    let each = ceil_div(end - (range.x >> BAND_SHIFT), THREADS);
-    let first = (range.x >> BAND_SHIFT) + at.thread * each;
-    let stop = min(first + each, end);
+    let end_of_range = (range.y >> DEPTH_BIN_SHIFT) + 1u;
+    let bins_per_thread = ceil_div(end_of_range - (range.x >> DEPTH_BIN_SHIFT), THREADS);
+    let first_bin = (range.x >> DEPTH_BIN_SHIFT) + at.thread * bins_per_thread;
+    let end_bin = min(first_bin + bins_per_thread, end_of_range);
 
     var claimed = vec2u(0u);
-    for (var band = first; band < stop; band++) {
-        claimed += claims_of(view, band, range);
+    for (var bin = first_bin; bin < end_bin; bin++) {
+        claimed += claims_of(view, bin, range);
     }
     let sums = workgroup_scan(at, claimed);
     claimed = sums.before;
-    for (var band = first; band < stop; band++) {
-        let ends = ends_of(band, range);
-        let first_key = key_at(claimed, sums.total);
-        claimed += claims_of(view, band, range);
-        let keys = max(key_at(claimed, sums.total), first_key + 1u) - first_key;
-        bands[view * BANDS + band] = Band(ends.x, first_key, first_key + keys - 1u, bitcast<u32>(f32(keys) / f32(ends.y - ends.x + 1u)));
-        atomicStore(&surveys[view].weights[band], 0u);
+    for (var bin = first_bin; bin < end_bin; bin++) {
+        let ends = ends_of(bin, range);
+        let first_key = key_after(claimed, sums.total);
+        claimed += claims_of(view, bin, range);
+        let keys = max(key_after(claimed, sums.total), first_key + 1u) - first_key;
+        let keys_per_depth = f32(keys) / f32(ends.y - ends.x + 1u);
+        key_ranges[view * DEPTH_BINS + bin] = KeyRange(ends.x, first_key, first_key + keys - 1u, bitcast<u32>(keys_per_depth));
+        atomicStore(&depth_histograms[view].weights[bin], 0u);
     }
 
-    classes[view * CLASSES + at.thread] = 0u;
-    for (var place = at.thread; view == 0u && place <= SPAN_PAIRS + count / (SPAN * RUN_LENGTH); place += THREADS) {
-        counters[place] = vec2u(0u);
-    }
+#if START_HOOK
+    start_frame(view, at.thread, count);
+#endif
 
     storageBarrier();
     if at.thread == 0u {
-        atomicStore(&surveys[view].visible, 0u);
-        atomicStore(&surveys[view].inverted_nearest, 0u);
-        atomicStore(&surveys[view].farthest, 0u);
+        atomicStore(&depth_histograms[view].visible, 0u);
+        atomicStore(&depth_histograms[view].inverted_nearest, 0u);
+        atomicStore(&depth_histograms[view].farthest, 0u);
     }
     if at.thread == 0u && view == 0u {
-        visible.count = count;
-        visible.nearest = range.x;
-        visible.farthest = range.y;
-        visible.quad_indices = 6u * QUADS_PER_BATCH;
-        visible.quad_batches = ceil_div(count, QUADS_PER_BATCH);
+        visible = Visible(count, range.x, range.y);
     }
 }

@@ -13,7 +13,7 @@ import splatview as sv
 
 from ..gpu import describe, memory, open_device, trust
 from ..gpu.adapters import is_cpu
-from ..render.trial_scenes import realistic_load
+from ..render.first_use.scenes import realistic_load
 from ..sort import RadixSorter
 from . import info, options, selfcheck, values
 from .first_view import first_view

@@ -9,7 +9,7 @@ import wgpu
 
 import splatview as sv
 
-from ..render.trial_scenes import known_scene
+from ..render.first_use.scenes import known_scene
 from ..sort import sort_arrays
 from ..sort.check import trying_keys
 from ..testing import psnr

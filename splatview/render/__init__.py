@@ -1,8 +1,7 @@
-"""The renderer. frame_stages.py is the place to start reading."""
+"""The renderer. `frames/pipeline.py` lists the stages of a frame, and is the place to start reading."""
 
-from .picking import Hit
-from .renderer import Renderer
-from .scene.instances import Instance
-from .stats import Stats
+from .instances import Instance
+from .renderer import METHODS, Renderer
+from .results import Contribution, Hit, Stats
 
-__all__ = ["Hit", "Instance", "Renderer", "Stats"]
+__all__ = ["METHODS", "Contribution", "Hit", "Instance", "Renderer", "Stats"]

@@ -1,48 +1,53 @@
-"""The splat that contributes most to a pixel."""
+"""Finding, on the GPU, the splat that contributes most to a pixel."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..camera import Camera, Matrix
-from ..errors import FormatError
-from ..gpu import memory
-from .drawer import Drawer
-from .outputs.table import COLOUR
-from .scene.instances import Instance
+from ..gpu import wgsl
+from ..gpu.shaders import ceil_div
+from .engine import PickedSplat
+from .frames.plan import PreparedFrame
+from .frames.projection import SORTED_SLOTS, VISIBLE, projected_buffers
+from .frames.spec import FrameSpec
+from .frames.stage import FRAME, INSTANCES, Buffer, Stage, StageBuilder, Step
+
+THREADS = wgsl.constant("render/pick", "THREADS")
+
+HIT_COUNT = Buffer("hit_count", np.uint32, lambda _: 1)
+HIT_SLOTS = Buffer("hit_slots", np.uint32, lambda spec: spec.slots, is_transient=True)
+HIT_DEPTHS = Buffer("hit_depths", np.float32, lambda spec: spec.slots, is_transient=True)
+HIT_ALPHAS = Buffer("hit_alphas", np.float32, lambda spec: spec.slots, is_transient=True)
 
 
-@dataclass(frozen=True, eq=False)
-class Hit:
-    instance: Instance
-    index: int  # its row in instance.splats
-    position: Matrix  # in the world: on the pixel's ray, at the splat's depth
+class ListHits(NamedTuple):
+    """The follow-up of a frame that lists the splats that show at one pixel. It needs no rasterizer."""
+
+    cannot_be_redone: bool = False
+
+    def stage(self, spec: FrameSpec) -> Stage:
+        reads = (FRAME, INSTANCES, *projected_buffers(spec), VISIBLE, SORTED_SLOTS)
+        return Stage("pick", _list_hits, reads, writes=(HIT_COUNT, HIT_SLOTS, HIT_DEPTHS, HIT_ALPHAS))
 
 
-def pick(drawer: Drawer, camera: Camera, pixel: tuple[int, int]) -> Hit | None:
-    try:
-        drawer.table.choose(camera, drawer.rows(camera), wait=True)
-    except FormatError:  # as on the screen, other levels stand in
-        drawer.table.choose(camera, drawer.rows(camera), wait=False)
-    setup, inputs = (
-        drawer.setup(camera, (COLOUR,))._replace(method="pick"),
-        drawer.inputs(camera, None, {}, pixel),
-    )
-    device = drawer.device
+def _list_hits(stage: StageBuilder) -> list[Step]:
+    return [stage.dispatch("render/pick", ceil_div(stage.spec.slots, THREADS))]
+
+
+def strongest_hit(frame: PreparedFrame, rows: bytes) -> PickedSplat | None:
+    """Draw a frame whose follow-up is `ListHits`, and return the hit with the greatest blend weight."""
+    device, memory = frame.plan.spec.device, frame.plan.memory
     encoder = device.create_command_encoder()
-    prepared = drawer.workspace.prepare(setup, inputs)
-    prepared.record(encoder, drawer.rows(camera))
-    buffers = prepared.plan.buffers
+    encoder.clear_buffer(memory.get(HIT_COUNT).buffer)
+    frame.record(encoder, rows)
+    frame.record_follow_up(encoder, {})
     device.queue.submit([encoder.finish()])
-    count = int(memory.read(device, buffers.get("counters").buffer, np.uint32, 1)[0])
+    count = int(memory.read(HIT_COUNT)[0])
     if not count:
         return None
-    slots, depths, alphas = (
-        memory.read(device, buffers.get(f"hit_{name}").buffer, dtype, count)
-        for name, dtype in (("slots", np.uint32), ("depths", np.float32), ("alphas", np.float32))
-    )
-    order = np.lexsort([slots, depths])
-    best = order[np.argmax(alphas[order] * np.cumprod(np.r_[1, 1 - alphas[order][:-1]]))]
-    instance, index = inputs.layout.locate(slots[best])
-    x, y = pixel
-    return Hit(drawer.table.instances[instance], int(index), camera.unproject(x + 0.5, y + 0.5, depths[best]))
+    slots, depths, alphas = (memory.read(buffer, count) for buffer in (HIT_SLOTS, HIT_DEPTHS, HIT_ALPHAS))
+    front_to_back = np.lexsort([slots, depths])
+    transmittances = np.cumprod(np.append(1, 1 - alphas[front_to_back][:-1]))
+    best = front_to_back[np.argmax(alphas[front_to_back] * transmittances)]
+    instance, index = frame.settings.scene.layout.locate(slots[best])
+    return PickedSplat(int(instance), int(index), float(depths[best]))

@@ -1,43 +1,61 @@
-"""The renderer's public face."""
+"""`Renderer`, the public face of this package."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..camera import Camera, Matrix, finite_array
-from ..common.arrays import one_of
-from ..common.attributes import NoTypos
+from ..camera import Camera
+from ..common.arrays import Matrix, affine_matrix, finite_array, one_of
+from ..common.parsing import parse_background, parse_count
 from ..errors import SplatviewError
 from ..frame import Frame
 from ..gpu import AdapterInfo, describe, open_device
-from ..gpu.adapters import check_owned, check_usable, checked_device
-from ..gpu.native import is_destroyed
+from ..gpu.adapters import check_owned, checked_device
 from ..levels import Scene
-from . import capture, first_use
-from .drawer import Drawer
-from .outputs.table import DEPTH, INSTANCE, MEDIAN, NORMALS
-from .outputs.target import Call, Host, Surface, checked_colour, checked_viewport
-from .picking import Hit, pick
-from .scene.instances import Instance
-from .stats import Stats, measure
+from . import capture
+from .batches import Batch
+from .capture_options import CaptureOptions, view_colours
+from .first_use.choice import CheckedPaths, working_method
+from .gpu_engine import GpuEngine
+from .host import EncodeCall, TextureOrView, checked_viewport
+from .instance_table import Entry, InstanceTable
+from .instances import Instance
+from .outputs import SHOWN
+from .rasterizers import RASTERIZERS
+from .results import Contribution, Hit, Stats
+from .settings import Optics, RenderOptions
+from .weighted_views import sum_contributions
 
-SHOWN = {"colour": (), "depth": (DEPTH,), "median": (MEDIAN,), "normals": (NORMALS,), "ids": (INSTANCE,)}
+METHODS = tuple(sorted(RASTERIZERS))
 SHOWN_NAMES = tuple(SHOWN)
-NO_FRAME: Any = None, None, ()
-REFINING_BITS = 8  # below the 16 of a key; the pass that compacts orders by them
+AUTO_DEPTH_BITS = 24  # Keys of 16 bits, and 8 more below them, by which the pass that compacts breaks ties.
+MAX_STATS_FRAMES = 50
 
 
-class Renderer(NoTypos):
-    """Draws instances of splats, all in one depth order. Use it from one thread at a time."""
+class Renderer:
+    """Draws instances of splats, all in one depth order. Use it from one thread at a time.
 
-    device: wgpu.GPUDevice
-    adapter: AdapterInfo
+    A wrong argument to any method raises `ValueError` or `TypeError`, and leaves the renderer working. Once
+    it is closed, every use raises `SplatviewError`. Once its device is lost, every use raises `DeviceError`.
+
+    Args:
+        splats: `Splats` or `Levels` to add at once.
+        device: The wgpu device to draw on. By default one is opened.
+        adapter: The adapter on which to open it: an index into `adapters()`, a part of its name, or `"cpu"`.
+            The default is the variable `SPLATVIEW_ADAPTER`, or else the fastest adapter.
+        method: The first value of `method`.
+        depth_bits: The first value of `depth_bits`.
+
+    Raises:
+        DeviceError: There is no such adapter, the adapter draws wrongly by every method, or the scene does
+            not fit.
+    """
+
+    __slots__ = ("__weakref__", "_budget", "_engine", "_instances", "_is_closed", "_table")
 
     def __init__(
         self,
@@ -50,230 +68,393 @@ class Renderer(NoTypos):
     ) -> None:
         if device is not None and adapter is not None:
             raise ValueError("give a device or an adapter, not both")
-        self.device = checked_device(open_device(adapter) if device is None else device)
-        self.adapter = describe(self.device)
-        self._drawer = Drawer(self.device, "", partial(first_use.compiler_for, self.device))
-        self._host, self._closed = Host(self.device), False
+        device = checked_device(open_device(adapter) if device is None else device)
+        self._table = InstanceTable()
+        self._instances: dict[Instance, Entry] = {}
+        self._engine = GpuEngine(device, self._table, RenderOptions(), CheckedPaths(device))
+        self._budget: int | None = None
+        self._is_closed = False
         self.depth_bits = depth_bits
         self.method = method
         if splats is not None:
             self.add(splats)
 
+    def _open_engine(self) -> GpuEngine:
+        if self._is_closed:
+            raise SplatviewError("This renderer is closed")
+        self._engine.check_usable()
+        return self._engine
+
+    @property
+    def device(self) -> wgpu.GPUDevice:
+        """The wgpu device that it draws on."""
+        return self._engine.device
+
+    @property
+    def adapter(self) -> AdapterInfo:
+        """A description of that device's adapter."""
+        return describe(self.device)
+
     @property
     def method(self) -> str:
-        """ "quads" or "tiles". Assigning "auto" picks the one that was faster on this adapter."""
-        return self._drawer.method
+        """How splats are blended: `"tiles"` in compute shaders, or `"quads"` by the raster units.
+
+        You can also assign `"auto"`, which takes quads on a software driver, and on a GPU the method that was
+        faster at its first use. It reads back as the method in use. Outputs that quads cannot produce, such
+        as ids and features, use tiles.
+        """
+        return self._engine.options.method
 
     @method.setter
     def method(self, method: str) -> None:
-        one_of("method", method, ("auto", *first_use.METHODS))
-        self._drawer.method = first_use.chosen(self._open().device, method)
+        one_of("method", method, ("auto", *METHODS))
+        engine = self._open_engine()
+        engine.options = engine.options._replace(method=working_method(engine.device, method))
 
     @property
     def depth_bits(self) -> int:
-        """The width of the sort keys. 32 gives the exact order. "auto" refines 16, and reads back as that."""
-        return self._drawer.key_bits - REFINING_BITS * self._refines_order
+        """How many bits of depth decide the order of the splats: 16, 24 or 32, which is the exact order.
+
+        You can also assign `"auto"`, which refines the 16-bit keys by 8 more bits, and so reads back as 24.
+        """
+        return self._engine.options.depth_bits
 
     @depth_bits.setter
     def depth_bits(self, bits: int | str) -> None:
         one_of("depth_bits", bits, ("auto", 16, 24, 32))
-        self._refines_order = bits == "auto"
-        self._drawer.key_bits = 16 + REFINING_BITS if bits == "auto" else int(bits)
+        in_use = AUTO_DEPTH_BITS if bits == "auto" else int(bits)
+        self._engine.options = self._engine.options._replace(depth_bits=in_use)
 
     @property
     def refines_order(self) -> bool:
-        """Whether depth_bits is "auto"."""
-        return self._refines_order
+        """Whether `depth_bits` is 24."""
+        return self.depth_bits == AUTO_DEPTH_BITS
 
     @property
     def max_sh_degree(self) -> int:
-        """Harmonics above this degree are left out of the colour."""
-        return self._drawer.max_degree
+        """The highest degree of spherical harmonics that is used for colour, from 0 to 4."""
+        return self._engine.options.max_sh_degree
 
     @max_sh_degree.setter
     def max_sh_degree(self, degree: int) -> None:
         one_of("max_sh_degree", degree, (0, 1, 2, 3, 4))
-        self._drawer.max_degree = int(degree)
+        self._engine.options = self._engine.options._replace(max_sh_degree=int(degree))
 
     @property
     def budget(self) -> int | None:
-        """The most splats in a frame, met by choosing among Levels for each view. None draws the finest."""
-        return self._drawer.table.budget
+        """The most splats in a frame, which is met by choosing among `Levels` for each view.
+
+        None draws the finest level. You can also assign text such as `"2M"`.
+        """
+        return self._budget
 
     @budget.setter
-    def budget(self, budget: int | None) -> None:
-        if budget is not None and not (
-            isinstance(budget, Real)
-            and not isinstance(budget, bool)
-            and 1 <= budget < math.inf
-            and budget % 1 == 0
-        ):
-            raise ValueError(f"budget must be None or a whole number of splats, 1 or more; got {budget!r}")
-        self._open().table.set_budget(None if budget is None else int(budget))
+    def budget(self, budget: int | str | None) -> None:
+        count = None if budget is None else parse_count(budget, "budget")
+        engine = self._open_engine()
+        if count != self._budget:
+            engine.set_budget(count)
+            self._budget = count
 
     @property
     def loading(self) -> int:
-        """How many splats of levels the latest frame had to do without. Draw again until it is 0."""
-        return self._open().table.selection().loading
+        """How many splats of `Levels` the latest frame had to do without. Draw again until it is 0."""
+        return self._open_engine().loading
 
-    def _open(self) -> Drawer:
-        if self._closed:
-            raise SplatviewError("This renderer is closed")
-        check_usable(self.device)
-        return self._drawer
+    @property
+    def load_errors(self) -> list[str]:
+        """A message for each damaged chunk of `Levels` that frames have met. Other levels take its place."""
+        return self._open_engine().load_errors
 
     @property
     def instances(self) -> list[Instance]:
-        """A new list of the instances, in the order they were added."""
-        return self._open().table.instances
+        """A new list of the instances, in the order in which they were added."""
+        self._open_engine()
+        return list(self._instances)
 
     @property
     def transforms(self) -> Matrix:
-        """The matrices of all instances, (N, 4, 4). Assigning them is quicker than moving each in turn."""
-        transforms = self._open().table.transforms
+        """(N, 4, 4) the matrices of all instances. Assigning them is quicker than moving each in turn."""
+        transforms = self._open_engine().table.transforms
         return finite_array("transforms", transforms, transforms.shape)
 
     @transforms.setter
     def transforms(self, transforms: ArrayLike) -> None:
-        self._open().table.move_all(transforms)
+        table = self._open_engine().table
+        table.transforms[:] = affine_matrix("transforms", transforms, (len(table),))
 
     def add(self, splats: Scene, transform: ArrayLike | None = None) -> Instance:
-        """Place splats with a 4x4 object-to-world matrix. Instances of one Splats share its GPU data.
+        """Place a scene in the world.
 
-        Of Levels, it uploads only the coarsest, and frames bring in the rest as they need it.
+        Instances of the same object share one upload. Of `Levels`, only the coarsest is uploaded now, and
+        frames bring in the rest as they need it.
+
+        Args:
+            splats: `Splats` or `Levels`.
+            transform: The 4x4 object-to-world matrix. The default is the identity.
+
+        Returns:
+            The new instance.
+
+        Raises:
+            DeviceError: The scene does not fit the device.
         """
-        return self._open().table.add(splats, transform)
+        entry = self._open_engine().table.add(splats, transform)
+        instance = Instance(self._table, entry)
+        self._instances[instance] = entry
+        return instance
 
     def remove(self, instance: Instance) -> None:
-        self._open().table.remove(instance)
+        """Take an instance out of the world. Its memory is freed unless another instance shares it.
+
+        Args:
+            instance: One that `add` returned.
+
+        Raises:
+            SplatviewError: It was removed before.
+            ValueError: It belongs to another renderer.
+        """
+        table = self._open_engine().table
+        if not isinstance(instance, Instance):
+            raise TypeError(f"expected an Instance, as Renderer.add returns; got {type(instance).__name__}")
+        if instance not in self._instances:
+            _ = instance.splats  # This raises if the instance was removed.
+            raise ValueError("This instance belongs to another renderer")
+        table.remove(self._instances.pop(instance))
 
     def encode(
         self,
         encoder: wgpu.GPUCommandEncoder,
         camera: Camera,
-        target: Surface,
+        target: TextureOrView,
         *,
-        background: Sequence[float] | None = None,
-        depth: Surface | None = None,
+        background: Sequence[float] | str | None = None,
+        depth: TextureOrView | None = None,
         viewport: Sequence[int] | None = None,
         format: str | None = None,
         linear: bool = False,
         show: str = "colour",
-        show_depth: bool = False,
     ) -> None:
-        """Record a frame into the caller's encoder, with camera and instances as they are now.
+        """Record a frame into your encoder, with the camera and the instances as they are now.
 
-        background=None draws over what the target holds. depth is the host's depth buffer, which is
-        only read. viewport is (x, y, width, height). format names a view's own format. linear writes
-        linear light, for HDR hosts. show draws "depth", "median", "normals" or "ids" as colours, and
-        show_depth is short for the first.
+        Call it after your opaque meshes, outside any pass. It submits nothing, and waits for nothing.
+
+        Args:
+            encoder: A command encoder of this renderer's device.
+            camera: The view. It must have the viewport's size.
+            target: A single-sampled texture or view with `RENDER_ATTACHMENT` usage. Its format is
+                `rgba8unorm` or `bgra8unorm`, plain or `-srgb`; `rgba16float`; or `rgb10a2unorm`.
+            background: None draws over what the target holds. A colour, as a name or as three numbers in
+                0..1, replaces that, with an alpha of 1.
+            depth: Your depth buffer, which hides the splats whose centres lie behind it. It is only read. It
+                is single-sampled, of the target's size, in any depth format, with `TEXTURE_BINDING` usage.
+            viewport: `(x, y, width, height)` in pixels, from the top left. The default is the whole target.
+            format: The format of the view, if it is not the texture's. wgpu does not tell a view's format, so
+                a wrong one fails only at `encoder.finish()`.
+            linear: Whether to write linear light, for an HDR host.
+            show: What to draw: `"colour"`; `"depth"` or `"median"`, from warm for near to cool for far;
+                `"normals"`, as a normal map; or `"ids"`, with a colour for each instance.
+
+        Raises:
+            DeviceError: The image or the scene is too large for the device.
         """
-        drawer = self._open()
-        check_owned(self.device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
+        engine = self._open_engine()
+        check_owned(engine.device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
+        capture.check_camera(engine, camera)
         one_of("show", show, SHOWN_NAMES)
-        layout, shown = drawer.table.layout(), SHOWN["depth" if show_depth else show]
-        call = Call(
-            target, depth, checked_colour(background), checked_viewport(viewport), format, bool(linear), shown
-        )
-        if layout.contents.streams:
-            layout = drawer.table.choose(drawer.checked(camera), drawer.rows(camera), wait=False)
-            drawer.table.hold_for(encoder)
-        # A host's next frame mostly differs in poses alone, and then the latest one's commands stand.
-        lens = (
-            drawer.checked(camera).projection,
-            camera.distortion,
-            camera.near,
-            camera.far,
-            camera.reversed_z,
-        )
-        key = call, lens, camera.width, camera.height, drawer.method, drawer.key_bits, drawer.max_degree
-        latest, frame, textures = layout.latest_frame or NO_FRAME
-        if (
-            key != latest
-            or any(map(is_destroyed, textures))
-            or not drawer.workspace.follow_demand(frame.plan.buffers.setup)
-        ):
-            frame, textures = self._host.prepare(drawer, camera, call)
-            layout.latest_frame = (key, frame, textures) if textures else None
-        drawer.last_camera = camera
-        frame.record(encoder, drawer.rows(camera))
+        colour, box = parse_background(background), checked_viewport(viewport)
+        call = EncodeCall(Optics.of(camera), target, depth, colour, box, format, bool(linear), SHOWN[show])
+        engine.encode(encoder, camera, call)
 
     def capture(
         self,
         camera: Camera,
         *,
-        background: ArrayLike | None = (0, 0, 0),
+        background: ArrayLike | str | None = (0, 0, 0),
         depth: bool | str = False,
         ids: bool = False,
         normals: bool = False,
+        features: str | None = None,
         occluder: ArrayLike | None = None,
         dtype: DTypeLike = np.uint8,
     ) -> Frame:
-        """Draw one frame into arrays.
+        """Draw one frame into NumPy arrays.
 
-        background is a colour, an (H, W, 3) picture, or None for straight alpha. depth is True, "expected" or
-        "median". occluder is (H, W) camera-space z, with inf or 0 for nothing. dtype may be np.float32.
+        Args:
+            camera: The view, which also gives the image's size, H by W.
+            background: A colour, as a name or as three numbers in 0..1; an (H, W, 3) picture, of uint8 or of
+                floats in 0..1; or None for straight colour with alpha.
+            depth: True or `"expected"` for the splats' depths averaged by their blend weights, or `"median"`
+                for the depth of the surface splat, which takes the pixel's transmittance down to one half.
+            ids: Whether to find the surface splat's instance and index.
+            normals: Whether to blend the splats' normals.
+            features: The name of an attribute of the splats to blend, of 1 to 1,024 channels. An instance
+                that lacks it gives zeros. It is uploaded when it is first drawn.
+            occluder: (H, W) depths of your own meshes, with inf or 0 for nothing. A splat is hidden at a
+                pixel where its centre lies behind that.
+            dtype: `np.uint8` or `np.float32`, for the colour.
+
+        Returns:
+            The image, and the other outputs that were asked for.
+
+        Raises:
+            DeviceError: The image is too large for the device, or its features for the memory.
+            FormatError: A chunk of `Levels` that the view needs is damaged.
         """
-        return capture.one(
-            self._open(), camera, capture.Options.of(background, depth, ids, normals, occluder, dtype)
-        )
+        options = CaptureOptions.checked(background, depth, ids, normals, features, occluder, dtype)
+        return capture.capture_one(self._open_engine(), camera, options)
 
-    def capture_many(self, cameras: Iterable[Camera], **options: Any) -> Iterator[Frame]:
-        """Yield a frame for each camera, in order, drawing a few ahead. The options are capture's.
+    def capture_many(
+        self,
+        cameras: Iterable[Camera],
+        *,
+        background: ArrayLike | str | None = (0, 0, 0),
+        depth: bool | str = False,
+        ids: bool = False,
+        normals: bool = False,
+        features: str | None = None,
+        occluder: ArrayLike | None = None,
+        dtype: DTypeLike = np.uint8,
+    ) -> Iterator[Frame]:
+        """Draw a frame for each camera, and yield them in order while the next ones are drawn.
 
-        Each shows the instances as they were when its camera was taken from cameras.
+        Each frame shows the instances as they were when its camera was taken. A list is taken in batches, so
+        move instances only from a generator. An error comes after the frames before it.
+
+        Args:
+            cameras: Any iterable of cameras, of any sizes.
+            background: As for `capture`.
+            depth: As for `capture`.
+            ids: As for `capture`.
+            normals: As for `capture`.
+            features: As for `capture`.
+            occluder: As for `capture`.
+            dtype: As for `capture`.
+
+        Returns:
+            An iterator of frames, which may be dropped at any point.
         """
         if isinstance(cameras, Camera):
             raise TypeError("cameras must be an iterable of cameras; for one, use capture")
-        return capture.many(self._open, cameras, capture.Options.of(**options))
+        options = CaptureOptions.checked(background, depth, ids, normals, features, occluder, dtype)
+        return capture.capture_many(self._open_engine, cameras, options)
 
     def capture_batch(
         self,
-        camera: Camera,
-        views: ArrayLike,
+        camera: Camera | Sequence[Camera] | Sequence[Sequence[Camera]],
+        views: ArrayLike | None = None,
         *,
         Ks: ArrayLike | None = None,
         transforms: ArrayLike | None = None,
         tints: ArrayLike | None = None,
         out: Frame | None = None,
-        **options: Any,
+        background: ArrayLike | str | Sequence[str] | None = (0, 0, 0),
+        depth: bool | str = False,
+        ids: bool = False,
+        normals: bool = False,
+        features: str | None = None,
+        occluder: ArrayLike | None = None,
+        dtype: DTypeLike = np.uint8,
     ) -> Frame:
-        """Draw many views at once, with the camera's size and lens, into one Frame led by their axes.
+        """Draw many views of B worlds at once, each of which may place and tint the N instances its own way.
 
-        views is (B, 4, 4) world-to-camera, or (B, C, 4, 4) for C cameras in each of B worlds; Ks matches it.
-        transforms (B, N, 4, 4) and tints (B, N, 4) give each world's N instances. out is an earlier such
-        Frame, to be filled again. The options are capture's; a picture or occluder may have those axes.
+        Args:
+            camera: One camera, which gives the size, lens, near and far of all `views`. Or, without `views`,
+                a list of B cameras or B lists of C, which differ only in pose and intrinsics.
+            views: (B, 4, 4) world-to-camera matrices, or (B, C, 4, 4) for C cameras in each world.
+            Ks: (B, 3, 3) or (B, C, 3, 3) intrinsics, like `views`. The default is the camera's.
+            transforms: (B, N, 4, 4) for each world, or (N, 4, 4) for all. The default is the instances' own,
+                which stay as they are.
+            tints: (B, N, 4) or (N, 4), likewise.
+            out: An earlier result with the same shapes and outputs, to be filled again.
+            background: As for `capture`. It may also be a colour for each world or for each view, or a
+                picture for each view.
+            depth: As for `capture`.
+            ids: As for `capture`.
+            normals: As for `capture`.
+            features: As for `capture`.
+            occluder: As for `capture`, or one such image for each view.
+            dtype: As for `capture`.
+
+        Returns:
+            One frame, whose arrays have the leading axes (B,) or (B, C).
         """
-        return capture.batch(
-            self._open(), camera, capture.Options.of(**options), views, Ks, transforms, tints, out
-        )
+        engine = self._open_engine()
+        batch = Batch.checked(camera, views, Ks, transforms, tints, len(engine.table))
+        engine.check_size(batch.camera)
+        colours = view_colours(background, batch.camera, batch.shape)
+        shared_background = background if colours is None else (0, 0, 0)
+        options = CaptureOptions.checked(shared_background, depth, ids, normals, features, occluder, dtype)
+        options.check_against(batch.camera, batch.shape)
+        if colours is not None:
+            options = options.with_view_colours(colours, batch.camera)
+        return capture.capture_batch(engine, batch, options, out)
+
+    def contributions(
+        self, cameras: Iterable[Camera], weights: Iterable[ArrayLike] | None = None
+    ) -> list[Contribution]:
+        """Sum each splat's blend weights over the pixels of many views.
+
+        This is the transpose of drawing features: it lifts images on to the splats. Both arguments may be
+        generators, and memory does not grow with the views. The same input gives the same numbers.
+
+        Args:
+            cameras: The views.
+            weights: An (H, W) or (H, W, D) image for each camera, such as a mask or a feature map. A splat's
+                blend weight at a pixel is multiplied by that pixel's value. By default all pixels count as 1.
+
+        Returns:
+            A `Contribution` for each of `instances`.
+
+        Raises:
+            ValueError: There are too few images, one has the wrong shape, or the budget does not allow the
+                finest level of `Levels`.
+        """
+        return sum_contributions(self._open_engine(), cameras, weights)
 
     def pick(self, camera: Camera, x: float, y: float) -> Hit | None:
-        """The splat that contributes most to the pixel in column x and row y, if any shows there."""
-        drawer = self._open()
-        if not (0 <= x < drawer.checked(camera).width and 0 <= y < camera.height):
+        """Find the splat that contributes most to a pixel. It waits for the GPU, and knows nothing of meshes.
+
+        Args:
+            camera: The view.
+            x: The pixel's column.
+            y: The pixel's row.
+
+        Returns:
+            The splat, or None if none shows there.
+        """
+        engine = self._open_engine()
+        capture.check_camera(engine, camera)
+        if not (0 <= x < camera.width and 0 <= y < camera.height):
             raise ValueError(f"({x}, {y}) lies outside the {camera.width}x{camera.height} image")
-        return pick(drawer, camera, (math.floor(x), math.floor(y)))
+        column, row = math.floor(x), math.floor(y)
+        picked = engine.pick(camera, (column, row))
+        if picked is None:
+            return None
+        position = camera.unproject(column + 0.5, row + 0.5, picked.depth)
+        return Hit(self.instances[picked.instance], picked.index, position)
 
     def stats(self, frames: int = 1) -> Stats:
-        """Draw the latest camera's view again under timers, and wait. Times are the mean over frames.
+        """Draw the latest camera's view again under timers, and wait for it. Other frames carry no timers.
 
-        Ordinary frames carry no timers. An idle GPU runs slowly, so use many frames for a benchmark.
+        Args:
+            frames: How many times to draw it, from 1 to 50. An idle GPU runs slowly, so a benchmark needs
+                many.
+
+        Returns:
+            The frame's counts, and its mean times.
         """
-        drawer = self._open()
-        if frames not in range(1, 51):
-            raise ValueError(f"frames must be a whole number from 1 to 50; got {frames!r}")
-        if (camera := drawer.last_camera) is None:
-            return Stats()
-        if drawer.table.layout().held is None:  # the instances or the budget have changed since
-            drawer.table.choose(camera, drawer.rows(camera), wait=False)
-        return measure(drawer, camera, int(frames))
+        engine = self._open_engine()
+        if frames not in range(1, MAX_STATS_FRAMES + 1):
+            raise ValueError(f"frames must be a whole number from 1 to {MAX_STATS_FRAMES}; got {frames!r}")
+        return engine.stats(int(frames))
 
     def close(self) -> None:
-        """Let go of the GPU memory. Frames that are already recorded can still be submitted."""
-        self._closed, self._host = True, Host(self.device)
-        self._drawer.table.close()
-        self._drawer.workspace.close()
+        """Free the memory, as the end of a `with` block does. Recorded frames can still be submitted."""
+        self._is_closed = True
+        while self._instances:
+            self._table.remove(self._instances.popitem()[1])
+        self._engine.close()
 
     def __enter__(self) -> Self:
         return self

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import splatview as sv
-from splatview.render.outputs import readback
+from splatview.render import readback
 
 from support import oracle
 from support.embedding.hosting import (
@@ -52,13 +52,12 @@ def test_frames_come_in_order_and_stay_valid(renderer):
         assert_close(frame, expected(camera, BACKGROUND).colour)
 
 
-@pytest.mark.parametrize("largest_buffer", [2**21, 2**22 - 256], ids=["an image in bands", "a buffer each"])
+@pytest.mark.parametrize("largest_buffer", [2**21, 2**22 - 256], ids=["an image in parts", "a buffer each"])
 def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeypatch, largest_buffer):
     camera = CAMERA.resized(1001, 700)
     wanted = sv.Renderer(SCENE, method="quads").capture(camera, depth=True)
-    monkeypatch.setattr(readback, "PIECE_BYTES", 512)
-    monkeypatch.setattr(readback, "SHARE_SECONDS", 1e-9)
-    monkeypatch.setattr(readback, "LARGEST_BUFFER", largest_buffer)
+    monkeypatch.setattr(readback, "MIN_BYTES_PER_THREAD", 512)
+    monkeypatch.setattr(readback, "MAX_STAGING_BYTES", largest_buffer)
     for frame in sv.Renderer(SCENE, method="quads").capture_many([camera] * 5, depth=True):
         assert np.array_equal(frame.rgba, wanted.rgba)
         assert np.array_equal(frame.depth, wanted.depth)

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.render.scene import pages
+from splatview.render.storage import pages
 from splatview.testing import psnr
 
 from support import oracle
 from support.devices import limited_device
 from support.embedding.hosting import CAMERA, SCENE, assert_close, assert_shows, cloud, expected, placement
+from support.render.insides import latest_layout
 
 SHINY = cloud(degree=3, seed=1)
 TURN = 0.8, 0.1, 0.5, -0.3
@@ -19,7 +20,7 @@ TURN = 0.8, 0.1, 0.5, -0.3
 
 def pages_of(renderer):
     """The buffers that the next frame reads its splats from."""
-    return [work["page"] for _, work in renderer._drawer.table.layout().pages]
+    return [each.page for each in latest_layout(renderer).pages]
 
 
 def test_a_scene_cut_in_two_gives_the_whole_scenes_image(any_renderer):

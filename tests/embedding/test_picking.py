@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.render.scene import pages
+from splatview.render.storage import pages
 
 from support import oracle
 from support.devices import plain_device
@@ -112,11 +112,13 @@ def test_stats_count_the_visible_splats_and_time_each_stage(renderer):
 def test_stats_need_no_timestamps():
     renderer = sv.Renderer(SCENE[:9], device=plain_device(), method="quads")
     renderer.capture(CAMERA)
-    assert renderer.stats() == sv.Stats(visible=9)
+    stats = renderer.stats()
+    assert stats.visible == 9
+    assert bool(stats.stage_ms) == (renderer.adapter.kind == "cpu")  # which is timed by the clock
 
 
 def test_stats_time_more_passes_than_one_query_set_holds(one_renderer, monkeypatch):
-    monkeypatch.setattr("splatview.gpu.timers.MOST_QUERIES", 64)
+    monkeypatch.setattr("splatview.gpu.timers.MAX_QUERIES", 64)
     one_renderer.add(SCENE[:9])
     one_renderer.capture(CAMERA)
     assert "blend" in one_renderer.stats(5).stage_ms

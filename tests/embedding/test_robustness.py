@@ -1,27 +1,23 @@
 """Long runs and honest mistakes: a right result or a quick exception, after which the renderer works."""
 
 import cProfile
-import functools
 import gc
-import importlib
 import itertools
 import multiprocessing
 import pstats
-import re
 import resource
 import sys
 import tracemalloc
 from pathlib import Path
 
 import numpy as np
-import pygfx as gfx
 import pytest
 import wgpu
 
 import splatview as sv
 from splatview.gpu import memory
-from splatview.pygfx import SplatObject, SplatPass
-from splatview.render.scene import instances, pages
+from splatview.render import instance_table
+from splatview.render.storage import pages
 from splatview.sort import PrefixSum, RadixSorter, sort_arrays
 
 from support.calls import native_calls
@@ -38,7 +34,6 @@ from support.embedding.hosting import (
     placement,
     texture,
 )
-from support.run_folders import inria_run
 
 KEYS = np.array([3, 1, 2, 0], np.uint32)
 SPECK = CAMERA.resized(12, 8)
@@ -66,7 +61,7 @@ def test_updates_with_no_frame_between_take_flat_memory(one_renderer):
 @pytest.mark.parametrize("kind", ["update", "add and remove", "sorter.bind", "scan.bind"])
 def test_each_kind_of_write_lets_go_of_its_staged_copies(one_renderer, device, kind, monkeypatch):
     """A copy lives until the next submit. Small ones take thousands of calls to show as memory."""
-    monkeypatch.setattr(memory, "MOST_STAGED", 4 * memory.LEAST_STAGED)
+    monkeypatch.setattr(memory, "MAX_STAGED_BYTES", 4 * memory.MIN_WRITE_BYTES)
     instance, splats, sorter, scan = one_renderer.add(SCENE), cloud(9), RadixSorter(device), PrefixSum(device)
     first, second = buffer_of(device, KEYS), buffer_of(device, KEYS)
     write = {
@@ -163,14 +158,6 @@ def test_a_destroyed_device_is_refused():
         assert_all_refused(uses, "destroyed")
 
 
-def test_a_new_device_is_opened_in_place_of_a_destroyed_one(monkeypatch):
-    adapters = importlib.import_module("splatview.gpu.adapters")
-    monkeypatch.setattr(adapters, "_device", functools.cache(adapters._device.__wrapped__))
-    sv.gpu.open_device().destroy()
-    device = sv.gpu.open_device()
-    assert words_in(device, buffer_of(device, KEYS)).tolist() == KEYS.tolist()
-
-
 @pytest.mark.parametrize("usage", ["RENDER_ATTACHMENT|COPY_SRC", STORAGE])
 @pytest.mark.parametrize("as_view", [False, True], ids=["texture", "view"])
 @pytest.mark.parametrize("name", ["target", "depth"])
@@ -188,18 +175,6 @@ def test_a_texture_that_was_drawn_with_and_then_destroyed_is_refused(renderer, n
     with pytest.raises(ValueError, match=f"{name} was destroyed"):
         draw(renderer, **given, background=(0, 0, 0))
     assert_close(draw(renderer, textures()["target"], background=(0, 0, 0))[..., :3], expected().colour)
-
-
-@pytest.mark.parametrize("name", ["keys", "values", "count", "inputs[0]", "outputs[0]", "totals"])
-def test_a_bound_buffer_that_is_destroyed_is_refused(device, name):
-    sorter, scan = RadixSorter(device), PrefixSum(device)
-    buffers, first, second = sorter.create_buffers(4), buffer_of(device, KEYS), buffer_of(device, KEYS)
-    bound = scan.bind([first], [second])
-    (vars(buffers) | {"inputs[0]": first, "outputs[0]": second, "totals": bound.totals})[name].destroy()
-    for count in None, 2:
-        with pytest.raises(ValueError, match=re.escape(f"{name} was destroyed")):
-            submit(device, lambda e, n=count: (sorter.sort(e, buffers, n), scan.encode(e, bound, n)))
-    assert sort_arrays(KEYS).tolist() == [0, 1, 2, 3]
 
 
 def test_a_bound_buffer_is_refused_while_it_is_mapped(device):
@@ -266,7 +241,7 @@ def interrupt_at(step, module, action):
     return False
 
 
-@pytest.mark.parametrize("module", [instances, pages], ids=["closing gaps", "merging pages"])
+@pytest.mark.parametrize("module", [instance_table, pages], ids=["closing gaps", "merging pages"])
 def test_an_interrupt_while_a_capture_tidies_the_scene_loses_nothing(module):
     """These moments are too brief for a real signal to find."""
     parts, pictures = [(SCENE[step::5], placement((step / 9, 0, 0))) for step in range(5)], set()
@@ -299,28 +274,11 @@ def test_a_dropped_iterator_may_be_collected_in_the_middle_of_another(renderer, 
     assert_works(renderer)
 
 
-def assert_slips_are_refused(thing, names):
-    for name in names:
-        swapped = name[:-2] + name[:-3:-1]
-        for slip in {swapped, name[:-1], f"{name}x", f"{name[:-1]}z", name.title()} - {*dir(thing)}:
-            with pytest.raises(AttributeError, match=f"{slip!r}; did you mean {name!r}"):
-                setattr(thing, slip, None)
-    thing.body_name = "gripper"  # a program's own
-    assert thing.body_name == "gripper"
-
-
-def test_a_misspelt_attribute_is_refused_with_the_real_name(one_renderer, device, tmp_path):
-    instance, sorter, scan = one_renderer.add(SCENE), RadixSorter(device), PrefixSum(device)
-    bound = scan.bind([buffer_of(device, KEYS)], [buffer_of(device, KEYS)])
-    run = sv.load_run(inria_run(tmp_path))
-    for thing in one_renderer, instance, sorter, sorter.create_buffers(4), scan, bound, run:
-        assert_slips_are_refused(thing, [name for name in dir(thing) if name[0] != "_"])
-
-
-def test_so_is_one_on_the_objects_for_pygfx():
-    assert_slips_are_refused(SplatObject(SCENE), ["splats", "visible"])
-    splat_pass = SplatPass(gfx.Scene(), gfx.PerspectiveCamera())
-    assert_slips_are_refused(splat_pass, ["scene", "camera", "viewport"])
+@pytest.mark.parametrize("name", ["transfrom", "opacity", "body_name"])
+def test_an_unknown_attribute_of_a_renderer_or_an_instance_is_refused(one_renderer, name):
+    for thing in one_renderer, one_renderer.add(SCENE):
+        with pytest.raises(AttributeError, match=name):
+            setattr(thing, name, 0)
 
 
 def test_plain_values_take_no_attribute_at_all(one_renderer):

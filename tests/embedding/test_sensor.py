@@ -9,7 +9,8 @@ import wgpu
 
 import splatview as sv
 from splatview.gpu import memory
-from splatview.render import buffers, capture
+from splatview.render import capture
+from splatview.render.frames import cache
 from splatview.testing import psnr
 
 from support import oracle
@@ -25,6 +26,7 @@ from support.embedding.hosting import (
     placement,
     texture,
 )
+from support.render.insides import note_views_of_frames
 from support.render.scenes import scene
 
 SMALL = CAMERA.resized(37, 21)
@@ -107,7 +109,7 @@ def singles(renderer, **options):
 
 @pytest.mark.parametrize("slots", [2**23, 4000], ids=["whole", "split"])
 def test_each_image_of_a_batch_is_the_single_capture(renderer, slots, monkeypatch):
-    monkeypatch.setattr(buffers, "BATCH_SLOTS", slots)
+    monkeypatch.setattr(cache, "MAX_BATCH_SLOTS", slots)
     renderer.add(SCENE), renderer.add(cloud(300, seed=3))
     options = EVERYTHING if renderer.method == "tiles" else {"depth": True}
     worlds = {
@@ -142,17 +144,12 @@ def test_cut_lists_give_the_same_bytes_in_a_batch_and_in_a_list_of_cameras():
     ("count", "frames"), [(4, [4]), (5, [4, 1]), (8, [6, 2]), (9, [8, 1]), (16, [8, 6, 2])]
 )
 def test_a_batch_and_a_list_of_cameras_end_with_a_short_frame(count, frames, monkeypatch):
-    monkeypatch.setattr(capture, "MOST_LAST_PIXELS", 4 * SMALL.width * SMALL.height)
-    monkeypatch.setattr(buffers.FrameBuffers, "most_views", lambda _: 8)
-    renderer, seen = sv.Renderer(SCENE, method="tiles"), []
+    monkeypatch.setattr(capture, "MAX_PIXELS_IN_LAST_REQUEST", 4 * SMALL.width * SMALL.height)
+    monkeypatch.setattr(cache.FrameCache, "max_views", lambda *_: 8)
+    renderer = sv.Renderer(SCENE, method="tiles")
     cameras = [replace(SMALL, view=SMALL.view @ placement((0.1 * step, 0, 0))) for step in range(count)]
-    wanted, prepare = (
-        [renderer.capture(camera).rgba for camera in cameras],
-        renderer._drawer.workspace.prepare,
-    )
-    monkeypatch.setattr(
-        renderer._drawer.workspace, "prepare", lambda *a: (seen.append(a[0].views), prepare(*a))[1]
-    )
+    wanted = [renderer.capture(camera).rgba for camera in cameras]
+    seen = note_views_of_frames(monkeypatch, renderer)
     np.testing.assert_array_equal([frame.rgba for frame in renderer.capture_many(cameras)], wanted)
     np.testing.assert_array_equal(renderer.capture_batch(SMALL, [each.view for each in cameras]).rgba, wanted)
     assert seen == 2 * frames
@@ -161,10 +158,7 @@ def test_a_batch_and_a_list_of_cameras_end_with_a_short_frame(count, frames, mon
 def test_a_batch_is_one_frame_and_fills_out_again_in_flat_memory(one_renderer, monkeypatch):
     one_renderer.add(SCENE)
     first = one_renderer.capture_batch(SMALL, VIEWS, background=PICTURES[0, 0])
-    kept, frames, prepare = first.rgba.copy(), [], one_renderer._drawer.workspace.prepare
-    monkeypatch.setattr(
-        one_renderer._drawer.workspace, "prepare", lambda *a: (frames.append(1), prepare(*a))[1]
-    )
+    kept, frames = first.rgba.copy(), note_views_of_frames(monkeypatch, one_renderer)
     counts = []
     for _ in range(3):
         assert one_renderer.capture_batch(SMALL, VIEWS[::-1], background=PICTURES[0, 0], out=first) is first

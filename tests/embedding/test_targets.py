@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.gpu import native
+from splatview.gpu import recording
 
 from support import oracle
 from support.devices import plain_device, submit
@@ -116,9 +116,9 @@ def test_a_viewport_leaves_the_rest_of_the_target_alone(renderer, usage, backgro
 
 def test_a_storage_texture_is_written_from_compute_from_its_second_use(any_renderer, monkeypatch):
     any_renderer.add(SCENE)
-    names, record = [], native.record
+    names, record = [], recording.record
     monkeypatch.setattr(
-        native, "record", lambda *args: (names.extend(c.name for c in args[1]), record(*args))
+        recording, "record", lambda *args: (names.extend(c.name for c in args[1]), record(*args))
     )
     target = texture(any_renderer.device, usage=STORAGE)
     first = draw(any_renderer, target, background=BACKGROUND)
@@ -182,12 +182,12 @@ def test_two_renderers_share_a_device_without_optional_features():
     assert_close(pixels(device, target)[..., :3], expected().colour)
 
 
-def test_show_depth_draws_near_warm_and_far_cool(any_renderer):
+def test_showing_depth_draws_near_warm_and_far_cool(any_renderer):
     spots = [(10, 2), (28, 3), (46, 4)]
     any_renderer.add(balls([CAMERA.unproject(x + 0.5, 20.5, z) for x, z in spots], 0.15, 1))
     target = texture(any_renderer.device, usage=STORAGE)
     for _ in range(2):
-        image = draw(any_renderer, target, background=(0, 1, 0), show_depth=True)
+        image = draw(any_renderer, target, background=(0, 1, 0), show="depth")
         warmth = [image[20, x, 0] - image[20, x, 2] for x, _ in spots]
         assert warmth[0] > 0.5 > warmth[1] > warmth[2]
         assert warmth[2] < 0

@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import numpy as np
 import pytest
 
 import splatview as sv
@@ -146,7 +147,12 @@ def test_every_kernel_of_the_renderer_fits_in_16_kib(monkeypatch, features, algo
     renderer.encode(encoder, CAMERA, target_for(renderer, CAMERA), show="depth")
     if features:
         renderer.pick(CAMERA, 0, 0)
-        sharing = [
-            p for p in (ROOT / "shaders/render").glob("*.wgsl") if re.search("<workgroup>", p.read_text())
-        ]
-        assert {f"render/{path.stem}" for path in sharing} <= names
+        weights = np.ones((CAMERA.height, CAMERA.width, 4))
+        renderer.add(cloud(kernel="disc", attributes={"wide": np.ones((300, 32))}))
+        renderer.capture(CAMERA, features="wide", normals=True, occluder=weights[..., 0])
+        renderer.contributions([CAMERA], [weights])
+        entries = (
+            path for folder in ("render", "tiles") for path in (ROOT / "shaders" / folder).glob("*.wgsl")
+        )
+        sharing = [path for path in entries if re.search("(?s)<workgroup>.*fn run", path.read_text())]
+        assert len(sharing) > 4 and {f"{path.parent.name}/{path.stem}" for path in sharing} <= names

@@ -1,4 +1,4 @@
-"""Runs on their way to the GPU and out again."""
+"""Row ranges on their way to the GPU and out again."""
 
 import shutil
 import threading
@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.render.scene import loader, pages, selection, stream
+from splatview.render.storage import loader, pages, selection, streamed_levels
 from splatview.testing import psnr
 
 from support.embedding.hosting import pixels, texture
 from support.levels.roads import camera_at, drawn, encoded, from_above, road, until_loaded
+from support.render.insides import latest_layout
 
 
 class Gate:
@@ -29,17 +30,17 @@ class Gate:
 
 
 def pool_of(renderer):
-    return renderer.instances[0]._dataset._pool
+    return latest_layout(renderer).contents.scenes[0]._pool
 
 
 def holes(renderer, camera):
     """The leaves in view of which nothing was drawn."""
     levels = renderer.instances[0].splats
-    runs = levels.first_rows.searchsorted(drawn(renderer)[0], side="right") - 1
+    ranges = levels.first_rows.searchsorted(drawn(renderer)[0], side="right") - 1
     pixels = camera.project(levels.bounds.mean(axis=1))[:, :2]
     in_view = np.flatnonzero(((pixels > 0) & (pixels < (camera.width, camera.height))).all(axis=1))
     assert len(in_view) > 5
-    return set(in_view) - set(runs % len(levels.bounds))
+    return set(in_view) - set(ranges % len(levels.bounds))
 
 
 def alone(levels, camera, budget):
@@ -61,12 +62,12 @@ def test_encode_draws_the_coarsest_level_while_it_has_no_other(renderer, levels)
     assert psnr(last[..., :3], alone(levels.level(0), camera, None).rgb) > 45
 
 
-@pytest.mark.parametrize("kept", [stream.MAX_KEPT, 0])
+@pytest.mark.parametrize("kept", [streamed_levels.MAX_PERMANENT_SPLATS, 0])
 def test_frames_on_the_way_have_no_holes_and_keep_the_budget(renderer, saved, monkeypatch, kept):
-    monkeypatch.setattr(selection, "UPLOAD_BYTES", 1)
-    monkeypatch.setattr(loader, "PIECE", 100)
-    monkeypatch.setattr(loader, "GROUP", 200)
-    monkeypatch.setattr(stream, "MAX_KEPT", kept)
+    monkeypatch.setattr(selection, "MAX_UPLOAD_BYTES", 1)
+    monkeypatch.setattr(loader, "SPLATS_PER_PIECE", 100)
+    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 200)
+    monkeypatch.setattr(streamed_levels, "MAX_PERMANENT_SPLATS", kept)
     renderer.add(levels := sv.load_levels(saved))
     renderer.budget, started = 1200, bool(kept)
     for camera in from_above(), from_above(10, 15), from_above(30, 15):
@@ -79,8 +80,8 @@ def test_frames_on_the_way_have_no_holes_and_keep_the_budget(renderer, saved, mo
         assert psnr(frame[..., :3], alone(levels, camera, 1200).rgb) > 45
 
 
-def test_a_leaf_keeps_its_finer_run_until_the_coarser_has_come(renderer, levels, monkeypatch):
-    monkeypatch.setattr(loader, "MAX_CACHED", 0)
+def test_a_leaf_keeps_its_finer_range_until_the_coarser_has_come(renderer, levels, monkeypatch):
+    monkeypatch.setattr(loader, "MAX_CACHED_SPLATS", 0)
     renderer.add(replace(levels, chunks=(gate := Gate(levels.chunks))))
     renderer.capture(from_above())
     gate.open.clear()
@@ -100,7 +101,7 @@ def test_a_moving_view_renews_its_choice_now_and_then_and_a_still_one_exactly(re
     list(until_loaded(renderer, camera_at(0)))
     for z in np.linspace(0, 3, 60):
         encoded(renderer, camera_at(z))
-        layouts.add(renderer._drawer.table.layout())
+        layouts.add(latest_layout(renderer))
     assert 2 < len(layouts) < 30
     list(until_loaded(renderer, camera_at(3)))
     rows = drawn(renderer)[0]
@@ -109,14 +110,14 @@ def test_a_moving_view_renews_its_choice_now_and_then_and_a_still_one_exactly(re
 
 
 def test_a_long_walk_stays_in_a_small_pool_and_captures_repeat(renderer, monkeypatch):
-    monkeypatch.setattr(loader, "GROUP", 64)
+    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 64)
     renderer.add(levels := sv.Levels.build(road(16000), leaf_size=128))
     renderer.budget = 1500
     for z in [*range(0, 40, 2), 3, 31, 17]:
         frame = renderer.capture(camera_at(z))
     assert pool_of(renderer).capacity < 4 * 1500
     np.testing.assert_array_equal(frame.rgba, alone(levels, camera_at(17), 1500).rgba)
-    monkeypatch.setattr(stream, "MIN_SHRUNK", 0)
+    monkeypatch.setattr(streamed_levels, "MIN_ROWS_TO_RELEASE", 0)
     renderer.budget = None
     renderer.capture(camera_at(17))
     renderer.budget = 1500
@@ -126,16 +127,16 @@ def test_a_long_walk_stays_in_a_small_pool_and_captures_repeat(renderer, monkeyp
 
 def test_a_pool_spreads_over_pages(renderer, levels, monkeypatch):
     expected = alone(levels, camera_at(0), None)
-    monkeypatch.setattr(pages, "LARGEST_PAGE", 2**16)
-    monkeypatch.setattr(loader, "GROUP", 512)
+    monkeypatch.setattr(pages, "MAX_PAGE_BYTES", 2**16)
+    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 512)
     renderer.add(levels)
     np.testing.assert_array_equal(renderer.capture(camera_at(0)).rgba, expected.rgba)
-    assert len(pool_of(renderer).parts) > 3
+    assert len(pool_of(renderer).regions) > 3
 
 
 @pytest.mark.parametrize("finished", [False, True])
-def test_a_recorded_frame_keeps_its_runs(renderer, levels, monkeypatch, finished):
-    monkeypatch.setattr(loader, "GROUP", 64)
+def test_a_recorded_frame_keeps_its_ranges(renderer, levels, monkeypatch, finished):
+    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 64)
     renderer.add(levels)
     renderer.budget, device = 600, renderer.device
     *_, expected = until_loaded(renderer, camera_at(0))
@@ -167,12 +168,14 @@ def test_a_bad_chunk_is_one_warning_on_screen_and_an_error_in_a_capture(renderer
             with pytest.raises(sv.FormatError, match=r"lod-meta\.json: chunk '0_0/meta\.json'"):
                 renderer.capture(camera_at(z))
         hit = renderer.pick(camera_at(0), 28, 30)
+    assert len(renderer.load_errors) == 1 and "0_0/meta.json" in renderer.load_errors[0]
     assert len(caught) == 1 and len(levels) <= hit.index < sum(levels.counts[:2])
     shutil.copytree(saved / "0_0", folder / "0_0", dirs_exist_ok=True)
     assert renderer.pick(camera_at(0), 28, 30).index < len(levels)
+    assert renderer.load_errors == []
 
 
-def test_without_the_coarsest_level_the_next_stands_in(renderer, folder):
+def test_without_the_coarsest_level_the_next_takes_its_place(renderer, folder):
     shutil.rmtree(folder / "4_0")
     renderer.add(sv.load_levels(folder))
     renderer.budget = 600

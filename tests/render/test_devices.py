@@ -24,6 +24,7 @@ from support.render.checks import (
     both_methods,
     check_scenes,
 )
+from support.render.insides import latest_layout, plans_of
 from support.render.scenes import BACKGROUND, CAMERA, cloud, flat_camera, scattered, scene, seen_at
 
 MEBIBYTE = 2**20
@@ -52,10 +53,9 @@ def check_large_scene(device, method):
 
 @both_methods
 def test_a_scene_larger_than_a_binding_is_split(method):
-    parts = check_large_scene(small_bindings(), method)._drawer
-    assert len(parts.table.layout().pages) > 2 and all(
-        setup.split_records for setup in parts.workspace._plans
-    )
+    renderer = check_large_scene(small_bindings(), method)
+    assert len(latest_layout(renderer).pages) > 2
+    assert plans_of(renderer)[-1].spec.splits_projected
 
 
 @both_methods
@@ -231,12 +231,14 @@ def test_which_splats_a_block_drops_does_not_depend_on_the_race_between_segments
     """On a GPU that choice moves the rounding. Here it is made to show, by dropping too many."""
     camera = flat_camera(32, 32)
     splats = scattered(camera, 9000, scales=(0.3, 1.2), opacities=(0.3, 1))
-    edit_shader(monkeypatch, "frame/walk", "meets(splat, box)", "meets(splat, box + vec4f(1, 1, -1, -1))")
+    edit_shader(monkeypatch, "tiles/walk", "touches(splat, box)", "touches(splat, box + vec4f(1, 1, -1, -1))")
 
     def pixels():
         return sv.Renderer(splats, device=new_device(), method="tiles").capture(camera, dtype=np.float32).rgba
 
-    monkeypatch.setattr(trust, "working_compiler", lambda device, *_: shaders.compiler(device))
+    monkeypatch.setattr(trust, "first_fault", lambda *_: None)  # The spoilt shaders pass unchecked.
     skipping = pixels()
-    edit_shader(monkeypatch, "frame/saturation", "hides(atomicLoad(&saturation[index]), segment)", "false")
+    edit_shader(
+        monkeypatch, "tiles/saturation", "hides(atomicLoad(&saturation[index]), segment_number)", "false"
+    )
     np.testing.assert_array_equal(pixels(), skipping)

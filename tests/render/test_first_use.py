@@ -4,7 +4,7 @@ import pytest
 
 import splatview as sv
 from splatview.gpu import trust
-from splatview.render import first_use
+from splatview.render.first_use import choice
 
 from support.devices import DISCRETE, assert_no_fallback, disguised, edit_shader, faulty_paths, new_device
 from support.render.checks import check_scenes
@@ -21,7 +21,7 @@ def test_a_shader_that_does_not_compile_leaves_the_plain_path(monkeypatch):
 
 
 def test_a_method_with_a_wrong_picture_gives_way_to_the_other(monkeypatch):
-    edit_shader(monkeypatch, "render/resolve", "1.0 - colour.a", "1.0 - colour.a) * vec4f(0.97")
+    edit_shader(monkeypatch, "quads/resolve", "= colour.rgb", "= 0.97 * colour.rgb")
     device = new_device()
     with pytest.warns(RuntimeWarning, match=r"quads method wrong \(a known picture .* with tiles") as said:
         assert [sv.Renderer(device=device, method=way).method for way in ("auto", "quads")] == ["tiles"] * 2
@@ -38,10 +38,10 @@ def test_with_no_path_left_the_error_names_the_adapter(monkeypatch):
 @pytest.fixture
 def times(monkeypatch):
     """Each method's time in the race. Every path passes its check unseen."""
-    seconds, load = {}, first_use.realistic_load(10)
-    monkeypatch.setattr(first_use, "_check", lambda *_, **__: trust.RIGHT)
-    monkeypatch.setattr(first_use, "realistic_load", lambda: load)
-    monkeypatch.setattr(first_use, "frame_seconds", lambda drawer, *_: seconds[drawer.method])
+    seconds, load = {}, choice.realistic_load(10)
+    monkeypatch.setattr(choice, "try_method", lambda *_, **__: trust.RIGHT)
+    monkeypatch.setattr(choice, "realistic_load", lambda: load)
+    monkeypatch.setattr(choice, "frame_seconds", lambda engine, _: seconds[engine.options.method])
     return seconds
 
 
@@ -57,14 +57,16 @@ def test_a_cpu_keeps_quads_without_a_race(times):
 
 def test_a_method_that_is_wrong_cannot_win(times, monkeypatch):
     times.update(quads=9, tiles=1)
-    monkeypatch.setattr(first_use, "_check", lambda _, method: "black" if method == "tiles" else trust.RIGHT)
+    monkeypatch.setattr(
+        choice, "try_method", lambda _, rasterizer: {"tiles": "black"}.get(rasterizer.name, trust.RIGHT)
+    )
     with pytest.warns(RuntimeWarning, match="draws with quads"):
         assert sv.Renderer(device=disguised(new_device(), **DISCRETE)).method == "quads"
 
 
 def test_the_real_race_times_both_methods_and_a_later_start_does_nothing(monkeypatch):
-    splats, places, camera = first_use.realistic_load(50)
-    monkeypatch.setattr(first_use, "realistic_load", lambda: (splats, places, camera.resized(48, 27)))
+    splats, places, camera = choice.realistic_load(50)
+    monkeypatch.setattr(choice, "realistic_load", lambda: (splats, places, camera.resized(48, 27)))
     first, later = (disguised(new_device(), adapter_type="IntegratedGPU") for _ in range(2))
     monkeypatch.setattr("splatview.gpu.shaders.is_cpu", lambda _: True)  # whose shaders compile sooner
     method = sv.Renderer(device=first).method

@@ -1,4 +1,4 @@
-"""A frame whose bin lists outgrow their buffers is still right, and the buffers then grow."""
+"""A frame whose tile intersections outgrow their buffers is still right, and the buffers then grow."""
 
 from dataclasses import replace
 from functools import cache
@@ -8,14 +8,15 @@ import pytest
 
 import splatview as sv
 from splatview.gpu import memory
-from splatview.render.buffers import PAIRS
+from splatview.render.rasterizers.tiles import INTERSECTIONS
 
 from support import oracle
 from support.devices import limited_device
 from support.render.checks import assert_close, assert_shows, encoded
+from support.render.insides import plans_of
 from support.render.scenes import BACKGROUND, flat_camera, joined, scattered
 
-USUAL, COARSE, WHOLE = 0, 2, 6  # as in footprint.wgsl
+USUAL, COARSE, WHOLE = 0, 2, 6  # as in shaders/tiles/grid.wgsl
 FAINT = 0.0041, 0.0045
 
 both_levels = pytest.mark.parametrize(
@@ -38,8 +39,8 @@ def overflowing(level):
     return splats, camera, oracle.render(splats, camera, BACKGROUND)
 
 
-def last_level(renderer):
-    return memory.read(renderer.device, renderer._drawer.workspace._pool["pairs"], PAIRS, 1)[0]["coarsening"]
+def latest_coarsening(renderer):
+    return plans_of(renderer)[-1].memory.read(INTERSECTIONS)[0]["coarsening"]
 
 
 def tile_renderer(splats, device=None):
@@ -51,10 +52,10 @@ def test_encode_is_right_in_the_frame_that_overflows_and_then_grows(level):
     splats, camera, picture = overflowing(level)
     renderer = tile_renderer(splats)
     encoded(renderer, replace(camera, far=1.1))
-    levels = [last_level(renderer)]
+    levels = [latest_coarsening(renderer)]
     while len(levels) < 2 or (levels[-1] != USUAL and len(levels) < 8):
         assert_close(f"frame {len(levels)}", encoded(renderer, camera), picture.colour, 55)
-        levels.append(last_level(renderer))
+        levels.append(latest_coarsening(renderer))
     assert levels[:2] == [USUAL, level] and levels[-1] == USUAL
 
 
@@ -64,14 +65,14 @@ def test_capture_is_right_at_once_and_repeats_its_bytes(level):
     renderer = tile_renderer(splats)
     first = renderer.capture(camera, background=BACKGROUND)
     assert_shows(renderer, first, picture)
-    assert last_level(renderer) == USUAL
+    assert latest_coarsening(renderer) == USUAL
     np.testing.assert_array_equal(renderer.capture(camera, background=BACKGROUND).rgba, first.rgba)
 
 
 @both_levels
 def test_capture_is_right_when_there_is_no_memory_to_grow_and_grows_once_there_is(level, monkeypatch):
     def no_room(device, label, size, *rest):
-        if label in ("spare keys", "spare values"):
+        if label.startswith("shared memory"):
             raise sv.DeviceError("no room")
         return create_buffer(device, label, size, *rest)
 
@@ -81,17 +82,17 @@ def test_capture_is_right_when_there_is_no_memory_to_grow_and_grows_once_there_i
     create_buffer = memory.create_buffer
     monkeypatch.setattr(memory, "create_buffer", no_room)
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
-    assert last_level(renderer) == level
+    assert latest_coarsening(renderer) == level
     monkeypatch.undo()
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
-    assert last_level(renderer) == USUAL
+    assert latest_coarsening(renderer) == USUAL
 
 
 def test_capture_is_right_when_no_binding_could_hold_the_lists():
     splats, camera, picture = overflowing(WHOLE)
     renderer = tile_renderer(splats, limited_device(max_storage_buffer_binding_size=2**18))
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
-    assert last_level(renderer) == WHOLE
+    assert latest_coarsening(renderer) == WHOLE
 
 
 def test_a_stream_repeats_capture_s_bytes_when_the_scene_changes_behind_an_overflow():
@@ -101,7 +102,7 @@ def test_a_stream_repeats_capture_s_bytes_when_the_scene_changes_behind_an_overf
     def cameras():
         yield camera
         renderer.instances[0].update(scattered(camera, 10))
-        renderer.depth_bits = 16  # which takes new working memory
+        renderer.depth_bits = 16
         yield camera
 
     first, _ = renderer.capture_many(cameras())

@@ -8,6 +8,7 @@ import numpy as np
 import splatview as sv
 
 from support.embedding.hosting import pixels, texture
+from support.render.insides import latest_layout
 
 
 def road(count=4000, degree=0, seed=0, **settings):
@@ -32,12 +33,12 @@ def from_above(z=20, height=50):
 
 def drawn(renderer):
     """For each instance of levels, the rows of the latest frame. Padding is left out."""
-    layout = renderer._drawer.table.layout()
+    layout = latest_layout(renderer)
     found = {}
     for instance, row in zip(*layout._owners[1:], strict=True):
         if isinstance(levels := renderer.instances[instance].splats, sv.Levels):
-            run = levels.first_rows.searchsorted(row, side="right") - 1
-            found.setdefault(instance, []).extend(levels.rows_of(np.array([run])))
+            row_range = levels.first_rows.searchsorted(row, side="right") - 1
+            found.setdefault(instance, []).extend(levels.rows_of(np.array([row_range])))
     return {instance: np.array(rows) for instance, rows in found.items()}
 
 

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.camera import PROJECTIONS
 from splatview.gpu import recording, trust
-from splatview.render.outputs.target import TARGET_FORMATS
-from splatview.render.renderer import SHOWN
+from splatview.render.host import TARGET_FORMATS
+from splatview.render.outputs import SHOWN
 from splatview.sort import PrefixSum, RadixSorter
 from splatview.sort.radix import ALGORITHMS, KEY_TYPES
 from splatview.splats import KERNELS
@@ -37,12 +36,22 @@ def draw_somehow(device, pick):
     renderer = sv.Renderer(device=device, method=pick(["quads", "tiles"]), depth_bits=pick(["auto", 16, 32]))
     kernels = pick([["ellipse"], [pick(KERNELS)], KERNELS])
     for kernel in kernels:
-        renderer.add(cloud(pick([10, 20_000]) // len(kernels), degree=pick(range(5)), kernel=kernel))
-    projection = pick(PROJECTIONS)
+        count = pick([10, 20_000]) // len(kernels)
+        settings = {
+            "attributes": {"feature": np.zeros((count, 5))},
+            "color_space": pick(["srgb", "linear"]),
+            "motion": pick([None, sv.Motion(np.zeros(count), np.ones(count), np.zeros((count, 1, 3)))]),
+        }
+        instance = renderer.add(cloud(count, degree=pick(range(5)), kernel=kernel, **settings))
+        instance.hidden = pick([None, np.zeros(count, bool)])
+    projection = pick(["perspective", "orthographic", "fisheye"])
     distortion = () if projection == "orthographic" else pick([(), (0.1, 0, 0, 0)])
     camera = replace(CAMERA, projection=projection, distortion=distortion, far=100)
     picture = np.zeros((camera.height, camera.width, 3))
     renderer.pick(camera, 0, 0)
+    if device.limits["max-storage-buffer-binding-size"] > 2**20:
+        renderer.capture(camera, features="feature")
+        renderer.contributions([camera], pick([None, [picture], [picture[..., 0]]]))
     renderer.capture_batch(
         camera,
         [camera.view] * pick([1, 2]),

@@ -47,7 +47,7 @@ def assert_scene_depth(name, depth):
 
 
 def assert_shows(renderer, frame, picture, name=""):
-    least = least_psnr(renderer.method, "auto" if renderer.refines_order else renderer.depth_bits)
+    least = least_psnr(renderer.method, renderer.depth_bits)
     assert_close(f"{name} colour, {renderer.method}", frame.rgb, picture.colour, least)
     assert_close(f"{name} alpha, {renderer.method}", frame.alpha, picture.alpha, least)
 
@@ -97,5 +97,5 @@ def check_views(names, settings):
         for renderer.method, renderer.depth_bits in settings:
             options = {"background": view.get("background", (0, 0, 0)), "depth": "depth" in view}
             frame = renderer.capture(camera_of(view), **options)
-            least = least_psnr(renderer.method, "auto" if renderer.refines_order else renderer.depth_bits)
+            least = least_psnr(renderer.method, renderer.depth_bits)
             assert_matches_reference(view, frame.rgb, frame.alpha, frame.depth, least)

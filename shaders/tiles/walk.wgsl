@@ -1,0 +1,174 @@
+// Walks one segment of a tile's list, front to back, for one block of 8 x 8 pixels.
+// A workgroup is 32 threads, and each thread has two neighbouring pixels.
+//
+// The walk goes in rounds of 32 splats. In each, every thread loads one splat. Those that touch an unsaturated pixel
+// are put into workgroup memory, and then every thread goes through them all. The shader that imports this file says
+// what happens to them, by defining:
+//   struct Payload                          what it needs of a splat, besides what alpha needs
+//   payload_of(splat, slot)                 returns that
+//   take(position, splat, payload, alphas)  takes the round's splat at that position into the thread's two pixels
+//   end_round(at, count)                    follows each round, with how many splats it had
+//   unsaturated()                           says which of the thread's pixels want more splats
+
+#import frame/kernel
+#import frame/projected_buffer
+#import tiles/queue
+#if OCCLUDED
+#import frame/occluder
+#endif
+
+@bind var<storage> segments: array<Segment>;
+
+const THREADS = 32u;
+const INVISIBLE_POWER = -99.0;
+const SPLATS_PER_STEP = 4u;  // The inner loop is unrolled this far.
+const BLOCKS_ACROSS = TILE_SIZE / BLOCK_SIZE;
+// The walk's alphas are divided by MAX_ALPHA, so that capping them is a saturate, which costs nothing.
+const MIN_SCALED_ALPHA = 1.0 / (255.0 * MAX_ALPHA);
+// A ramp this steep acts as a step, and takes one instruction. Half precision allows no steeper.
+const STEP_SLOPE = select(1e12, 65000.0, HALF_PRECISION);
+
+struct Block {
+    segment: Segment,
+    view: u32,
+    corner: vec2u,
+    pixel: vec2u,  // The left one of this thread's two.
+}
+
+// A splat of the round. It is apart from its payload, so that it takes one wide load.
+struct StagedSplat {
+#if ONLY_ELLIPSES
+    row_terms: vec4<Real>,  // As ellipse_powers takes them, with the block's middle as the reference point.
+#else
+    splat: ProjectedSplat,
+#endif
+    terms: vec4<Real>,  // u_per_x and log_opacity. Red and green fill the rest of the load.
+}
+
+var<workgroup> staged_splats: array<StagedSplat, THREADS>;
+var<workgroup> payloads: array<Payload, THREADS>;
+#if OCCLUDED
+var<workgroup> staged_depths: array<f32, THREADS>;
+#endif
+
+fn block_of(at: Invocation) -> Block {
+    let index = at.group / (BLOCKS_ACROSS * BLOCKS_ACROSS);
+    // There is no early return, because FXC takes its value for uninitialised, and refuses the barriers after it.
+    var segment = Segment();
+    if index < (tiles_per_view() + frame.spare_segments) * frame.views {
+        segment = segments[index];
+    }
+    let corner = tile_of(segment) * TILE_SIZE + vec2u(at.group, at.group / BLOCKS_ACROSS) % BLOCKS_ACROSS * BLOCK_SIZE;
+    return Block(segment, index % frame.views, corner, corner + vec2u(at.thread % 4u * 2u, at.thread / 4u));
+}
+
+// Returns the box around the pixel centres of some threads, which are given as a bit each.
+fn box_around(threads: u32, corner: vec2u) -> vec4f {
+    var columns = threads | (threads >> 16u);
+    columns |= columns >> 8u;
+    columns = (columns | (columns >> 4u)) & 15u;
+    let low = vec2u(firstTrailingBit(columns) * 2u, firstTrailingBit(threads) / 4u);
+    let high = vec2u(highest_bit(columns) * 2u + 1u, highest_bit(threads) / 4u);
+    return vec4f(vec4u(low, high) + corner.xyxy) + 0.5;
+}
+
+// Puts the round's splats that touch the box into workgroup memory, in order, and returns how many they are.
+fn stage_round(at: Invocation, splat: ProjectedSplat, slot: u32, middle: vec2f, box: vec4f) -> u32 {
+    let is_kept = (slot != NO_SLOT) & touches(splat, box);
+    let votes = ballot(at, is_kept);
+    let count = countOneBits(votes);
+    let kept_before = votes_before(at, votes);
+    // The other splats go behind them and are made invisible, so that the inner loop can take whole steps.
+    let position = select(count + at.thread - kept_before, kept_before, is_kept) % THREADS;
+    let log_opacity = select(INVISIBLE_POWER, splat.log_opacity + log2(MIN_SCALED_ALPHA), is_kept);
+    var staged: StagedSplat;
+#if ONLY_ELLIPSES
+    staged.row_terms = vec4<Real>(vec4f(splat.u_per_y, splat.v_per_y, select(vec2f(0.0), uv_at(splat, middle), is_kept)));
+#else
+    staged.splat = splat;
+    staged.splat.log_opacity = log_opacity;
+#endif
+    staged.terms = vec4<Real>(vec4f(splat.u_per_x * f32(ONLY_ELLIPSES), log_opacity, splat.colour.rg));
+    staged_splats[position] = staged;
+    payloads[position] = payload_of(splat, select(NO_SLOT, slot, is_kept));
+#if OCCLUDED
+    staged_depths[position] = splat.depth;
+#endif
+    workgroupBarrier();
+    return count;
+}
+
+// What a thread knows of its two pixels.
+struct Pixels {
+    columns: vec2<Real>,  // Both are offsets from the block's middle.
+    row: Real,
+    samples: array<Sample, 2>,
+    occluder_depths: vec2f,
+}
+
+// Returns a splat's alphas at the thread's two pixels, divided by MAX_ALPHA.
+fn scaled_alphas(position: u32, staged: StagedSplat, pixels: Pixels) -> vec2<Real> {
+#if ONLY_ELLIPSES
+    var powers = ellipse_powers(staged.terms.x, staged.terms.y, staged.row_terms, pixels.columns, pixels.row);
+#else
+    let exact = vec2f(power_of(staged.splat, pixels.samples[0]), power_of(staged.splat, pixels.samples[1]));
+    var powers = vec2<Real>(max(exact, vec2f(INVISIBLE_POWER)));
+#endif
+#if OCCLUDED
+    powers = select(vec2(Real(INVISIBLE_POWER)), powers, vec2f(staged_depths[position]) <= pixels.occluder_depths);
+#endif
+    let alphas = exp2(powers);
+    let shows = saturate(fma(alphas, vec2(Real(STEP_SLOPE)), vec2(Real(0.5 - MIN_SCALED_ALPHA * STEP_SLOPE))));
+    return saturate(alphas * shows);
+}
+
+// Walks until every needed pixel is saturated. Returns false if that was so from the start.
+// `needed` may come from a race between segments, so it only ends the walk. If it also decided which splats are
+// dropped, the rounding of the other pixels would follow the race.
+fn walk(at: Invocation, block: Block, needed: vec2<bool>) -> bool {
+    var waiting_threads = ballot(at, any(unsaturated() & needed));
+    if waiting_threads == 0u {
+        return false;
+    }
+    var unsaturated_threads = ballot(at, any(unsaturated()));
+    var pixels: Pixels;
+    let middle = vec2f(block.corner + BLOCK_SIZE / 2u);
+    let offset = vec2f(block.pixel) + 0.5 - middle;
+    pixels.columns = vec2<Real>(offset.x + vec2f(0.0, 1.0));
+    pixels.row = Real(offset.y);
+    @unroll for (var p = 0u; p < 2u; p++) {
+        pixels.samples[p] = sample_of(block.view, block.pixel + vec2u(p, 0u));
+#if OCCLUDED
+        pixels.occluder_depths[p] = occluder_depth_at(texel_of(block.view, block.pixel + vec2u(p, 0u)));
+#endif
+    }
+    let segment = block.segment;
+    let cell = (block.corner >> vec2u(cell_shift_of(segment))) % 4u;
+    let cell_bit = 1u << (16u + 4u * cell.y + cell.x);
+    var cursor = Cursor(segment.start, 0u, 0u);
+    var box = box_around(unsaturated_threads, block.corner);
+    var next = next_slot(at, segment.end, cell_bit, &cursor);
+    let any_valid_slot = intersection_slots[segment.start];
+    while waiting_threads != 0u && cursor.head < cursor.tail + THREADS {
+        // The load has no branch, so that the search for the next round hides the wait for this one.
+        let slot = next;
+        let splat = load_projected(select(any_valid_slot, slot, slot != NO_SLOT));
+        workgroupBarrier();
+        next = next_slot(at, segment.end, cell_bit, &cursor);
+        let count = stage_round(at, splat, slot, middle, box);
+        for (var first = 0u; first < count; first += SPLATS_PER_STEP) {
+            @unroll for (var k = 0u; k < SPLATS_PER_STEP; k++) {
+                let staged = staged_splats[first + k];
+                take(first + k, staged, payloads[first + k], scaled_alphas(first + k, staged, pixels));
+            }
+        }
+        end_round(at, count);
+        waiting_threads = ballot(at, any(unsaturated() & needed));
+        let still_unsaturated = ballot(at, any(unsaturated()));
+        if still_unsaturated != unsaturated_threads {
+            unsaturated_threads = still_unsaturated;
+            box = box_around(unsaturated_threads, block.corner);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,136 @@
+"""Summing each splat's blend weights over many views on the GPU. It is the transpose of blending features.
+
+Each view is drawn, and its tile lists are walked again for each group of the weights' channels. The totals
+stay on the GPU until the last view is done.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from ..gpu import memory, recording
+from ..gpu.commands import Write
+from ..gpu.shaders import ceil_div
+from .features import check_storage_buffers
+from .frames.plan import PreparedFrame
+from .frames.spec import FrameSpec
+from .frames.stage import Buffer, Stage, StageBuilder, Step
+from .instance_table import CLUSTER_SIZE
+from .rasterizers import tiles
+from .results import Contribution
+from .storage.layout import Layout
+
+WIDE_GROUP = 4  # The channels of a texture.
+WEIGHT_FORMATS = {1: "r32float", WIDE_GROUP: "rgba32float"}
+MAX_SUBMITS_IN_FLIGHT = 4  # Each holds an image of weights, so this bounds the memory.
+
+
+def _words_per_slot(channels: int) -> int:
+    return 2 * channels + 1
+
+
+VIEW_CONTRIBUTIONS = Buffer(
+    "view_contributions", np.uint32, lambda spec: spec.slots * _words_per_slot(spec.follow_up.channels)
+)
+WEIGHT_SCALES = Buffer("weight_scales", np.float32, lambda _: 4)
+
+
+class ContributionGroup(NamedTuple):
+    """The follow-up of a frame that adds its contributions to the totals, for one group of channels."""
+
+    channels: int
+    is_weighted: bool
+    cannot_be_redone: bool = True
+
+    def stage(self, spec: FrameSpec) -> Stage:
+        reads = (*tiles.walked_buffers(spec), tiles.PARTIAL_SUMS, WEIGHT_SCALES)
+        return Stage("contributions", self._build, reads, writes=(VIEW_CONTRIBUTIONS,))
+
+    def _build(self, stage: StageBuilder) -> list[Step]:
+        check_storage_buffers(stage.spec, "Contributions", extra=2)
+        constants = {"WEIGHT_CHANNELS": self.channels, "WEIGHTED": self.is_weighted}
+        return [
+            tiles.walk(stage, "tiles/sum_contributions", **constants),
+            stage.dispatch("tiles/keep_contributions", ceil_div(stage.spec.slots, CLUSTER_SIZE), **constants),
+        ]
+
+
+class ContributionTotals:
+    """The running totals of some instances, which have a row for each of their splats."""
+
+    def __init__(
+        self, device: wgpu.GPUDevice, staging: memory.Staging, counts: list[int], channels: int
+    ) -> None:
+        self._device = device
+        self._staging = staging
+        self._channels = channels
+        self._starts = np.cumsum([0, *counts])
+        # The frame's own sums are the larger buffer. It may have room for twice the slots that it needs.
+        wide_bytes = (
+            4 * _words_per_slot(WIDE_GROUP) * (2 * (sum(counts) + CLUSTER_SIZE * len(counts)) + 2**16)
+        )
+        self.group_channels = WIDE_GROUP if channels > 1 and wide_bytes <= memory.binding_limit(device) else 1
+        size = 4 * (self.group_channels + 1) * sum(counts)
+        self._totals = [
+            memory.create_buffer(device, "contributions", size)
+            for _ in range(0, channels, self.group_channels)
+        ]
+        self._cluster_rows: dict[Layout, wgpu.GPUTextureView] = {}  # For the latest layout.
+        self._in_flight: deque[recording.Download] = deque()
+
+    def add_view(self, frame: PreparedFrame, rows: bytes, weights: NDArray[np.float32] | None) -> None:
+        """Draw a view, and add its contributions. weights is (H, W, channels)."""
+        layout = frame.settings.scene.layout
+        if layout not in self._cluster_rows:
+            self._cluster_rows = {layout: layout.cluster_rows(self._starts[:-1])}
+        for number, totals in enumerate(self._totals):
+            encoder = self._device.create_command_encoder()
+            if number == 0:
+                frame.record(encoder, rows)
+            resources = {"contributions": totals, "cluster_rows": self._cluster_rows[layout]}
+            scales = np.ones(4, np.float32)
+            if weights is not None:
+                texels = self._group_of(weights, number)
+                # A plane at a time is many times quicker than max(axis=(0, 1)) with a short last axis.
+                for channel in range(self.group_channels):
+                    scales[channel] = max(texels[..., channel].max(), -texels[..., channel].min(), 1e-30)
+                format = WEIGHT_FORMATS[self.group_channels]
+                resources["pixel_weights"] = memory.upload_texture(self._device, texels, format)
+            scales_buffer = frame.plan.memory.get(WEIGHT_SCALES).buffer
+            recording.record(encoder, [Write(self._device, scales_buffer, scales.tobytes())])
+            frame.record_follow_up(encoder, resources)
+            self._submit(encoder)
+
+    def _group_of(self, weights: NDArray[np.float32], number: int) -> NDArray[np.float32]:
+        given = weights[..., number * self.group_channels : (number + 1) * self.group_channels]
+        if given.shape[2] == self.group_channels:
+            return np.ascontiguousarray(given)
+        padded = np.zeros((*given.shape[:2], self.group_channels), np.float32)
+        padded[..., : given.shape[2]] = given
+        return padded
+
+    def _submit(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        """Submit, and wait until few enough earlier submits are unfinished."""
+        marker = self._staging.lend(4)
+        encoder.clear_buffer(marker)
+        self._in_flight.append(recording.Download(self._device, encoder, [marker]))
+        if len(self._in_flight) > MAX_SUBMITS_IN_FLIGHT:
+            self._staging.take_back(self._in_flight.popleft())
+
+    def read(self) -> list[Contribution]:
+        """Wait for all views, and return each instance's contributions."""
+        while self._in_flight:
+            self._staging.take_back(self._in_flight.popleft())
+        count, width = int(self._starts[-1]), self.group_channels
+        total, peak = np.empty((count, self._channels), np.float32), np.empty(count, np.float32)
+        for number, buffer in enumerate(self._totals):
+            rows = memory.read(self._device, buffer, np.float32, count * (width + 1)).reshape(
+                count, width + 1
+            )
+            own = total[:, number * width : (number + 1) * width]
+            own[:], peak[:] = rows[:, : own.shape[1]], rows[:, width]
+        ranges = (slice(start, end) for start, end in zip(self._starts[:-1], self._starts[1:], strict=True))
+        return [Contribution(total[own], peak[own]) for own in ranges]

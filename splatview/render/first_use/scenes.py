@@ -1,0 +1,63 @@
+"""Generated scenes for trying an adapter: small ones whose pictures are known, and a realistic load."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...camera import Camera
+from ...common.arrays import Matrix
+from ...splats import Splats
+from . import reference
+
+WIDTH, HEIGHT = 35, 20  # Two tiles, and no whole number of blocks.
+TRIAL_DISTORTION = (0.08, -0.02, 0.01, 0.005)
+
+
+def trial_camera(projection: str = "perspective", is_distorted: bool = False) -> Camera:
+    """Return a camera at the origin that looks along +Z."""
+    camera = Camera.look_at((0, 0, 0), (0, 0, 4), width=WIDTH, height=HEIGHT, projection=projection)
+    distortion = TRIAL_DISTORTION if is_distorted else ()
+    return Camera(np.eye(4), camera.K, WIDTH, HEIGHT, projection=projection, distortion=distortion)
+
+
+def trial_splats(camera: Camera, count: int, sh_degree: int, max_scale: float, seed: int = 0) -> Splats:
+    """Return splats of every shape, rotation and colour, all over the image. No two share a depth."""
+    random = np.random.default_rng(seed)
+    pixels = random.uniform(0, 1, (count, 2)) * (camera.width, camera.height)
+    depths = 2 + 4 * (random.permutation(count) + seed / 8) / count
+    sh = random.normal(0, 0.5 / (sh_degree + 1), (count, (sh_degree + 1) ** 2, 3))
+    sh[:, 0] = random.uniform(-1.2, 1.2, (count, 3))
+    return Splats(
+        camera.unproject(pixels[:, 0], pixels[:, 1], depths),
+        random.normal(size=(count, 4)),
+        max_scale * random.uniform(0.1, 1, (count, 3)),
+        random.uniform(0.05, 0.9, count),
+        sh,
+    )
+
+
+@cache
+def known_scene() -> tuple[Splats, Camera, NDArray[np.floating]]:
+    """Return enough small splats to cut a tile's list, their camera, and their picture on black."""
+    camera = trial_camera()
+    splats = trial_splats(camera, 2600, sh_degree=0, max_scale=0.08)
+    drawn = reference.draw([splats], camera)
+    return splats, camera, drawn.blend(drawn.colours)
+
+
+def realistic_load(count: int = 40_000) -> tuple[Splats, list[Matrix], Camera]:
+    """Return a rough ball of flat splats like those of a capture, the places of nine copies, and a camera."""
+    random = np.random.default_rng(0)
+    outward = random.normal(size=(count, 3))
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True)
+    radii = 1 + 0.1 * np.sin(7 * outward).prod(axis=1, keepdims=True) + random.normal(0, 0.01, (count, 1))
+    # Each quaternion turns +Z, the flat splat's normal, outwards.
+    quats = np.column_stack([1.001 + outward[:, 2], -outward[:, 1], outward[:, 0], np.zeros(count)])
+    scales = np.exp(random.normal(-4.8, 0.7, (count, 1)) + random.normal(0, 0.5, (count, 3))) * (1, 1, 0.15)
+    colours = (0.5 + 0.35 * np.sin(9 * outward) + random.normal(0, 0.05, (count, 3))).clip(0, 1)
+    splats = Splats.from_colors(outward * radii, quats, scales, random.beta(0.8, 1, count), colours)
+    places = [np.eye(4) for _ in range(9)]
+    for index, place in enumerate(places):
+        place[:3, 3] = 2.3 * (index % 3 - 1), 0, 2.3 * (index // 3 - 1)
+    return splats, places, Camera.look_at((1, -3.5, -6), (0, 0.3, -0.5), width=1920, height=1080)

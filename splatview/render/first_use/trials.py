@@ -1,0 +1,253 @@
+"""Trying one path of the shaders on a small scene, and comparing the result with NumPy's.
+
+A trial uses the very shaders that the user's frame is about to, so it adds little to the time of compiling.
+"""
+
+import math
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...camera import Camera
+from ...frame import Frame
+from ...gpu import trust
+from ...gpu.shaders import Compiler, ShaderError
+from ...sort.check import sorting_compiler
+from ...splats import Motion, Splats
+from ...splats.color_spaces import linear_from_srgb, srgb_from_linear
+from ..batches import Batch
+from ..capture import capture_batch, capture_one
+from ..capture_options import CaptureOptions
+from ..contributions import ContributionGroup
+from ..engine import WeightedView
+from ..features import FeatureGroup
+from ..frames.cache import DrawingPath
+from ..frames.rasterizer import Rasterizer
+from ..frames.spec import FrameSettings
+from ..gpu_engine import GpuEngine
+from ..instance_table import InstanceTable
+from ..outputs import COLOUR, FLOAT_COLOUR, MEDIAN, Output
+from ..settings import RenderOptions
+from . import reference
+from .reference import Reference
+from .scenes import known_scene, trial_camera, trial_splats
+
+MIN_PSNR = 48  # Of any blended image, against its own greatest value or 1.
+MIN_SURFACE_AGREEMENT = (
+    0.98  # Rounding may choose the next splat where a transmittance is very near one half.
+)
+SPLAT_COUNT = 72
+BACKGROUND = (0.2, 0.4, 0.6)
+TIME = 0.25
+
+
+class FixedPath(NamedTuple):
+    """A `PathChooser` that has one path, and checks nothing."""
+
+    path: DrawingPath
+
+    def choose(self, settings: FrameSettings) -> DrawingPath:
+        return self.path
+
+    def report(self, settings: FrameSettings, path: DrawingPath, error: ShaderError) -> None:
+        raise error
+
+
+def engine_on(compiler: Compiler, rasterizer: Rasterizer, depth_bits: int = 24) -> GpuEngine:
+    """Return an empty engine that draws by this path alone."""
+    options = RenderOptions(rasterizer.name, depth_bits)
+    return GpuEngine(compiler.device, InstanceTable(), options, FixedPath(DrawingPath(rasterizer, compiler)))
+
+
+def try_method(compiler: Compiler, rasterizer: Rasterizer) -> str:
+    """Draw a crowded scene of plain ellipses, which any frame's sorting and blending must get right."""
+    if not compiler.plain and sorting_compiler(compiler.device).plain:
+        return "its sort is wrong"
+    splats, camera, picture = known_scene()
+    engine = engine_on(compiler, rasterizer)
+    engine.table.add(splats, None)
+    return _verdict({"colour": (capture_one(engine, camera, CaptureOptions()).rgb / 255, picture)})
+
+
+class Variant(NamedTuple):
+    """All that makes one frame's shaders compute something else than another's."""
+
+    kernels: tuple[str, ...]
+    sh_degree: int
+    colour_spaces: tuple[str, ...]
+    modifiers: tuple[str, ...]
+    projection: str
+    is_distorted: bool
+    depth_bits: int
+    outputs: tuple[Output, ...]
+    has_occluder: bool
+    has_background_image: bool
+    is_batch: bool
+    follow_up: FeatureGroup | ContributionGroup | None
+
+    @classmethod
+    def of(cls, settings: FrameSettings) -> Self:
+        job, contents, lens = settings.job, settings.scene.layout.contents, settings.optics.lens
+        textures = dict(job.textures)
+        colour = FLOAT_COLOUR if FLOAT_COLOUR in job.outputs else COLOUR
+        return cls(
+            kernels=contents.kernels,
+            sh_degree=contents.sh_degree,
+            colour_spaces=contents.colour_spaces,
+            modifiers=settings.scene.modifiers,
+            projection=lens.name,
+            is_distorted=lens.is_distorted,
+            depth_bits=settings.options.depth_bits,
+            outputs=(colour, *job.outputs[1:]),
+            has_occluder="occluder" in textures,
+            has_background_image="background_image" in textures,
+            is_batch=settings.views > 1,
+            follow_up=job.follow_up if isinstance(job.follow_up, FeatureGroup | ContributionGroup) else None,
+        )
+
+    def __str__(self) -> str:
+        """Describe it in words. Each variant has other words, since verdicts are stored under them."""
+        words = [f"{' and '.join(f'{kernel}s' for kernel in self.kernels)} of degree {self.sh_degree}"]
+        if self.colour_spaces != ("srgb",):
+            words.append(f"{' and '.join(self.colour_spaces)} colours")
+        words += self.modifiers
+        words.append(f"{'distorted ' if self.is_distorted else ''}{self.projection}")
+        words.append(f"{self.depth_bits}-bit keys")
+        words += [output.name for output in self.outputs[1:]]
+        flags = {
+            "float32": self.outputs[0] == FLOAT_COLOUR,
+            "an occluder": self.has_occluder,
+            "a background image": self.has_background_image,
+            "a batch": self.is_batch,
+        }
+        words += [word for word, is_set in flags.items() if is_set]
+        if isinstance(self.follow_up, FeatureGroup):
+            words.append(f"{self.follow_up.channels} features")
+        elif self.follow_up is not None:
+            weights = f" by {self.follow_up.channels} weights" if self.follow_up.is_weighted else ""
+            words.append(f"contributions{weights}")
+        return ", ".join(words)
+
+
+def try_variant(compiler: Compiler, rasterizer: Rasterizer, variant: Variant) -> str:
+    """Return trust.RIGHT, or what is wrong."""
+    camera = trial_camera(variant.projection, variant.is_distorted)
+    engine = engine_on(compiler, rasterizer, variant.depth_bits)
+    scenes = _add_scenes(engine.table, camera, variant)
+    random, size = np.random.default_rng(0), (camera.height, camera.width)
+    occluder = random.uniform(3, 8, size).astype(np.float32) if variant.has_occluder else None
+    right = reference.draw(scenes, camera, occluder)
+    if isinstance(variant.follow_up, ContributionGroup):
+        return _try_contributions(engine, camera, variant.follow_up, right)
+
+    background = random.random((*size, 4), np.float32) if variant.has_background_image else None
+    options = CaptureOptions(
+        outputs=variant.outputs,
+        background=BACKGROUND,
+        background_image=background,
+        occluder=None if occluder is None else occluder[..., None],
+        features=None if variant.follow_up is None else "trial",
+    )
+    if variant.is_batch:
+        looking_away = np.diag([-1.0, 1, -1, 1])
+        batch = Batch.checked(camera, [looking_away, camera.view], None, None, None, len(scenes))
+        frame = capture_batch(engine, batch, options, None)[1]
+    else:
+        frame = capture_one(engine, camera, options)
+    behind = np.array(BACKGROUND) if background is None else background[..., :3]
+    return _verdict_on_frame(frame, variant, scenes, right, behind)
+
+
+def _add_scenes(table: InstanceTable, camera: Camera, variant: Variant) -> list[Splats]:
+    """Add an instance for each kernel and colour space, and return what each should draw as plain splats."""
+    kinds = list(product(variant.kernels, variant.colour_spaces))
+    count, plain_scenes = SPLAT_COUNT // len(kinds), []
+    for seed, (kernel, colour_space) in enumerate(kinds):
+        random = np.random.default_rng(seed)
+        splats = trial_splats(camera, count, variant.sh_degree, max_scale=0.45, seed=seed)
+        splats = replace(splats, kernel=kernel, color_space=colour_space)
+        if isinstance(variant.follow_up, FeatureGroup):
+            splats = replace(
+                splats, attributes={"trial": random.normal(size=(count, variant.follow_up.channels))}
+            )
+        if "motion" in variant.modifiers:
+            # They move only sideways, so that their depths stay apart.
+            displacement = random.normal(0, 0.2, (count, 3, 3)) * (1, 1, 0)
+            peak_times, durations = random.random(count), random.uniform(0.5, 2, count)
+            splats = replace(
+                splats, motion=Motion(peak_times, durations, displacement, random.normal(size=(count, 4)))
+            )
+        entry = table.add(splats, None)
+        table.row(entry)["time"] = TIME
+        splats = splats.at(TIME)
+        if "masks" in variant.modifiers:
+            hidden = random.random(count) < 0.3
+            table.set_mask(entry, "hidden", hidden)
+            splats = replace(splats, opacities=splats.opacities * ~hidden)
+        plain_scenes.append(splats)
+    return plain_scenes
+
+
+def _verdict_on_frame(
+    frame: Frame, variant: Variant, scenes: list[Splats], right: Reference, background: NDArray[Any]
+) -> str:
+    alpha = right.weights.sum(axis=2)
+    transmittance = 1 - alpha[..., None]
+    if variant.colour_spaces == ("linear",):
+        colour = srgb_from_linear(right.blend(right.colours) + transmittance * linear_from_srgb(background))
+    else:
+        is_linear = np.concatenate([np.full(len(each), each.color_space == "linear") for each in scenes])
+        colours = np.where(is_linear[:, None], srgb_from_linear(right.colours), right.colours)
+        colour = right.blend(colours) + transmittance * background
+    rgba = frame.rgba / 255 if frame.rgba.dtype == np.uint8 else frame.rgba
+    images = {"colour": (rgba, np.dstack([colour.clip(0, 1), alpha]))}
+
+    # Depth and normals are compared times their own weight, since they mean little where that is small.
+    surfaces = {}
+    if frame.depth is not None and MEDIAN not in variant.outputs:
+        images["depth"] = frame.depth * alpha, right.blend(right.depths)
+    elif frame.depth is not None:
+        surfaces["median depth"] = np.isclose(
+            frame.depth, np.append(right.depths, 0)[right.surface], rtol=1e-3
+        )
+    if frame.normals is not None:
+        sums = right.blend(right.normals)
+        images["normals"] = frame.normals * np.linalg.norm(sums, axis=2, keepdims=True), sums
+    if frame.features is not None:
+        images["features"] = (
+            frame.features,
+            right.blend(np.vstack([each.attributes["trial"] for each in scenes])),
+        )
+    instances, indices = np.where(right.surface < 0, -1, np.divmod(right.surface, len(scenes[0])))
+    if frame.instance is not None:
+        surfaces["instance"] = frame.instance == instances
+    if frame.index is not None:
+        surfaces["index"] = frame.index == indices
+    for name, is_right in surfaces.items():
+        if is_right.mean() < MIN_SURFACE_AGREEMENT:
+            return f"a known picture has the wrong {name} at {1 - is_right.mean():.0%} of its pixels"
+    return _verdict(images)
+
+
+def _try_contributions(engine: GpuEngine, camera: Camera, group: ContributionGroup, right: Reference) -> str:
+    weights = np.ones((camera.height, camera.width, group.channels), np.float32)
+    if group.is_weighted:
+        weights[:] = np.random.default_rng(0).normal(size=weights.shape)
+    view = WeightedView(camera, weights if group.is_weighted else None)
+    found = engine.contributions(iter([view]), group.channels)
+    totals = np.vstack([each.total for each in found]), np.einsum("yxn,yxc->nc", right.weights, weights)
+    peaks = np.concatenate([each.peak for each in found]), right.weights.max(axis=(0, 1))
+    return _verdict({"contributions": totals, "peaks": peaks})
+
+
+def _verdict(images: dict[str, tuple[NDArray[Any], NDArray[Any]]]) -> str:
+    """images has what was drawn and what is right, by the name of the output."""
+    for name, (drawn, right) in images.items():
+        error = np.mean(((drawn - right) / max(1, np.abs(right).max())) ** 2)
+        psnr = -10 * math.log10(max(error, 1e-12)) if np.isfinite(error) else 0
+        if psnr < MIN_PSNR:
+            return f"a known picture has {psnr:.0f} dB in its {name}"
+    return trust.RIGHT

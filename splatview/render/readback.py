@@ -1,0 +1,152 @@
+"""Drawing a frame on the GPU, and bringing its images into NumPy arrays."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from ..common.threads import ThreadPool
+from ..frame import Frame
+from ..gpu import memory, recording, wgsl
+from ..gpu.adapters import check_usable
+from ..gpu.shaders import ceil_div
+from .frames.cache import FrameCache
+from .frames.spec import FrameSettings, FrameSpec
+from .frames.stage import image_of
+from .outputs import Output
+
+ROW_ALIGNMENT = 256  # WebGPU requires it of the rows that a texture is copied into.
+MAX_STAGING_BYTES = 2**30
+MAX_COPY_THREADS = min(os.cpu_count() or 1, 8)
+COPY_THREADS = ThreadPool(MAX_COPY_THREADS)  # It starts no thread before its first job.
+MIN_BYTES_PER_THREAD = 2**21  # Less is copied in the time that a thread takes to wake.
+
+
+class Copy(NamedTuple):
+    """Some rows of an array, and the mapped memory that they come from."""
+
+    target: NDArray[Any]
+    source: NDArray[Any]
+
+
+class StagedRows(NamedTuple):
+    """Some rows of an output's image, and their place in the staging buffers."""
+
+    output: Output
+    rows: slice
+    buffer: int
+    offset: int
+    stride: int
+
+
+def _lay_out_staging(spec: FrameSpec) -> tuple[list[StagedRows], list[int]]:
+    """Return where each image goes, and the staging buffers' sizes. They are few, as each costs a mapping."""
+    limit = min(spec.device.limits["max-buffer-size"], MAX_STAGING_BYTES)
+    staged, sizes = [], [ROW_ALIGNMENT]  # The rasterizer's report of overflow comes first.
+    width, height = spec.image_size
+    for output in spec.outputs:
+        stride = ceil_div(width * memory.texel_bytes(output.format), ROW_ALIGNMENT) * ROW_ALIGNMENT
+        for top in range(0, height, limit // stride):
+            count = min(limit // stride, height - top)
+            if sizes[-1] + count * stride > limit:
+                sizes.append(0)
+            staged.append(StagedRows(output, slice(top, top + count), len(sizes) - 1, sizes[-1], stride))
+            sizes[-1] += count * stride
+    return staged, sizes
+
+
+def start_copies(copies: list[Copy], mapping: object, caller_is_idle: bool) -> list[Future[None]]:
+    """Share the copies out among threads. mapping is whatever must stay alive until they are done."""
+
+    def copy_all(share: list[Copy], keep_alive: object) -> None:
+        for target, source in share:
+            target[...] = source
+
+    size = sum(copy.target.nbytes for copy in copies)
+    threads = max(1, min(MAX_COPY_THREADS, size // MIN_BYTES_PER_THREAD))
+    shares = [copies[first::threads] for first in range(threads)]
+    own_share = shares.pop() if caller_is_idle or threads == 1 else []
+    futures = [COPY_THREADS.submit(copy_all, share, mapping) for share in shares]
+    copy_all(own_share, mapping)
+    return futures
+
+
+class Readback:
+    """One frame on its way from the GPU into `Frame`s that share its rows. It is a `PendingCapture`."""
+
+    def __init__(self, cache: FrameCache, settings: FrameSettings, rows: bytes, frames: list[Frame]) -> None:
+        self._cache = cache
+        self._settings = settings
+        self._rows = rows
+        self._frames = frames
+        self._copies: list[Future[None]] = []
+        self._submit()
+
+    def _submit(self) -> None:
+        self.frame = self._cache.frame(self._settings)
+        plan = self.frame.plan
+        self._device = device = plan.spec.device
+        self._staged, sizes = _lay_out_staging(plan.spec)
+        buffers = [self._cache.staging.lend(size) for size in sizes]
+        encoder = device.create_command_encoder()
+        self.frame.record(encoder, self._rows)
+        self._record_overflow_report(encoder, buffers[0])
+        for output, rows, buffer, offset, stride in self._staged:
+            box = 0, rows.start, plan.spec.size[0], rows.stop - rows.start
+            texture = plan.memory.get(image_of(output)).texture
+            recording.copy_rows(encoder, texture, box, buffers[buffer], offset, stride)
+        self._download = recording.Download(device, encoder, buffers)
+
+    def _record_overflow_report(self, encoder: wgpu.GPUCommandEncoder, staging: wgpu.GPUBuffer) -> None:
+        if overflow := self.frame.plan.overflow:
+            offset = wgsl.offset_of(overflow.buffer.element, "wanted")
+            encoder.copy_buffer_to_buffer(
+                self.frame.plan.memory.get(overflow.buffer).buffer, offset, staging, 0, 4
+            )
+
+    @property
+    def is_drawn(self) -> bool:
+        return self._download.arrived
+
+    def start_copy(self, caller_is_idle: bool) -> None:
+        check_usable(self._device)  # The caller of capture_many has had a turn since the submit.
+        mapped = self._download.wait()
+        if overflow := self.frame.plan.overflow:
+            wanted = mapped[0].cast("I")[0]
+            if wanted > overflow.capacity(self.frame.plan.spec) and self._cache.grow_for(self.frame, wanted):
+                # The frame is right, but it was rounded differently, and a capture must repeat exactly.
+                self._cache.staging.take_back(self._download)
+                self._submit()
+                mapped = self._download.wait()
+        copies = [copy for staged in self._staged for copy in self._copies_of(staged, mapped[staged.buffer])]
+        self._copies = start_copies(copies, self._download, caller_is_idle)
+
+    def _copies_of(self, staged: StagedRows, mapped: memoryview) -> Iterator[Copy]:
+        """Cut the staged rows into pieces that each lie in one Frame, and that threads can share."""
+        output, frame_height = staged.output, len(self._frames[0].rgba)
+        shape = staged.rows.stop - staged.rows.start, self._settings.optics.size[0], *output.channels
+        strides = staged.stride, memory.texel_bytes(output.format), output.dtype.itemsize
+        source = np.ndarray(shape, output.dtype, mapped, staged.offset, strides[: len(shape)])
+        done = 0
+        while done < len(source):
+            number, top = divmod(staged.rows.start + done, frame_height)
+            count = min(frame_height - top, len(source) - done, ceil_div(MIN_BYTES_PER_THREAD, staged.stride))
+            yield Copy(
+                getattr(self._frames[number], output.field)[top : top + count], source[done : done + count]
+            )
+            done += count
+
+    @property
+    def is_copied(self) -> bool:
+        return all(copy.done() for copy in self._copies)
+
+    def finish(self) -> list[Frame]:
+        check_usable(self._device)
+        for copy in self._copies:
+            copy.result()
+        self._cache.staging.take_back(self._download)
+        return self._frames

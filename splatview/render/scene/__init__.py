@@ -1,1 +1,0 @@
-"""What lives on the GPU between frames: instances, pages of splats, and their layout."""

@@ -1,1 +1,0 @@
-"""A module for each stage of a frame, named like its shaders. frame_stages.py puts them in order."""

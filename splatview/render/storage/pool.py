@@ -1,0 +1,63 @@
+"""Pages whose rows are lent out, for splats that come and go."""
+
+import numpy as np
+import wgpu
+
+from ...errors import DeviceError
+from ...levels.levels import Indices
+from .pages import PageRegion, max_page_rows
+
+# An address is one integer: the number of a page above this many bits, and a row of that page in them.
+ROW_BITS = 32
+ROW_MASK = (1 << ROW_BITS) - 1
+
+
+class RowPool:
+    """Hands out ranges of rows from the gaps in its pages, and adds pages when asked to."""
+
+    def __init__(self, device: wgpu.GPUDevice, vectors: tuple[int, ...]) -> None:
+        self._device = device
+        self._vectors = vectors
+        self.regions: list[PageRegion] = []  # Each fills a page.
+        self._gap_addresses = np.zeros(0, np.int64)
+        self._gap_sizes = np.zeros(0, np.int64)
+
+    @property
+    def capacity(self) -> int:
+        return sum(region.count for region in self.regions)
+
+    @property
+    def free_rows(self) -> int:
+        return int(self._gap_sizes.sum())
+
+    def fits(self, count: int) -> bool:
+        return count <= self._gap_sizes.max(initial=0)
+
+    def take(self, count: int) -> int:
+        """Return the address of so many rows, at the end of the smallest gap that fits them."""
+        fitting = np.flatnonzero(self._gap_sizes >= count)
+        gap = fitting[self._gap_sizes[fitting].argmin()]
+        self._gap_sizes[gap] -= count
+        return int(self._gap_addresses[gap] + self._gap_sizes[gap])
+
+    def keep_only(self, addresses: Indices, counts: Indices) -> None:
+        """Take back all rows but those of these ranges."""
+        page_starts = np.arange(len(self.regions)) << ROW_BITS
+        page_ends = page_starts + np.array([region.count for region in self.regions], np.int64)
+        # A gap starts where a page starts or a range ends, and it ends where a page ends or a range starts.
+        starts = np.sort(np.append(page_starts, addresses + counts))
+        sizes = np.sort(np.append(page_ends, addresses)) - starts
+        self._gap_addresses, self._gap_sizes = starts[sizes > 0], sizes[sizes > 0]
+
+    def grow(self, needed: int, wanted: int) -> None:
+        """Add a page of `wanted` rows if the device allows so many, and at any rate of `needed` rows."""
+        limit = max_page_rows(self._device, self._vectors)
+        if needed > limit:
+            raise DeviceError(
+                f"A leaf has {needed:,} splats, and the device's limit is {limit:,} in one buffer"
+            )
+        count = min(max(needed, wanted), limit)
+        region = PageRegion.in_new_page(self._device, "streamed splats", count, self._vectors)
+        self._gap_addresses = np.append(self._gap_addresses, len(self.regions) << ROW_BITS)
+        self._gap_sizes = np.append(self._gap_sizes, count)
+        self.regions.append(region)

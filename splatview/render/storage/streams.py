@@ -1,0 +1,115 @@
+"""The streams of per-splat data that a page holds, and how each is packed.
+
+A stream gives each splat a whole number of 16-byte vectors. It is read by the file of its name in
+shaders/streams/, whose header has the layout. To add one, write both, and list it in STREAMS.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...gpu import wgsl
+from ...gpu.shaders import ceil_div
+from ...levels import Scene
+from ...splats import Splats
+
+VECTOR_BYTES = 16
+SHAPE_VECTORS = wgsl.constant("streams/shape", "SHAPE_VECTORS")
+MOTION_VECTORS = wgsl.constant("streams/motion", "MOTION_VECTORS")
+MAX_HALF = 65504
+UNBOUNDED = 1e18  # As a bound, it culls nothing, and the shader's sums with it stay finite.
+
+Packed = list[NDArray[Any]]  # An array for each stream, with a row for each splat.
+
+
+class Stream(NamedTuple):
+    """One kind of per-splat data."""
+
+    name: str
+    vectors: Callable[[Scene], int]  # How many vectors each splat of a scene takes. It may be none.
+    pack: Callable[[Splats, slice], NDArray[Any]]
+    is_modifier: bool = False  # Whether its `apply_NAME` changes a splat between loading and projection.
+
+
+def sh_vectors(degree: int) -> int:
+    return ceil_div(3 * (degree + 1) ** 2, 8)
+
+
+def _row_max(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    # For short rows, this is many times quicker than max(axis=1).
+    return np.maximum.reduce(list(rows.T))[:, None]
+
+
+def _pack_shapes(splats: Splats, rows: slice) -> NDArray[np.float32]:
+    scales, quats = splats.scales[rows], splats.quats[rows]
+    if splats.kernel == "disc":
+        scales = scales * np.array([1, 1, 0], np.float32)
+    largest = _row_max(scales)
+    ratios = np.divide(scales, largest, out=np.zeros_like(scales), where=largest > 0)
+    packed = np.empty((len(scales), 4 * SHAPE_VECTORS), np.float32)
+    packed[:, :3] = splats.means[rows]
+    packed[:, 3:4] = largest
+    packed.view(np.int16)[:, 8:12] = np.rint(quats / _row_max(np.abs(quats)) * 32767)
+    packed.view(np.uint16)[:, 12:15] = np.rint(np.sqrt(ratios) * 65535)
+    packed.view(np.uint16)[:, 15] = np.rint(splats.opacities[rows] * 65535)
+    return packed
+
+
+def _pack_harmonics(splats: Splats, rows: slice) -> NDArray[np.float16]:
+    sh = splats.sh[rows]
+    packed = np.zeros((len(sh), 8 * sh_vectors(splats.sh_degree)), np.float16)
+    packed[:, : sh[0].size] = np.clip(sh.reshape(len(sh), -1), -MAX_HALF, MAX_HALF)
+    return packed
+
+
+def _motion_vectors(scene: Scene) -> int:
+    return MOTION_VECTORS if isinstance(scene, Splats) and scene.motion is not None else 0
+
+
+def _pack_motion(splats: Splats, rows: slice) -> NDArray[np.float32]:
+    motion = splats.motion
+    assert motion is not None
+    displacement = motion.displacement[rows]
+    packed = np.zeros((len(displacement), MOTION_VECTORS, 4), np.float32)
+    packed[:, : displacement.shape[1], :3] = displacement
+    packed[:, 0, 3] = motion.peak_times[rows]
+    packed[:, 1, 3] = 1 / np.maximum(motion.durations[rows], 1e-30)
+    if motion.spin is not None:
+        # The stream of shapes scales each quaternion in this way.
+        packed[:, 3] = motion.spin[rows] / _row_max(np.abs(splats.quats[rows]))
+    return packed.reshape(len(packed), -1)
+
+
+STREAMS = (
+    Stream("shape", lambda _: SHAPE_VECTORS, _pack_shapes),
+    Stream("harmonics", lambda scene: sh_vectors(scene.sh_degree), _pack_harmonics),
+    Stream("motion", _motion_vectors, _pack_motion, is_modifier=True),
+)
+
+
+def vectors_of(scene: Scene) -> tuple[int, ...]:
+    """Return how many vectors a splat of this scene takes in each stream."""
+    return tuple(stream.vectors(scene) for stream in STREAMS)
+
+
+def pack(splats: Splats, rows: slice) -> Packed:
+    """Pack some rows, of which there is at least one, for every stream."""
+    count = len(splats.means[rows])
+    return [
+        stream.pack(splats, rows) if stream.vectors(splats) else np.empty((count, 0), np.uint8)
+        for stream in STREAMS
+    ]
+
+
+def bounds_of(packed: Packed, starts: NDArray[np.int64]) -> NDArray[np.float32]:
+    """Return the bounds (R, 8) of the row ranges that begin at these rows, for culling.
+
+    Each has the least x, y, z and largest scale of its splats, and then the greatest.
+    """
+    columns = np.ascontiguousarray(packed[0][:, :4].T)
+    low, high = (extreme.reduceat(columns, starts, axis=1).T for extreme in (np.minimum, np.maximum))
+    if any(stream.is_modifier and data.size for stream, data in zip(STREAMS, packed, strict=True)):
+        low[:, :3], high[:, :3] = -UNBOUNDED, UNBOUNDED  # A modifier may move a splat anywhere.
+    return np.hstack([low, high])
