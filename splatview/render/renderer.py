@@ -31,6 +31,7 @@ from .settings import Optics, RenderOptions
 from .weighted_views import sum_contributions
 
 METHODS = tuple(sorted(RASTERIZERS))
+ORDERS = ("auto", "depth", "distance")
 SHOWN_NAMES = tuple(SHOWN)
 AUTO_DEPTH_BITS = 24  # Keys of 16 bits, and 8 more below them, by which the pass that compacts breaks ties.
 MAX_STATS_FRAMES = 50
@@ -129,6 +130,20 @@ class Renderer:
     def refines_order(self) -> bool:
         """Whether `depth_bits` is 24."""
         return self.depth_bits == AUTO_DEPTH_BITS
+
+    @property
+    def order(self) -> str:
+        """What the splats are sorted by: `"depth"` along the camera's axis, or `"distance"` from the eye.
+
+        Distance does not change as a camera turns, so nothing pops, and a cube map has no seams. The default,
+        `"auto"`, is the trainers' order by depth, except for panoramas, lidars and fisheyes of over 180°.
+        """
+        return self._engine.options.order
+
+    @order.setter
+    def order(self, order: str) -> None:
+        one_of("order", order, ORDERS)
+        self._engine.options = self._engine.options._replace(order=order)
 
     @property
     def max_sh_degree(self) -> int:

@@ -14,6 +14,7 @@ class RenderOptions(NamedTuple):
     method: str = "quads"
     depth_bits: int = 24
     max_sh_degree: int = 4
+    order: str = "auto"
 
 
 class Optics(NamedTuple):

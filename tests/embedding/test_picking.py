@@ -77,7 +77,7 @@ def test_pick_sees_past_haze_and_ignores_what_is_not_drawn(one_renderer):
 
 
 def test_pick_counts_indices_across_pages_and_through_a_crowd(one_renderer, monkeypatch):
-    monkeypatch.setattr(pages, "LARGEST_PAGE", 2**16)
+    monkeypatch.setattr(pages, "MAX_PAGE_BYTES", 2**16)
     means = np.tile(CAMERA.unproject(28.5, 20.5, 4), (4600, 1))
     means[-3] = CAMERA.unproject(28.5, 20.5, 3)
     one_renderer.add(balls(means, 0.02, 0.6))
