@@ -37,7 +37,7 @@ system-run system-test system-portability: system-%:
 	@bash scripts/set_up.sh $*
 
 .venv/installed-run: pyproject.toml | system-run
-	$(BIN)/python -m pip install --editable ".[video,ui,serve]"
+	$(BIN)/python -m pip install --editable ".[video,ui,serve,cpu]"
 	@touch $@
 
 .venv/installed-test: pyproject.toml | system-test

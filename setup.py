@@ -8,5 +8,7 @@ from setuptools import find_namespace_packages, setup
 
 FOLDERS = {"splatview": "splatview", "splatview.shaders": "shaders", "splatview.assets": "assets"}
 
-subpackages = [f"splatview.{name}" for name in find_namespace_packages("splatview")]
-setup(packages=[*FOLDERS, *subpackages], package_dir=FOLDERS)
+packages = list(FOLDERS)
+for package, folder in FOLDERS.items():
+    packages += [f"{package}.{name}" for name in find_namespace_packages(folder)]
+setup(packages=packages, package_dir=FOLDERS)

@@ -10,7 +10,6 @@ from .commands import Command, Dispatch, Write
 from .shaders import Compiler, Slice
 
 PIECE_BYTES = 256  # Every dispatch copies a whole piece, so that one pipeline serves any amount of data.
-PIECE = PIECE_BYTES
 MAX_DISPATCHES = 2  # Beyond this, a staging buffer is quicker.
 
 
