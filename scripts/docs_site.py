@@ -20,6 +20,7 @@ PUBLIC_NAMES: dict[str, list[str] | None] = {
     "splatview.batch": ALL,
     "splatview.camera": ["bulk_sphere"],
     "splatview.demo": ["load_demo"],
+    "splatview.edit": ALL,
     "splatview.gpu": ["open_device"],
     "splatview.paths": ["interpolate", "orbit"],
     "splatview.pygfx": ALL,

@@ -107,6 +107,3 @@ def _run(future: Future[T], job: Callable[[], T]) -> None:
         future.set_result(job())
     except BaseException as error:
         future.set_exception(error)
-
-
-Helpers = partial(ThreadPool, finish_at_exit=True)

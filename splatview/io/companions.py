@@ -25,9 +25,6 @@ def relative_name(name: str) -> str:
     return relative
 
 
-_relative = relative_name
-
-
 def _outside(name: str) -> FormatError:
     return FormatError(f"it names {name!r}, outside the scene's own folder; only files inside it are read")
 

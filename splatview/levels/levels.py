@@ -93,6 +93,10 @@ class Levels:
         for name, value in settings_of(checked).items():
             object.__setattr__(self, name, value)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from version 2 has "run" in place of "range" in the names of three fields.
+        vars(self).update({name.replace("run_", "range_"): value for name, value in state.items()})
+
     @classmethod
     def build(
         cls, splats: Splats, *, leaf_size: int | None = None, progress: Callable[[float], None] | None = None
@@ -246,11 +250,20 @@ class Levels:
         return ranges[self.range_counts.take(ranges) > 0]
 
     def rows_of(self, ranges: Indices) -> Indices:
-        """Return all the rows of the row ranges with these numbers, for use in `levels[rows]`."""
+        """Return all the rows of some row ranges, for use in `levels[rows]`.
+
+        Args:
+            ranges: The numbers of the row ranges. Those of level 0 are the numbers of their leaves.
+        """
         return expand_ranges(self.first_rows[ranges], self.range_counts.take(ranges))
 
     def decode(self, chunk: Chunk, rows: Indices) -> Splats:
-        """Return rows of one of `chunks`, with this scene's settings and SH degree in place of its own."""
+        """Return some splats of a chunk, with this scene's settings and SH degree in place of its own.
+
+        Args:
+            chunk: One of `chunks`.
+            rows: Rows of that chunk.
+        """
         splats = chunk[rows]
         if splats.sh_degree != self.sh_degree:
             sh = Arrays.zeros(len(splats), self.sh_degree).sh

@@ -51,7 +51,7 @@ def test_a_budget_is_read_as_people_type_it():
 
 
 def test_info_tells_a_large_scene_by_its_tree(folder, levels, monkeypatch, capsys):
-    monkeypatch.setattr(info, "MOST_READ", 1000)
+    monkeypatch.setattr(info, "MAX_SPLATS_READ", 1000)
     for image in folder.glob("*/*.webp"):
         image.unlink()
     assert main(["info", str(folder), "--json"]) == 0

@@ -5,7 +5,7 @@ each depth below them is a finer level that replaces the one above. Z is up.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -20,7 +20,7 @@ from ...levels.levels import Indices, expand_ranges
 from ...levels.regrouping import group_by_leaf, nearest_boxes
 from ...splats import ARRAYS
 from ...splats.attributes import select_attributes
-from ..companions import _relative
+from ..companions import relative_name
 from ..diagnosis import naming
 from ..document import Json
 from . import ply, sog, spz
@@ -94,7 +94,7 @@ class Lcc2Tree:
             names = root["splatFiles"]
             self.file_names = [name.text() for name in names.entries()]
         for name in self.file_names:
-            _relative(name)  # It refuses a name outside the folder.
+            relative_name(name)  # It refuses a name outside the folder.
         self._names = names
         self.settings = scan_settings(document)
         data = root.get("data", {})
@@ -157,9 +157,11 @@ class DecodedFile:
 
     def draft(self, rows: Indices) -> Draft:
         """Return a copy of these rows."""
-        arrays = [getattr(self.whole, name)[rows].astype(np.float32, copy=False) for name in ARRAYS]
+        arrays = {name: getattr(self.whole, name)[rows].astype(np.float32, copy=False) for name in ARRAYS}
         attributes = select_attributes(self.whole.attributes, rows)
-        return Draft(*arrays, settings=dict(self.whole.settings), attributes=attributes)
+        return replace(
+            self.whole, **arrays, settings=dict(self.whole.settings), attributes=attributes, motion={}
+        )
 
 
 def _open_file(manifest: Manifest, name: str, needed_count: int, request: Request) -> StoredSplats:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...errors import FormatError
 from ...levels import Chunk, Levels
 from ...splats.transform import rotate_in_place
-from ..companions import _relative
+from ..companions import relative_name
 from ..diagnosis import naming
 from . import sog
 from .chunk_files import StoredChunk, check_chunk_count, check_level, with_environment
@@ -64,7 +64,7 @@ class SogChunks:
         if tree.environment:
             self._names.append(tree.environment)
         for name in self._names:
-            _relative(name)  # It refuses a name outside the folder. Links are checked when they are read.
+            relative_name(name)  # It refuses a name outside the folder. Links are checked when they are read.
         if tree.environment:
             # A damaged environment counts as one splat, so that a frame asks for it and reports the fault.
             self.environment = self.survey(-1) or sog.Survey(1, 0, {})
