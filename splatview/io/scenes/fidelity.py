@@ -1,7 +1,7 @@
 """Estimating whether the values that a packed format clips or moves would show in the picture.
 
 Saving needs no GPU, so nothing is rendered here. Each changed splat has a squared error, which is weighted by
-the solid angle that it covers for a camera that frames the scene. The sum is divided by the solid angle of
+the solid angle that it covers for a camera near the scene's middle. The sum is divided by the solid angle of
 all ordinary splats together, since most of them hide each other.
 """
 
@@ -21,7 +21,7 @@ Array = NDArray[Any]
 Rows = NDArray[np.intp]
 
 MAX_SQUARED_ERROR = 10 ** (-33 / 10)  # an estimated PSNR of 33 dB
-VIEW_DISTANCE = 2.5  # of the imagined camera from the scene's middle, in radii of the scene
+VIEW_DISTANCE = 3  # of the imagined camera from the scene's middle, in median distances of the splats
 PICTURE_AREA = 0.8  # the solid angle that this camera sees
 OVERLAP = 5  # The errors of overlapping splats partly hide each other. Renders of real scenes show 10 to 20.
 CONTRAST = 0.3  # the usual difference between a splat's colour and what is behind it
@@ -38,20 +38,23 @@ class FidelityCheck:
     Attributes:
         middle: (3,) the median of the centres.
         radius: The distance from the middle within which nine tenths of the splats lie.
+        view_distance: The distance of the imagined camera from the middle.
         typical_size: The median length of a splat's longest axis.
     """
 
     def __init__(self, splats: Splats, request: SaveRequest) -> None:
         self.splats, self.request = splats, request
         self.typical_size = typical_size(splats)
-        self.middle, self.radius = np.zeros(3), self.typical_size
+        self.middle = np.zeros(3)
+        self.radius = self.view_distance = self.typical_size
         self._covered_area = PICTURE_AREA
         if not splats:
             return
         rows = sample(np.arange(len(splats)))
         self.middle = np.quantile(splats.means[rows], 0.5, axis=0, method="lower").astype(np.float64)
         distances = self.distances(rows)
-        self.radius = max(float(np.quantile(distances, 0.9, method="lower")), 3 * self.typical_size)
+        median, most = np.quantile(distances, [0.5, 0.9], method="lower").clip(min=3 * self.typical_size)
+        self.radius, self.view_distance = float(most), VIEW_DISTANCE * float(median)
         # A sky or a few giants must not count, or they would make every other error look small.
         areas = splats.opacities[rows] * _mean_area(self.angular_sizes(rows))
         areas = np.minimum(areas, np.quantile(areas, 0.99, method="lower"))
@@ -109,7 +112,7 @@ class FidelityCheck:
         self._refuse_if_visible(float(CONTRAST * opacities[rows].sum()) ** 2, len(rows), limit, ".ply")
 
     def _view_distances(self, rows: Rows | slice) -> Array:
-        return np.maximum(self.distances(rows), VIEW_DISTANCE * self.radius)
+        return np.maximum(self.distances(rows), self.view_distance)
 
     def _check(self, errors: Array, limit: str, alternative: str) -> None:
         """`errors` has each changed splat's squared error, integrated over its solid angle."""

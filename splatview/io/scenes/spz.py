@@ -4,6 +4,7 @@ Each property of the splats is an array of bytes with a fixed range. spz_streams
 """
 
 import json
+import math
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -109,7 +110,7 @@ def _spark_tree_opacities() -> NDArray[np.float64]:
     values = 2 * BYTES / 255
     values[128] = 1  # An opaque splat falls between two bytes, and is rounded up.
     merged = values > 1
-    powers = np.exp((np.square(4 * values[merged] - 3) - 1) / np.e)
+    powers = np.exp((np.square(4 * values[merged] - 3) - 1) / math.e)
     step = 0.01
     gaussian = np.exp(-np.arange(step / 2, 25, step))  # on rings of equal area
     values[merged] = step * (1 - (1 - gaussian) ** powers[:, None]).sum(axis=1)
