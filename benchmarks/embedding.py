@@ -8,17 +8,18 @@ import itertools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import Loop, camera_of, grid_offsets, load, views, wall_ms
+from harness import Loop, camera_of, grid_offsets, load, repeated, views, wall_ms
 from numpy.typing import NDArray
 
 import splatview as sv
 from splatview.splats import ARRAYS
 from splatview.testing import psnr
 
-LEAST_PSNR = 48
+MIN_PSNR = 48
 POSES = 16
 
 
@@ -34,7 +35,7 @@ class Setting:
 
 def check(what: str, image: object, expected: NDArray[np.uint8]) -> float:
     score = psnr(image, expected)
-    if score < LEAST_PSNR or not expected.any():
+    if score < MIN_PSNR or not expected.any():
         raise SystemExit(f"{what}: the image is empty or wrong ({score:.1f} dB)")
     return score
 
@@ -136,17 +137,63 @@ def capturing(setting: Setting) -> str:
 
 def updating(setting: Setting) -> str:
     """The time until the data is on the GPU and a frame of it is drawn."""
-    with sv.Renderer(setting.playbot, method=setting.method) as renderer:
+    scene = repeated(setting.playbot, grid_offsets(3, 2, 2))
+    with sv.Renderer(scene, method=setting.method) as renderer:
         expected, loop = renderer.capture(setting.camera).rgb, Loop(renderer, setting.camera)
         times = []
-        for splats in [setting.playbot[1000:], setting.playbot] * 5:
+        for splats in [scene[1000:], scene] * 5:
             start = time.perf_counter()
             renderer.instances[0].update(splats)
             loop.frame()
             loop.wait()
             times.append(1000 * (time.perf_counter() - start))
         check("update", loop.image(), expected)
-    return f"update and a frame, {setting.playbot!r}: {np.median(times):.1f} ms"
+    return f"update and a frame, {scene!r}: {np.median(times):.1f} ms"
+
+
+def moving_scene(setting: Setting) -> str:
+    """A frame of splats that move, turn and fade, beside a frame of the same moment as plain splats."""
+    still = repeated(setting.playbot, grid_offsets(3, 2, 2))
+    random, count = np.random.default_rng(0), len(still)
+    displacement, spin = random.normal(0, 0.002, (count, 3, 3)), random.normal(0, 0.1, (count, 4))
+    moving = replace(still, motion=sv.Motion(random.random(count), np.full(count, 2.0), displacement, spin))
+    camera = sv.Camera.look_at(
+        (0, -2, -4), (0, 0, 0), width=setting.camera.width, height=setting.camera.height
+    )
+    with sv.Renderer(moving.at(0.5), method=setting.method) as renderer:
+        loop = Loop(renderer, camera, storage=True)
+        still_ms, expected = wall_ms(loop.frame, loop.wait, setting.frames), loop.image()
+    with sv.Renderer(moving, method=setting.method) as renderer:
+        loop, (instance,) = Loop(renderer, camera, storage=True), renderer.instances
+        times = itertools.cycle(np.linspace(0.4, 0.6, POSES).tolist())
+
+        def frame() -> None:
+            instance.time = next(times)
+            loop.frame()
+
+        moving_ms = wall_ms(frame, loop.wait, setting.frames)
+        instance.time = 0.5
+        loop.frame()
+        score = check("a moving scene", loop.image(), expected)
+    return f"{count:,} moving splats: {moving_ms:.3f} ms, and {still_ms:.3f} still; {score:.1f} dB"
+
+
+def masking(setting: Setting) -> str:
+    """The time that a new mask of hidden splats adds to a frame."""
+    scene = repeated(setting.plant, grid_offsets(11, 8, 1))
+    masks = itertools.cycle(np.random.default_rng(0).random((2, len(scene))) < 0.5)
+    with sv.Renderer(scene, method=setting.method) as renderer:
+        loop, (instance,) = Loop(renderer, setting.camera, storage=True), renderer.instances
+
+        def frame(changes_mask: bool) -> None:
+            if changes_mask:
+                instance.hidden = next(masks)
+            loop.frame_within(0)
+
+        changing, steady = (wall_ms(partial(frame, changes), loop.wait, 10) for changes in (True, False))
+        shown = sv.Renderer(scene[~instance.hidden], method=setting.method).capture(setting.camera)
+        check("hidden splats", loop.image(), shown.rgb)
+    return f"A new mask for {len(scene):,} splats: {changing - steady:.2f} ms"
 
 
 def main() -> None:
@@ -165,8 +212,8 @@ def main() -> None:
         print(f"{renderer.adapter.name}, method {renderer.method}, {setting.camera.width} pixels wide")
     for stride in 4, 1:
         print(simulator(setting, stride), flush=True)
-    for run in capturing, updating:
-        print(run(setting), flush=True)
+    for measure in capturing, updating, moving_scene, masking:
+        print(measure(setting), flush=True)
     columns = "Different Splats | Splats | As one, ms | Moved in turn | Ratio | Moved at once | Ratio | dB"
     print(f"\n200 moving instances\n\n| {columns} |\n{'|---' * 8}|")
     for stride, different in itertools.product((200, 25), (False, True)):

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import itertools
 import json
 import time
 from collections import deque
@@ -21,6 +22,7 @@ from splatview.splats import ARRAYS
 
 FRAMES = 100
 WARM_SECONDS = 0.5
+TURN_DEGREES = 2
 
 load = functools.cache(sv.load)
 
@@ -31,6 +33,16 @@ def views(shared: Path) -> dict[str, dict[str, Any]]:
 
 def camera_of(view: dict[str, Any]) -> sv.Camera:
     return sv.Camera(view["view"], view["K"], view["width"], view["height"])
+
+
+def turning(camera: sv.Camera, count: int = FRAMES) -> list[sv.Camera]:
+    """Return cameras that turn a little to each side and back, so that no frame is like the one before."""
+    cameras = []
+    for angle in np.radians(TURN_DEGREES) * np.sin(np.linspace(0, 2 * np.pi, count, endpoint=False)):
+        turn = np.eye(4)
+        turn[::2, ::2] = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+        cameras.append(replace(camera, view=turn @ camera.view))
+    return cameras
 
 
 def grid_offsets(columns: int, rows: int, spacing: float) -> NDArray[np.float32]:
@@ -78,6 +90,16 @@ class Loop:
     def frame(self) -> None:
         self.device.queue.submit([self._recorded().finish()])
 
+    def turning_frames(self) -> Callable[[], None]:
+        """Return a function that draws a frame, with the camera turned a little further each time."""
+        cameras = itertools.cycle(turning(self.camera))
+
+        def frame() -> None:
+            self.camera = next(cameras)
+            self.frame()
+
+        return frame
+
     def frame_within(self, ahead: int) -> None:
         """A frame, and then a wait until at most so many are unfinished, as a swap chain makes."""
         encoder, marker = self._recorded(), self._staging.lend(4)
@@ -97,14 +119,14 @@ class Loop:
         pixels = self.device.queue.read_texture({"texture": self.target}, layout, self.target.size)
         return np.frombuffer(pixels, np.uint8).reshape(self.camera.height, -1, 4)[..., :3]
 
-    def python_ms(self) -> float:
+    def python_ms(self, frame: Callable[[], None]) -> float:
         """The median time to record and submit a frame, with the queue too short to push back."""
         times = []
         for index in range(FRAMES):
             if index % 5 == 0:
                 self.wait()
             start = time.perf_counter()
-            self.frame()
+            frame()
             times.append(time.perf_counter() - start)
         return 1000 * float(np.median(times))
 
@@ -144,12 +166,14 @@ def print_table(columns: Sequence[str], rows: dict[str, list[str]]) -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def gsplat_call(splats: sv.Splats, camera: sv.Camera) -> Callable[[], Any]:
-    """A frame by gsplat's own path for the splats' kernel, left on the GPU."""
+def gsplat_call(splats: sv.Splats, *cameras: sv.Camera) -> Callable[[], Any]:
+    """Return a function that draws the next camera by gsplat's own path for the kernel, and leaves it on the GPU."""
     import gsplat
     import torch
 
-    arguments = *tensors_of(splats, [camera]), camera.width, camera.height
+    camera = cameras[0]
+    *scene, views, Ks = tensors_of(splats, cameras)
+    poses = itertools.cycle(zip(views.split(1), Ks.split(1), strict=True))
     settings: dict[str, Any] = {"sh_degree": splats.sh_degree, "packed": False}
     if splats.kernel == "ray":
         settings |= {"with_ut": True, "with_eval3d": True}
@@ -158,7 +182,7 @@ def gsplat_call(splats: sv.Splats, camera: sv.Camera) -> Callable[[], Any]:
     if camera.projection == "orthographic":
         settings["camera_model"] = "ortho"
     draw = gsplat.rasterization_2dgs if splats.kernel == "disc" else gsplat.rasterization
-    return torch.no_grad()(lambda: draw(*arguments, **settings)[0])
+    return torch.no_grad()(lambda: draw(*scene, *next(poses), camera.width, camera.height, **settings)[0])
 
 
 def pixels_of(images: Any) -> NDArray[np.uint8]:

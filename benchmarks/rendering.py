@@ -1,4 +1,4 @@
-"""Time splatview beside gsplat on the benchmark views, and compare their images.
+"""Time splatview beside gsplat on the benchmark views with a turning camera, and compare their images.
 
 PYTHONPATH=tests python benchmarks/rendering.py SHARED [--no-gsplat] [--method M] [--kernel K] [--json FILE]
 """
@@ -19,6 +19,7 @@ from harness import (
     pixels_of,
     print_table,
     scene_of,
+    turning,
     views,
     wall_ms,
 )
@@ -33,21 +34,29 @@ from support.render.deep_street import street
 def run_gsplat(splats: sv.Splats, camera: sv.Camera, frames: int) -> tuple[float, NDArray[np.uint8]]:
     import torch
 
-    frame = gsplat_call(splats, camera)
-    return wall_ms(frame, torch.cuda.synchronize, frames), pixels_of(frame())
+    frame = gsplat_call(splats, *turning(camera))
+    image = pixels_of(frame())  # The first camera is not turned.
+    return wall_ms(frame, torch.cuda.synchronize, frames), image
+
+
+def still_image(loop: Loop, camera: sv.Camera) -> NDArray[np.uint8]:
+    loop.camera = camera
+    loop.frame()
+    return loop.image()
 
 
 def measure(splats: sv.Splats, camera: sv.Camera, args: argparse.Namespace) -> dict[str, Any]:
     before = gpu_bytes()
     with sv.Renderer(splats, method=args.method) as renderer:
         loop = Loop(renderer, camera, storage=True)
-        row: dict[str, Any] = {"splats": len(splats), "ms": wall_ms(loop.frame, loop.wait, args.frames)}
+        frame = loop.turning_frames()
+        row: dict[str, Any] = {"splats": len(splats), "ms": wall_ms(frame, loop.wait, args.frames)}
         row["MB"] = (gpu_bytes() - before) / 1e6
-        row["Python ms"] = loop.python_ms() if args.frames >= FRAMES else np.nan
-        images = [loop.image()]
+        row["Python ms"] = loop.python_ms(frame) if args.frames >= FRAMES else np.nan
+        images = [still_image(loop, camera)]
         loop = Loop(renderer, camera)
-        row["window ms"] = wall_ms(loop.frame, loop.wait, args.frames)
-        images.append(loop.image())
+        row["window ms"] = wall_ms(loop.turning_frames(), loop.wait, args.frames)
+        images.append(still_image(loop, camera))
         stats = renderer.stats(min(args.frames, 50))
         row |= {"stages": stats.stage_ms, "shaders": stats.shader_ms, "visible": stats.visible}
         row |= {"adapter": renderer.adapter.name, "method": renderer.method}

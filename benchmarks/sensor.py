@@ -4,6 +4,7 @@ python benchmarks/sensor.py SHARED_FOLDER [--no-gsplat] [--tiny]
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,18 @@ def run_gsplat(splats: sv.Splats, cameras: list[sv.Camera]) -> tuple[float, floa
     return *times, np.concatenate([colour for colour, _ in batch(True)])
 
 
+def time_tensors(renderer: sv.Renderer, cameras: list[sv.Camera], expected: sv.Frame, repeats: int) -> float:
+    import torch
+
+    views = np.array([camera.view for camera in cameras])
+    batch = partial(renderer.capture_batch, cameras[0], views, depth=True, torch_device="cuda")
+    milliseconds = wall_ms(batch, torch.cuda.synchronize, repeats)
+    found = batch().to_numpy()
+    if not (np.array_equal(found.rgba, expected.rgba) and np.array_equal(found.depth, expected.depth)):
+        raise SystemExit("the tensors differ from the arrays")
+    return milliseconds
+
+
 def measure(renderer: sv.Renderer, cameras: list[sv.Camera], with_gsplat: bool, repeats: int) -> list[str]:
     views = np.array([camera.view for camera in cameras])
     frame = renderer.capture_batch(cameras[0], views, depth=True)
@@ -55,6 +68,7 @@ def measure(renderer: sv.Renderer, cameras: list[sv.Camera], with_gsplat: bool, 
         lambda: [each.depth[0, 0] for each in renderer.capture_many(cameras, depth=True)],
     )
     times = [wall_ms(call, lambda: None, repeats) for call in calls]
+    times.append(time_tensors(renderer, cameras, frame, repeats) if with_gsplat else np.nan)
     alone = min(psnr(frame[i], renderer.capture(cameras[i])) for i in range(0, len(cameras), 7))
     theirs, score = [np.nan, np.nan], np.nan
     if with_gsplat:
@@ -85,10 +99,9 @@ def main() -> None:
             for count, width, height in BATCHES
         }
     print(f"{renderer.adapter.name}, method {renderer.method}: images a second")
-    columns = (
-        "Images, capture_batch, With out, capture_many, gsplat, Left on the GPU, dB to gsplat, dB to capture"
-    )
-    print_table(columns.split(", "), rows)
+    ours = ["capture_batch", "With out", "capture_many", "CUDA tensors"]
+    columns = ["Images", *ours, "gsplat", "Left on the GPU", "dB to gsplat", "dB to capture"]
+    print_table(columns, rows)
 
 
 if __name__ == "__main__":

@@ -6,5 +6,5 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 # `from splatview import *` must not shadow the caller's io or camera with a package of ours.
 __all__ = sorted(
-    set(__all__) - {"camera", "errors", "frame", "gpu", "io", "render", "sort", "splats", "viewer"}
+    set(__all__) - {"camera", "edit", "errors", "frame", "gpu", "io", "render", "sort", "splats", "viewer"}
 )

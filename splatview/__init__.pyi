@@ -1,6 +1,6 @@
 # The public names. __init__.py imports each when it is first used.
 
-from . import camera, errors, frame, gpu, io, render, sort, splats, viewer
+from . import camera, edit, errors, frame, gpu, io, render, sort, splats, viewer
 from .camera import Camera
 from .errors import DeviceError, FormatError, SplatviewError
 from .frame import Frame
@@ -32,6 +32,7 @@ __all__ = [
     "Viewer",
     "adapters",
     "camera",
+    "edit",
     "errors",
     "frame",
     "gpu",

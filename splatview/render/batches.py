@@ -11,6 +11,7 @@ from ..common.arrays import Matrix, affine_matrix, finite_array, refuse_rows
 from .instance_table import InstanceTable
 from .instances import checked_tints
 from .settings import Optics
+from .tensors import as_host_values
 
 
 class Batch(NamedTuple):
@@ -34,6 +35,7 @@ class Batch(NamedTuple):
         instance_count: int,
     ) -> Self:
         """Check the arguments that `Renderer.capture_batch` documents."""
+        views, Ks, transforms, tints = map(as_host_values, (views, Ks, transforms, tints))
         if views is None:
             camera, views, own_Ks = _unpack_cameras(camera)
             Ks = own_Ks if Ks is None else Ks

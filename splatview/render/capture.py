@@ -13,7 +13,7 @@ import numpy as np
 from ..camera import Camera
 from ..errors import DeviceError
 from ..frame import Frame
-from . import outputs
+from . import outputs, tensors
 from .batches import Batch
 from .capture_options import CaptureOptions, feature_shape
 from .engine import CaptureRequest, Engine, PendingCapture
@@ -78,14 +78,20 @@ def capture_many(
     return _finish_in_turn(start_captures())
 
 
-def capture_batch(engine: Engine, batch: Batch, options: CaptureOptions, out: Frame | None) -> Frame:
+def capture_batch(
+    engine: Engine, batch: Batch, options: CaptureOptions, out: Frame | None, torch_device: Any = None
+) -> Frame:
     camera, count = batch.camera, math.prod(batch.shape)
-    frame = _blank_frame(engine, options, camera, batch.shape)
+    device = None if torch_device is None else tensors.checked_device(torch_device)
+    frame = _blank_frame(engine, options, camera, batch.shape, device)
     if out is not None:
         frame = _checked_out(out, frame)
+    if device is not None and (options.features is not None or not engine.fills_tensors):
+        return tensors.fill_tensors(frame, capture_batch(engine, batch, options, None))
+
     # In these arrays the views lie one below the other, as they do in a request.
     stacked: dict[str, Any] = {
-        name: array.reshape(-1, *array.shape[len(batch.shape) + 1 :])
+        name: array.reshape(count * camera.height, *array.shape[len(batch.shape) + 1 :])
         for name, array in frame.arrays().items()
     }
 
@@ -115,16 +121,25 @@ def _views_in_next_request(camera: Camera, remaining: int, limit: int) -> int:
 
 
 def _blank_frame(
-    engine: Engine, options: CaptureOptions, camera: Camera, batch_shape: tuple[int, ...] = ()
+    engine: Engine,
+    options: CaptureOptions,
+    camera: Camera,
+    batch_shape: tuple[int, ...] = (),
+    torch_device: Any = None,
 ) -> Frame:
+    def empty(field: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        if torch_device is None:
+            return engine.arrays.empty(field, shape, dtype)
+        return tensors.empty_tensor(shape, dtype, torch_device)
+
     shape = (*batch_shape, camera.height, camera.width)
     fields: dict[str, Any] = {}
     if options.features is not None:
         features = shape + feature_shape(engine.table, options.features)
         _check_features_fit(options.features, features)
-        fields["features"] = engine.arrays.empty("features", features, np.dtype(np.float32))
+        fields["features"] = empty("features", features, np.dtype(np.float32))
     for output in options.outputs:
-        fields[output.field] = engine.arrays.empty(output.field, shape + output.channels, output.dtype)
+        fields[output.field] = empty(output.field, shape + output.channels, output.dtype)
     if outputs.MEDIAN in options.outputs:
         fields["depth_kind"] = "median"
     return Frame(**fields, transparent=options.background is None)
@@ -145,13 +160,19 @@ def _check_features_fit(name: str, shape: tuple[int, ...]) -> None:
         )
 
 
+def _can_be_filled(array: Any) -> bool:
+    if isinstance(array, np.ndarray):
+        return array.flags.c_contiguous and array.flags.writeable
+    return array.is_contiguous()
+
+
 def _checked_out(out: Frame, blank: Frame) -> Frame:
     def layout_of(frame: Frame) -> dict[str, Any]:
-        return {name: (array.shape, array.dtype) for name, array in frame.arrays().items()}
+        return {name: (array.shape, array.dtype, array.device) for name, array in frame.arrays().items()}
 
     if not isinstance(out, Frame) or layout_of(out) != layout_of(blank):
         raise ValueError(f"out must be like the result, {blank!r}; got {out!r:.200}")
-    if not all(array.flags.c_contiguous and array.flags.writeable for array in out.arrays().values()):
+    if not all(map(_can_be_filled, out.arrays().values())):
         raise ValueError("out must have arrays that are contiguous and writable")
     if (out.transparent, out.depth_kind) == (blank.transparent, blank.depth_kind):
         return out

@@ -15,6 +15,7 @@ from . import outputs
 from .instance_table import InstanceTable
 from .outputs import Output
 from .settings import Colour
+from .tensors import as_host_values
 
 COLOUR_OUTPUTS = {"uint8": outputs.COLOUR, "float32": outputs.FLOAT_COLOUR}
 DEPTH_OUTPUTS = {True: outputs.DEPTH, "expected": outputs.DEPTH, "median": outputs.MEDIAN}
@@ -55,6 +56,7 @@ class CaptureOptions:
         dtype: DTypeLike,
     ) -> Self:
         """Check the arguments that `Renderer.capture` documents."""
+        background, occluder = as_host_values(background), as_host_values(occluder)
         try:
             dtype_name = np.dtype(dtype).name
         except TypeError:
@@ -105,6 +107,7 @@ class CaptureOptions:
 
 def view_colours(background: Any, camera: Camera, batch_shape: tuple[int, ...]) -> NDArray[np.float64] | None:
     """Return a colour for each view of a batch, if `background` has one for each world or for each view."""
+    background = as_host_values(background)
     if isinstance(background, list | tuple) and any(isinstance(each, str) for each in background):
         if len(background) != batch_shape[0]:
             raise ValueError(

@@ -35,6 +35,8 @@ from .storage.scene import GpuScene
 class GpuEngine(Engine):
     """Every kind of frame goes the same way: a `Job`, then `FrameSettings`, then commands from the cache."""
 
+    fills_tensors = True
+
     def __init__(
         self, device: wgpu.GPUDevice, table: InstanceTable, options: RenderOptions, chooser: PathChooser
     ) -> None:
@@ -120,16 +122,21 @@ class GpuEngine(Engine):
         if options.features is None:
             return Readback(self.cache, settings, rows, frames)
 
-        layout = settings.scene.layout
-        assert isinstance(job.follow_up, FeatureGroup)
-        groups, first_rows = self.scene.attributes.get(
-            options.features, layout.contents.scenes, job.follow_up.channels
-        )
+        groups, cluster_rows = self.attribute_for(options.features, settings)
         # The features need the frame's tile lists, so they are finished before any other frame starts.
         readback = Readback(self.cache, settings, rows, frames)
         readback.start_copy(caller_is_idle=False)
-        read_features(readback.frame, self.cache.staging, groups, layout.cluster_rows(first_rows), frames[0])
+        read_features(readback.frame, self.cache.staging, groups, cluster_rows, frames[0])
         return FinishedCapture(readback.finish())
+
+    def attribute_for(
+        self, name: str, settings: FrameSettings
+    ) -> tuple[list[wgpu.GPUBuffer], wgpu.GPUTextureView]:
+        """Return an attribute's buffer for each group of channels, and the table of each cluster's rows there."""
+        layout, group = settings.scene.layout, settings.job.follow_up
+        assert isinstance(group, FeatureGroup)
+        groups, first_rows = self.scene.attributes.get(name, layout.contents.scenes, group.channels)
+        return groups, layout.cluster_rows(first_rows)
 
     def _capture_job(self, camera: Camera, options: CaptureOptions, views: slice, upload: bool) -> Job:
         """Return the job for some views of a capture. Without upload, its textures are only named."""

@@ -15,6 +15,7 @@ from ..errors import SplatviewError
 from ..levels import Levels, Scene
 from ..splats.motion import checked_time
 from .instance_table import NO_CROP, Entry, InstanceTable
+from .tensors import as_host_values
 
 MAX_TINT = 65504  # Colours are stored in half precision, and this is its largest number.
 MAX_TIME = float(np.finfo(np.float32).max)
@@ -22,7 +23,7 @@ MAX_TIME = float(np.finfo(np.float32).max)
 
 def checked_tints(name: str, tints: ArrayLike, shape: tuple[int, ...]) -> Matrix:
     """Return tints of this shape as an array, or raise a ValueError that names the first wrong one."""
-    values = finite_array(name, tints, shape, len(shape) - 1)
+    values = finite_array(name, as_host_values(tints), shape, len(shape) - 1)
     refuse_rows(name, ((values < 0) | (values > MAX_TINT)).any(axis=-1), f"must lie between 0 and {MAX_TINT}")
     return values
 
@@ -106,7 +107,7 @@ class Instance:
     def transform(self, matrix: ArrayLike | None) -> None:
         table, entry = self._live()
         if not _is_plainly_affine(matrix):
-            matrix = np.eye(4) if matrix is None else affine_matrix("transform", matrix)
+            matrix = np.eye(4) if matrix is None else affine_matrix("transform", as_host_values(matrix))
         table.columns.transforms[table.columns.row_of[entry]] = matrix
 
     @property
@@ -199,7 +200,7 @@ class Instance:
 
     def _set_mask(self, name: str, values: ArrayLike | None) -> None:
         table, entry = self._live()
-        mask = None if values is None else np.asarray(values)
+        mask = None if values is None else np.asarray(as_host_values(values))
         if mask is not None:
             if isinstance(entry.data.splats, Levels):
                 raise ValueError(f"{name} needs Splats, and this instance has Levels; add levels.level(0)")

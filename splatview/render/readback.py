@@ -1,7 +1,7 @@
-"""Drawing a frame on the GPU, and bringing its images into NumPy arrays."""
+"""Drawing a frame on the GPU, and bringing its images into NumPy arrays or PyTorch tensors."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from ..frame import Frame
 from ..gpu import memory, recording, wgsl
 from ..gpu.adapters import check_usable
 from ..gpu.shaders import ceil_div
+from . import tensors
 from .frames.cache import FrameCache
 from .frames.spec import FrameSettings, FrameSpec
 from .frames.stage import image_of
@@ -27,9 +28,9 @@ MIN_BYTES_PER_THREAD = 2**21  # Less is copied in the time that a thread takes t
 
 
 class Copy(NamedTuple):
-    """Some rows of an array, and the mapped memory that they come from."""
+    """Some rows of an array or a tensor, and the mapped memory that they come from."""
 
-    target: NDArray[Any]
+    target: Any
     source: NDArray[Any]
 
 
@@ -43,9 +44,9 @@ class StagedRows(NamedTuple):
     stride: int
 
 
-def _lay_out_staging(spec: FrameSpec) -> tuple[list[StagedRows], list[int]]:
+def _lay_out_staging(spec: FrameSpec, padding: int) -> tuple[list[StagedRows], list[int]]:
     """Return where each image goes, and the staging buffers' sizes. They are few, as each costs a mapping."""
-    limit = min(spec.device.limits["max-buffer-size"], MAX_STAGING_BYTES)
+    limit = min(spec.device.limits["max-buffer-size"], MAX_STAGING_BYTES) - padding
     staged, sizes = [], [ROW_ALIGNMENT]  # The rasterizer's report of overflow comes first.
     width, height = spec.image_size
     for output in spec.outputs:
@@ -56,7 +57,7 @@ def _lay_out_staging(spec: FrameSpec) -> tuple[list[StagedRows], list[int]]:
                 sizes.append(0)
             staged.append(StagedRows(output, slice(top, top + count), len(sizes) - 1, sizes[-1], stride))
             sizes[-1] += count * stride
-    return staged, sizes
+    return staged, [size + padding for size in sizes]
 
 
 def start_copies(copies: list[Copy], mapping: object, caller_is_idle: bool) -> list[Future[None]]:
@@ -83,14 +84,15 @@ class Readback:
         self._settings = settings
         self._rows = rows
         self._frames = frames
-        self._copies: list[Future[None]] = []
+        self._into_tensors = not isinstance(frames[0].rgba, np.ndarray)
+        self._copies: Sequence[Future[None] | tensors.TensorCopies] = []
         self._submit()
 
     def _submit(self) -> None:
         self.frame = self._cache.frame(self._settings)
         plan = self.frame.plan
         self._device = device = plan.spec.device
-        self._staged, sizes = _lay_out_staging(plan.spec)
+        self._staged, sizes = _lay_out_staging(plan.spec, tensors.PIN_PADDING if self._into_tensors else 0)
         buffers = [self._cache.staging.lend(size) for size in sizes]
         encoder = device.create_command_encoder()
         self.frame.record(encoder, self._rows)
@@ -123,7 +125,13 @@ class Readback:
                 self._submit()
                 mapped = self._download.wait()
         copies = [copy for staged in self._staged for copy in self._copies_of(staged, mapped[staged.buffer])]
-        self._copies = start_copies(copies, self._download, caller_is_idle)
+        if not self._into_tensors:
+            self._copies = start_copies(copies, self._download, caller_is_idle)
+            return
+        if copies[0].target.is_cuda:
+            for buffer, contents in zip(self._download.buffers, mapped, strict=True):
+                tensors.pin(buffer, contents)
+        self._copies = [tensors.TensorCopies(copies, self._download)]
 
     def _copies_of(self, staged: StagedRows, mapped: memoryview) -> Iterator[Copy]:
         """Cut the staged rows into pieces that each lie in one Frame, and that threads can share."""
@@ -131,10 +139,11 @@ class Readback:
         shape = staged.rows.stop - staged.rows.start, self._settings.optics.size[0], *output.channels
         strides = staged.stride, memory.texel_bytes(output.format), output.dtype.itemsize
         source = np.ndarray(shape, output.dtype, mapped, staged.offset, strides[: len(shape)])
+        max_rows = len(source) if self._into_tensors else ceil_div(MIN_BYTES_PER_THREAD, staged.stride)
         done = 0
         while done < len(source):
             number, top = divmod(staged.rows.start + done, frame_height)
-            count = min(frame_height - top, len(source) - done, ceil_div(MIN_BYTES_PER_THREAD, staged.stride))
+            count = min(frame_height - top, len(source) - done, max_rows)
             yield Copy(
                 getattr(self._frames[number], output.field)[top : top + count], source[done : done + count]
             )

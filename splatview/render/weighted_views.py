@@ -10,6 +10,7 @@ from ..camera import Camera
 from .capture import check_camera
 from .engine import Engine, WeightedView
 from .results import Contribution
+from .tensors import as_host_values
 
 
 def sum_contributions(
@@ -22,7 +23,8 @@ def sum_contributions(
         raise ValueError(f"weights must have an image for each of {len(cameras)} cameras; got {len(weights)}")
 
     # The first image tells how many channels the totals have.
-    images = None if weights is None else map(np.asarray, weights)
+    images: Iterator[NDArray[np.generic]] | None
+    images = None if weights is None else (np.asarray(as_host_values(each)) for each in weights)
     channel_shape: tuple[int, ...] = ()
     if images is not None and (first := next(images, None)) is not None:
         channel_shape, images = first.shape[2:3], chain([first], images)

@@ -30,7 +30,6 @@ MAX_PAGE_BYTES = 2**31 - 2**16
 SMALL_PAGE_BYTES = 2**26
 MAX_SMALL_PAGES = 3
 SPLATS_PER_PIECE = 2**16  # Splats are packed in pieces, which stay in the processor's cache.
-MAX_PIECES_IN_FLIGHT = 16
 
 
 def max_slots(device: wgpu.GPUDevice) -> int:
@@ -120,24 +119,22 @@ def _fill(device: wgpu.GPUDevice, region: PageRegion, splats: Splats, start: int
     """Pack and upload the splats from row `start` on, and return the bounds of their clusters."""
     bounds = np.empty((ceil_div(region.count, CLUSTER_SIZE), 8), np.float32)
 
-    def pack_piece(first: int) -> Packed:
+    def upload_piece(first: int) -> None:
         end = min(first + SPLATS_PER_PIECE, region.count)
         packed = streams.pack(splats, slice(start + first, start + end))
         cluster_starts = np.arange(0, end - first, CLUSTER_SIZE)
         bounds[first // CLUSTER_SIZE : ceil_div(end, CLUSTER_SIZE)] = streams.bounds_of(
             packed, cluster_starts
         )
-        return packed
+        region.write(device, first, packed)
 
     firsts = range(0, region.count, SPLATS_PER_PIECE)
     if len(firsts) == 1:  # Starting a thread would take longer than the packing.
-        region.write(device, 0, pack_piece(0))
+        upload_piece(0)
         return bounds
     with ThreadPool(os.cpu_count()) as pool:
-        for index in range(0, len(firsts), MAX_PIECES_IN_FLIGHT):
-            in_flight = firsts[index : index + MAX_PIECES_IN_FLIGHT]
-            for first, packed in zip(in_flight, pool.map(pack_piece, in_flight), strict=True):
-                region.write(device, first, packed)
+        for _ in pool.map(upload_piece, firsts):
+            pass
     return bounds
 
 

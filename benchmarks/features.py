@@ -1,0 +1,94 @@
+"""Time features and contributions of playbot-front beside gsplat, and compare the results.
+
+python benchmarks/features.py SHARED_FOLDER
+"""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gsplat
+import numpy as np
+import torch
+from harness import Loop, camera_of, print_table, scene_of, tensors_of, turning, views, wall_ms
+
+import splatview as sv
+from splatview.gpu import memory
+from splatview.render.features import FeatureGroup, record_group
+from splatview.render.frames.spec import Job
+
+CHANNELS = 16, 64, 256
+VIEWS = 100
+FRAMES = 10
+
+
+def features_on_the_gpu(renderer: sv.Renderer, camera: sv.Camera, channels: int) -> Any:
+    """Return a function that records a capture's commands, and leaves every channel in GPU memory as gsplat does."""
+    engine, device, pixels = renderer._engine, renderer.device, camera.width * camera.height
+    group = FeatureGroup.for_attribute(device, channels, engine.table.plain_slots, pixels)
+    settings = engine.settings_for(camera, engine.rows_for(camera), Job(follow_up=group), wait=True)
+    attribute, cluster_rows = engine.attribute_for("feature", settings)
+    images = [memory.create_buffer(device, "features", 4 * group.channels * pixels) for _ in attribute]
+
+    def draw() -> None:
+        encoder, frame = device.create_command_encoder(), engine.cache.frame(settings)
+        frame.record(encoder, engine.rows_for(camera))
+        for values, image in zip(attribute, images, strict=True):
+            record_group(encoder, frame, values, cluster_rows, image)
+        device.queue.submit([encoder.finish()])
+
+    return draw
+
+
+def measure_features(splats: sv.Splats, camera: sv.Camera, channels: int) -> list[str]:
+    values = np.random.default_rng(0).random((len(splats), channels), np.float32)
+    *shape, _, view, K = tensors_of(splats, [camera])
+    arguments = *shape, torch.tensor(values, device="cuda"), view, K, camera.width, camera.height
+    theirs = torch.no_grad()(lambda: gsplat.rasterization(*arguments, packed=False)[0][0])
+    gsplat_ms = wall_ms(theirs, torch.cuda.synchronize, FRAMES)
+    with sv.Renderer(replace(splats, attributes={"feature": values})) as renderer:
+        found = torch.from_numpy(renderer.capture(camera, features="feature").features).cuda()
+        psnr = -10 * torch.log10(torch.mean((found - theirs()) ** 2)).item()
+        ms = wall_ms(features_on_the_gpu(renderer, camera, channels), Loop(renderer, camera).wait, FRAMES)
+        numpy_ms = wall_ms(lambda: renderer.capture(camera, features="feature"), lambda: None, 1)
+    return [f"{gsplat_ms:.2f}", f"{ms:.2f}", f"{gsplat_ms / ms:.2f}", f"{psnr:.1f}", f"{numpy_ms:.0f}"]
+
+
+def measure_contributions(splats: sv.Splats, camera: sv.Camera, with_masks: bool) -> list[str]:
+    """Both sides take their masks from NumPy, and end with the totals in NumPy."""
+    cameras = turning(camera, VIEWS)
+    masks = list(np.random.default_rng(0).random((4, camera.height, camera.width)) < 0.5) * (VIEWS // 4)
+    *shape, _, all_views, Ks = tensors_of(splats, cameras)
+
+    def theirs() -> Any:
+        ones = torch.ones((len(splats), 1), device="cuda", requires_grad=True)
+        for view, K, mask in zip(all_views.split(1), Ks.split(1), masks, strict=True):
+            image = gsplat.rasterization(*shape, ones, view, K, camera.width, camera.height, packed=False)[0]
+            (image[0, ..., 0] * torch.from_numpy(mask).cuda() if with_masks else image).sum().backward()
+        return ones.grad[:, 0].cpu().numpy()
+
+    gsplat_ms = wall_ms(theirs, torch.cuda.synchronize, 1)
+    with sv.Renderer(splats) as renderer:
+        ours = partial(renderer.contributions, cameras, masks if with_masks else None)
+        ms, expected = wall_ms(ours, lambda: None, 1), theirs()
+        error = np.abs(ours()[0].total - expected).sum() / expected.sum()
+    return [f"{gsplat_ms:.0f}", f"{ms:.0f}", f"{gsplat_ms / ms:.2f}", f"{error:.3%}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path, help="the folder with scenes/ and reference/")
+    shared = parser.parse_args().shared
+    view = views(shared)["playbot-front"]
+    splats, camera = scene_of(shared, view), camera_of(view)
+    columns = ["gsplat, ms", "splatview, ms", "Times as fast"]
+    rows = {str(channels): measure_features(splats, camera, channels) for channels in CHANNELS}
+    print_table(["Channels", *columns, "dB", "Into NumPy, ms"], rows)
+    rows = {name: measure_contributions(splats, camera, name == "A mask") for name in ("None", "A mask")}
+    print_table([f"Weights of {VIEWS} views", *columns, "Difference"], rows)
+
+
+if __name__ == "__main__":
+    main()
