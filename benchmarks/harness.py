@@ -167,7 +167,7 @@ def print_table(columns: Sequence[str], rows: dict[str, list[str]]) -> None:
 
 
 def gsplat_call(splats: sv.Splats, *cameras: sv.Camera) -> Callable[[], Any]:
-    """Return a function that draws the next camera by gsplat's own path for the kernel, and leaves it on the GPU."""
+    """Return a function that draws the next camera by gsplat's own path for the kernel, on the GPU."""
     import gsplat
     import torch
 

@@ -132,7 +132,7 @@ class GpuEngine(Engine):
     def attribute_for(
         self, name: str, settings: FrameSettings
     ) -> tuple[list[wgpu.GPUBuffer], wgpu.GPUTextureView]:
-        """Return an attribute's buffer for each group of channels, and the table of each cluster's rows there."""
+        """Return an attribute's buffer for each group of channels, and the clusters' rows in them."""
         layout, group = settings.scene.layout, settings.job.follow_up
         assert isinstance(group, FeatureGroup)
         groups, first_rows = self.scene.attributes.get(name, layout.contents.scenes, group.channels)

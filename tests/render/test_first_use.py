@@ -1,13 +1,27 @@
 """The renderer's first use of an adapter: its checks, what it falls back to, and the race of the methods."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 import splatview as sv
 from splatview.gpu import trust
 from splatview.render.first_use import choice
 
-from support.devices import DISCRETE, assert_no_fallback, disguised, edit_shader, faulty_paths, new_device
-from support.render.checks import check_scenes
+from support import oracle
+from support.devices import (
+    DISCRETE,
+    assert_no_fallback,
+    disguised,
+    edit_shader,
+    faulty_paths,
+    new_device,
+    submit,
+)
+from support.embedding.hosting import pixels
+from support.render.checks import assert_close, check_scenes, target_for
+from support.render.scenes import CAMERA, cloud
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -75,3 +89,118 @@ def test_the_real_race_times_both_methods_and_a_later_start_does_nothing(monkeyp
     monkeypatch.setattr(later, "create_command_encoder", None)
     monkeypatch.setattr("splatview.gpu.shaders.Shader", None)
     assert sv.Renderer(device=later).method == method
+
+
+def capture(**options):
+    return lambda renderer: renderer.capture(CAMERA, **options)
+
+
+def hide_and_capture(renderer):
+    renderer.instances[0].hidden = np.arange(20) < 9
+    renderer.capture(CAMERA)
+
+
+MOTION = sv.Motion(np.zeros(20), np.ones(20), np.ones((20, 1, 3)))
+# A line of a shader and its spoilt form; the scene and the use that need it; and words that name the path.
+SPOILT_PATHS = {
+    "rotation": (
+        "frame/gaussian",
+        "in_object + gaussian.quat.x",
+        "in_object - gaussian.quat.x",
+        {},
+        capture(),
+        "method",
+    ),
+    "harmonics": (
+        "streams/harmonics",
+        "-1.09254843 * d.y",
+        "1.09254843 * d.y",
+        {"degree": 2},
+        capture(),
+        "degree 2",
+    ),
+    "discs": (
+        "kernels/disc",
+        "- min(traced_falloff",
+        "- 2.0 * min(traced_falloff",
+        {"kernel": "disc"},
+        capture(),
+        "discs",
+    ),
+    "fisheye": (
+        "lenses/fisheye",
+        "point.xy * angle_per_radius",
+        "point.xy / point.z",
+        {},
+        lambda renderer: renderer.capture(replace(CAMERA, projection="fisheye")),
+        "fisheye",
+    ),
+    "normals": (
+        "outputs/normals",
+        "return splat.normal",
+        "return splat.normal.yxz",
+        {},
+        capture(normals=True),
+        "normals",
+    ),
+    "ids": ("outputs/index", "owner_of(slot).y", "owner_of(slot).y + 1", {}, capture(ids=True), "index"),
+    "batch": (
+        "frame/instances",
+        "view * frame.instances_per_view + number",
+        "number",
+        {},
+        lambda renderer: renderer.capture_batch([CAMERA] * 2),
+        "a batch",
+    ),
+    "masks": ("streams/masks", "% 2u == 1u", "% 2u == 0u", {}, hide_and_capture, "masks"),
+    "motion": ("streams/motion", "dt * spin", "-dt * spin", {"motion": MOTION}, capture(), "motion"),
+    "features": (
+        "tiles/blend_features",
+        "vec4f(weights.y)",
+        "vec4f(weights.x)",
+        {"attributes": {"value": np.ones(20)}},
+        capture(features="value"),
+        "features",
+    ),
+    "contributions": (
+        "tiles/sum_contributions",
+        "weights.x + weights.y",
+        "2.0 * weights.x",
+        {},
+        lambda renderer: renderer.contributions([CAMERA]),
+        "contributions",
+    ),
+}
+QUICK_PATHS = "rotation", "harmonics", "discs"
+
+
+@pytest.mark.parametrize(
+    "path", [p if p in QUICK_PATHS else pytest.param(p, marks=pytest.mark.long) for p in SPOILT_PATHS]
+)
+def test_a_path_that_every_method_gets_wrong_is_refused_at_its_first_use(monkeypatch, path):
+    shader, line, spoilt, settings, use, words = SPOILT_PATHS[path]
+    edit_shader(monkeypatch, shader, line, spoilt)
+    monkeypatch.setenv("SPLATVIEW_PLAIN", "1")  # which halves the shaders to compile
+    with pytest.raises(sv.DeviceError, match=f"gets [^(]*{words}[^(]* wrong"):
+        use(sv.Renderer(cloud(20, **settings), device=new_device(), method="quads"))
+
+
+def test_a_variant_that_only_one_method_gets_wrong_is_drawn_by_the_other(monkeypatch):
+    edit_shader(
+        monkeypatch, "quads/draw", "splat.tilt = corner.centre_and_tilt.zw", "splat.tilt = vec2f(0.3)"
+    )
+    discs = cloud(40, kernel="disc")
+    renderer = sv.Renderer(discs, device=new_device(), method="quads")
+    with pytest.warns(RuntimeWarning, match="gets quads with discs .* wrong .* so it draws with tiles"):
+        assert_close("discs", renderer.capture(CAMERA).rgb, oracle.render(discs, CAMERA).colour, 55)
+
+
+def test_a_shader_that_no_trial_uses_and_that_does_not_compile_leaves_another_path(monkeypatch):
+    edit_shader(monkeypatch, "tiles/cover_used_tiles", "tile_at(", "no_such_function(")
+    renderer = sv.Renderer(cloud(40), device=new_device(), method="tiles")
+    target = target_for(renderer, CAMERA)
+    with pytest.warns(RuntimeWarning, match="no_such_function"):
+        submit(renderer.device, lambda encoder: renderer.encode(encoder, CAMERA, target))
+    assert_close(
+        "colour", pixels(renderer.device, target)[..., :3], oracle.render(cloud(40), CAMERA).colour, 48
+    )
