@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,6 +85,9 @@ class Engine(ABC):
         options: The renderer's settings.
         arrays: Where captures get their arrays from.
     """
+
+    fills_tensors: ClassVar[bool] = False
+    """Whether `start_capture` can write into PyTorch tensors. If not, arrays are converted afterwards."""
 
     def __init__(self, table: InstanceTable, options: RenderOptions) -> None:
         self.table = table

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import wgpu
@@ -363,6 +363,7 @@ class Renderer:
         transforms: ArrayLike | None = None,
         tints: ArrayLike | None = None,
         out: Frame | None = None,
+        torch_device: Any = None,
         background: ArrayLike | str | Sequence[str] | None = (0, 0, 0),
         depth: bool | str = False,
         ids: bool = False,
@@ -382,6 +383,8 @@ class Renderer:
                 which stay as they are.
             tints: (B, N, 4) or (N, 4), likewise.
             out: An earlier result with the same shapes and outputs, to be filled again.
+            torch_device: A PyTorch device such as `"cuda"`. The frame then holds tensors there. Arguments may
+                be tensors in any case.
             background: As for `capture`. It may also be a colour for each world or for each view, or a
                 picture for each view.
             depth: As for `capture`.
@@ -403,7 +406,7 @@ class Renderer:
         options.check_against(batch.camera, batch.shape)
         if colours is not None:
             options = options.with_view_colours(colours, batch.camera)
-        return capture.capture_batch(engine, batch, options, out)
+        return capture.capture_batch(engine, batch, options, out, torch_device)
 
     def contributions(
         self, cameras: Iterable[Camera], weights: Iterable[ArrayLike] | None = None
