@@ -24,7 +24,7 @@ test: .venv/installed-test
 docs: .venv/installed-test
 	$(BIN)/mkdocs build --strict
 
-long: .venv/installed-test
+long: .venv/installed-torch
 	$(BIN)/pytest -n 2 -m long $(ARGS)
 
 lowest: .venv/installed-test
@@ -43,3 +43,7 @@ system-run system-test system-portability: system-%:
 .venv/installed-test: pyproject.toml | system-test
 	$(BIN)/python -m pip install --editable ".[test]"
 	@touch $@ .venv/installed-run
+
+.venv/installed-torch: .venv/installed-test
+	$(BIN)/python -m pip install --editable ".[test-torch]"
+	@touch $@

@@ -1,5 +1,6 @@
 """Creating buffers and textures, and moving data into and out of them."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +20,8 @@ MAX_SPARE_BUFFERS = 32
 MAX_SPARE_BYTES = 2**29
 MAX_STAGED_BYTES = 2**24  # of writes that wait for a submit
 MIN_WRITE_BYTES = 2**14  # A smaller write is counted as this much, for the driver's overhead.
+
+_counting_staged_bytes = threading.Lock()
 
 
 def binding_limit(device: wgpu.GPUDevice) -> int:
@@ -64,14 +67,18 @@ def upload(device: wgpu.GPUDevice, label: str, data: NDArray[Any], usage: int = 
 
 
 def write(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, offset: int, data: NDArray[Any]) -> None:
-    """Write an array into a buffer at a byte offset. It arrives before everything in the next submit."""
+    """Write an array into a buffer at a byte offset. It arrives before everything in the next submit.
+
+    Several threads may write at once.
+    """
     with allocating(buffer.label, data.nbytes):
         device.queue.write_buffer(buffer, offset, np.ascontiguousarray(data))
     # wgpu keeps a copy of each write until the next submit, so an empty submit now and then frees them.
-    state = attached(device)
-    state["staged bytes"] = state.get("staged bytes", 0) + max(data.nbytes, MIN_WRITE_BYTES)
-    if state["staged bytes"] > MAX_STAGED_BYTES:
-        state["staged bytes"] = 0
+    with _counting_staged_bytes:
+        state = attached(device)
+        staged = state.get("staged bytes", 0) + max(data.nbytes, MIN_WRITE_BYTES)
+        state["staged bytes"] = 0 if staged > MAX_STAGED_BYTES else staged
+    if staged > MAX_STAGED_BYTES:
         device.queue.submit([])
 
 
