@@ -3,7 +3,7 @@
 import pytest
 
 from support.portability.drivers import MESA_26, call_on
-from support.portability.jobs import sort_everything
+from support.portability.jobs import assert_per_splat_results_match, save_per_splat_results, sort_everything
 from support.render.checks import METHODS, both_methods, check_scenes, check_views
 from support.shared import needs_shared, reference_views
 
@@ -25,6 +25,17 @@ def test_tiles_are_right_at_each_subgroup_width(width):
 @pytest.mark.parametrize("driver", [NEW_MESA, "swiftshader", "gl"])
 def test_reference_views_meet_the_floors_on_each_driver(driver):
     call_on(driver, check_views, ["playbot-far", "train-sh3"], [(method, "auto") for method in METHODS])
+
+
+@pytest.mark.parametrize("driver", ["bounds checks", 4, NEW_MESA, "gl"])
+def test_features_and_contributions_are_the_same_on_each_driver(driver, tmp_path):
+    call_on(driver, save_per_splat_results, str(tmp_path / "results.npz"))
+    assert_per_splat_results_match(tmp_path / "results.npz")
+
+
+@both_methods
+def test_generated_scenes_are_right_with_bounds_checks(method):
+    call_on("bounds checks", check_scenes, ["crowd", "needles", "floaters"], method, "auto")
 
 
 @needs_shared

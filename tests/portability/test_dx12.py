@@ -24,6 +24,7 @@ def test_on_dx12_the_sort_is_right_and_tiles_match_linux(python, tmp_path):
     find_support = f"import sys; sys.path.append({str(ROOT / 'tests')!r})"
     code = f"{find_support}; from support.portability import jobs; jobs.on_dx12('f')"
     run(python, "-c", code, cwd=tmp_path)
+    jobs.assert_per_splat_results_match(tmp_path / "f per splat.npz")
     found = np.load(tmp_path / "f.npz")
     for name, linux in jobs.frames(open_device()):
         there = {field: found[f"{name} {field}"] for field in linux.arrays()}

@@ -64,10 +64,39 @@ def frames(device):
             yield f"batch, {depth}", renderer.capture_batch(lens, views, **options)
 
 
+def per_splat_results(device):
+    """Features and contributions, by name, of a moving scene with hidden splats and crowded tiles."""
+    count, random = 3000, np.random.default_rng(0)
+    motion = sv.Motion(random.random(count), np.ones(count), random.normal(0, 0.1, (count, 1, 3)))
+    splats = cloud(count, attributes={"feature": random.normal(size=(count, 5))}, motion=motion)
+    weights = random.random((CAMERA.height, CAMERA.width, 3))
+    with sv.Renderer(device=device, method="tiles") as renderer:
+        renderer.add(splats).hidden = random.random(count) < 0.2
+        (plain,) = renderer.contributions([CAMERA])
+        (weighted,) = renderer.contributions([CAMERA], [weights])
+        features = renderer.capture(CAMERA, features="feature").features
+    return {"features": features, "total": plain.total, "peak": plain.peak, "weighted total": weighted.total}
+
+
+def save_per_splat_results(path):
+    np.savez(path, **per_splat_results(open_device()))
+
+
+def assert_per_splat_results_match(path):
+    """Compare what another process saved with this one's, to 0.1% of each array's greatest value."""
+    saved = np.load(path)
+    for name, expected in per_splat_results(open_device()).items():
+        assert np.mean(expected != 0) > 0.1, f"{name} is nearly empty"
+        np.testing.assert_allclose(
+            saved[name], expected, rtol=0, atol=1e-3 * abs(expected).max(), err_msg=name
+        )
+
+
 def on_dx12(path):
     """Sort, and save the frames, as a desktop's GPU would."""
     device = disguised(new_device(), **DISCRETE)
     assert describe(device).backend == "D3D12"
     sort_depths(device)
     np.savez(path, **{f"{name} {field}": a for name, f in frames(device) for field, a in f.arrays().items()})
+    np.savez(f"{path} per splat", **per_splat_results(device))
     assert_no_fallback(device)
