@@ -1,5 +1,7 @@
 """The Windows wheel under Wine, on DX12 with Microsoft's shader compiler FXC."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -49,4 +51,4 @@ def test_on_dx12_render_meets_the_floors_with_default_settings(python, tmp_path)
 def test_on_windows_info_prints_any_file_name_into_a_pipe(python, tmp_path):
     cloud(7).save(tmp_path / "考拉.ply")
     out = run(python, "-m", "splatview", "info", "考拉.ply", cwd=tmp_path).stdout
-    assert r"\u8003\u62c9.ply" in out and "splats       7" in out
+    assert r"\u8003\u62c9.ply" in out and re.search(r"^splats +7\s", out, re.MULTILINE)
