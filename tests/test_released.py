@@ -100,7 +100,7 @@ def test_version_2_glb_stays_turned_because_it_has_no_record():
 
 def test_version_2_levels_open_from_their_folder_and_their_pickle():
     scene = unpickled(SECOND / "splats")
-    for levels in (sv.load_levels(SECOND / "levels"),):
+    for levels in sv.load_levels(SECOND / "levels"), unpickled(SECOND / "levels"):
         assert (levels.counts, settings(levels)) == ((24,), settings(scene))
         assert_same(in_order_of(levels.level(0), scene), scene, 0.007)
 

@@ -41,9 +41,6 @@ def sh_basis(directions: Array, degree: int) -> Array:
     return basis
 
 
-_basis = sh_basis
-
-
 @cache
 def _probes(degree: int) -> tuple[Array, Array]:
     """Return directions spread evenly on a spiral, and the matrix that fits SH to the colours along them."""

@@ -246,6 +246,8 @@ class Splats:
     def turned_up(self, up: str | ArrayLike) -> Splats:
         """Turn the scene about its origin, by the shortest arc, until its up direction is `up`.
 
+        Between -Y and +Y, or -Z and +Z, that is half a turn about X.
+
         Args:
             up: Three numbers, or an axis such as `"z"` or `"-y"`.
 

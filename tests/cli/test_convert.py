@@ -118,3 +118,4 @@ def test_two_cones_whose_ups_differ_both_stand_up(command):
     for cone in both[:count], both[count:]:
         heights, is_tip = cone.means @ both.up, cone.colors[:, 0] > cone.colors[:, 1:].max(axis=1) + 0.3
         assert heights[is_tip].min() > np.median(heights)
+    assert both.means[:count, 0].max() < both.means[count:, 0].min()  # They are still side by side.

@@ -76,6 +76,7 @@ def decode(file: GltfFile, primitive: Json, request: Request) -> Draft:
     kernel, space = options.get("kernel", "ellipse").text(), options.get("colorSpace", "").text()
     if (packed := _embedded_spz(file, primitive)) is not None:
         draft, _ = spz.decode(packed, request)
+        draft.record = None  # The glTF's nodes say how the splats stand, whoever wrote the SPZ.
     else:
         draft = _from_attributes(_Attributes(file, primitive), space, request)
     if kernel in KERNELS:
