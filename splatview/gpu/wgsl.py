@@ -102,8 +102,13 @@ def line_origins(name: str, constants: Constants) -> list[str]:
 
 
 def _lines(name: str) -> Iterator[_Line]:
-    for number, line in enumerate(text(name).splitlines(), start=1):
-        yield _Line(line.partition("//")[0].rstrip(), f"shaders/{name}.wgsl:{number}")
+    return iter(_split(name, text(name)))
+
+
+@cache
+def _split(name: str, file_text: str) -> list[_Line]:
+    numbered = enumerate(file_text.splitlines(), start=1)
+    return [_Line(line.partition("//")[0].rstrip(), f"shaders/{name}.wgsl:{n}") for n, line in numbered]
 
 
 def _expand(lines: Iterator[_Line], constants: Constants, imported: set[str]) -> Iterator[_Line]:

@@ -46,7 +46,10 @@ def test_the_variants_hold_every_line_of_every_shader(shaders):
 
 def test_every_shader_variant_translates_to_metal_and_hlsl(shaders):
     assert {(shader["name"], shader["error"]) for shader in shaders if "error" in shader} == set()
-    assert any("half2 shares" in shader["msl"] and "simd_ballot" in shader["msl"] for shader in shaders)
+    # Among them is the blend as Apple's GPUs get it, with half precision and subgroups.
+    assert any(
+        re.search(r"half2 \w+ = ", shader["msl"]) and "simd_ballot" in shader["msl"] for shader in shaders
+    )
 
 
 @pytest.mark.parametrize("fault", FAULTS)
