@@ -6,6 +6,9 @@ import pytest
 
 from splatview.gpu import adapters, trust
 
+# Without a GPU, "auto" would take the CPU method and leave the shaders untested. That method's tests name it.
+os.environ.setdefault("SPLATVIEW_METHOD", "shaders")
+
 
 @pytest.fixture(autouse=True, scope="session")
 def cache_folder(tmp_path_factory):

@@ -128,6 +128,7 @@ def _fastest_first() -> list[wgpu.GPUAdapter]:
         is_opengl = adapter.info["backend_type"].startswith("OpenGL")
         return list(KINDS.values()).index(_kind(adapter)), is_opengl
 
+    check_usable()  # A forked child can read its parent's list, but cannot search for itself.
     with _runtime_folder():
         return sorted(wgpu.gpu.enumerate_adapters_sync(), key=rank)
 
@@ -139,9 +140,8 @@ def adapters() -> list[AdapterInfo]:
         The adapters, the fastest kind first. The list is empty on a machine without a graphics driver.
 
     Raises:
-        DeviceError: This process was forked after its parent had opened the GPU.
+        DeviceError: This process was forked from one that had opened the GPU without listing its adapters.
     """
-    check_usable()
     return [
         AdapterInfo(index, adapter.info["device"], adapter.info["backend_type"], _kind(adapter))
         for index, adapter in enumerate(_fastest_first())
@@ -205,16 +205,17 @@ def open_device(adapter: int | str | None = None) -> wgpu.GPUDevice:
         DeviceError: No adapter matches, the driver refuses, or this process was forked after its parent
             had opened the GPU.
     """
+    check_usable()
     source = ""
     if adapter is None:
         adapter = os.environ.get("SPLATVIEW_ADAPTER", "")
         source = ", the value of SPLATVIEW_ADAPTER"
     found = adapters()
     if not found:
-        message = f"No graphics adapter was found. {no_gpu_advice()}"
+        on_cpu = "To draw on the CPU, pip install 'splatview[cpu]'"
         if sys.platform == "linux":
-            message += " To draw on the CPU, install mesa-vulkan-drivers (Debian, Ubuntu, Fedora)."
-        raise DeviceError(message)
+            on_cpu += ", or install mesa-vulkan-drivers (Debian, Ubuntu, Fedora)"
+        raise DeviceError(f"No graphics adapter was found. {no_gpu_advice()} {on_cpu}.")
     for info in found:
         if _matches(info, str(adapter).strip().lower()):
             if info.index not in _devices or recording.is_lost(_devices[info.index]):

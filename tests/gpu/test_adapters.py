@@ -109,12 +109,22 @@ def test_drivers_load_with_a_real_runtime_folder_and_the_environment_is_restored
     assert adapters() and os.environ.get("XDG_RUNTIME_DIR") == given
 
 
+def test_a_forked_child_reads_its_parent_s_list_but_opens_nothing(machine, monkeypatch):
+    listed = adapters()
+    monkeypatch.setattr(module, "_forked_from_gpu", True)
+    assert adapters() == listed
+    module._fastest_first.cache_clear()
+    for use in open_device, adapters:
+        with pytest.raises(sv.DeviceError, match="forked"):
+            use()
+
+
 def test_a_caller_s_own_device_is_described_as_its_adapter():
     assert describe(new_device(features=False)) == describe(open_device())
 
 
 @pytest.mark.mesa
 def test_with_no_driver_at_all_the_error_says_what_to_install():
-    code = "import splatview as sv\ntry: sv.Renderer()\nexcept sv.DeviceError as error: print(error)"
+    code = "import splatview as sv\ntry: sv.gpu.open_device()\nexcept sv.DeviceError as error: print(error)"
     message = run_python(code, **NO_VULKAN, __EGL_VENDOR_LIBRARY_FILENAMES=os.devnull)
-    assert "mesa-vulkan-drivers" in message and "VK_DRIVER_FILES" in message
+    assert "splatview[cpu]" in message and "mesa-vulkan-drivers" in message and "VK_DRIVER_FILES" in message
