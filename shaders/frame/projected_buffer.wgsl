@@ -1,8 +1,11 @@
-// The buffer of projected splats. Each slot has SPLAT_VECTORS vectors of 16 bytes: four with WIDE_SPLATS, else two.
+// The buffer of projected splats. Each slot has SPLAT_VECTORS vectors of 16 bytes: four with FULL_SPLATS, else two.
 
 #import frame/projected_splat
 
 const MAX_LOG_OPACITY = 8.0;
+// A kernel's number has three bits. Above them, depth_reach keeps its exponent and five bits, and is rounded up.
+const KERNEL_BITS = 0x70000u;
+const REACH_BITS = 0xfff80000u;
 
 // Where one binding cannot hold them all, every second vector is in a second buffer.
 @bind var<$PROJECTED_ACCESS> projected: array<vec4u>;
@@ -32,11 +35,12 @@ fn load_projected(slot: u32) -> ProjectedSplat {
     splat.depth = bitcast<f32>(second.y);
     splat.colour = vec3f(unpack2x16float(second.z), unpack2x16float(second.w).x);
     splat.log_opacity = f32(second.w >> 16u) * (MAX_LOG_OPACITY / 65535.0);
-#if WIDE_SPLATS
+#if FULL_SPLATS
     let third = load_vector(slot, 2u);
     let fourth = bitcast<vec4f>(load_vector(slot, 3u));
     splat.normal = vec3f(unpack2x16snorm(third.x), unpack2x16snorm(third.y).x);
-    splat.kernel = third.y >> 16u;
+    splat.kernel = (third.y & KERNEL_BITS) >> 16u;
+    splat.depth_reach = bitcast<f32>((third.y & REACH_BITS) >> 1u);
     splat.pixel_box = vec4f(vec4u(third.zw & vec2u(0xffffu), third.zw >> vec2u(16u)));
     splat.tilt = fourth.xy;
     splat.kernel_data = fourth.zw;
@@ -63,10 +67,11 @@ fn store_projected(slot: u32, splat: ProjectedSplat) {
     let opacity = pack2x16unorm(vec2f(0.0, splat.log_opacity / MAX_LOG_OPACITY));
     store_vector(slot, 0u, bitcast<vec4u>(vec4f(splat.centre, splat.u_per_x, splat.u_per_y)));
     store_vector(slot, 1u, vec4u(bitcast<vec2u>(vec2f(splat.v_per_y, splat.depth)), red_and_green, blue | opacity));
-#if WIDE_SPLATS
-    let normal_z_and_kernel = pack2x16snorm(vec2f(splat.normal.z, 0.0)) | (splat.kernel << 16u);
+#if FULL_SPLATS
+    let reach = ((bitcast<u32>(min(splat.depth_reach, 1e30)) << 1u) + ~REACH_BITS) & REACH_BITS;
+    let small_fields = pack2x16snorm(vec2f(splat.normal.z, 0.0)) | (splat.kernel << 16u) | reach;
     let pixel_box = vec2u(splat.pixel_box.xy) | (vec2u(splat.pixel_box.zw) << vec2u(16u));
-    store_vector(slot, 2u, vec4u(pack2x16snorm(splat.normal.xy), normal_z_and_kernel, pixel_box));
+    store_vector(slot, 2u, vec4u(pack2x16snorm(splat.normal.xy), small_fields, pixel_box));
     store_vector(slot, 3u, bitcast<vec4u>(vec4f(splat.tilt, splat.kernel_data)));
 #endif
 }

@@ -2,6 +2,8 @@
 //
 // A kernel's "power" at a pixel is log2(255 alpha), before alpha is capped. So the splat shows, with an alpha of
 // at least 1/255, exactly where its power is not negative.
+//
+// Through a wide lens, the fields that describe the shape hold other numbers; see kernels/wide.wgsl.
 
 const MAX_ALPHA = 0.999;
 
@@ -15,12 +17,18 @@ struct ProjectedSplat {
     depth: f32,
     colour: vec3f,
     log_opacity: f32,  // log2(255 opacity), which is the power at the centre.
-    // The rest is stored only with WIDE_SPLATS.
+    // The rest is stored only with FULL_SPLATS.
     normal: vec3f,
     kernel: u32,
-    pixel_box: vec4f,  // The first and the last pixel at which it may show.
-    tilt: vec2f,  // See kernels/traced.wgsl.
+    pixel_box: vec4f,  // The first and the last pixel at which it may show; see crosses_seam.
+    depth_reach: f32,  // How far it extends in depth, to either side of its centre.
+    tilt: vec2f,  // See kernels/footprint.wgsl.
     kernel_data: vec2f,  // Each kernel gives it its own meaning.
+}
+
+// A splat that lies across a panorama's seam starts near the right edge, and ends near the left one.
+fn crosses_seam(splat: ProjectedSplat) -> bool {
+    return PANORAMIC && splat.pixel_box.x > splat.pixel_box.z;
 }
 
 fn alpha_from(power: f32) -> f32 {

@@ -5,6 +5,7 @@
 
 #import kernels/traced
 
+const disc_blends_hits = true;
 const LOW_PASS_FALLOFF = 2.0 * HALF_LOG2_E;  // The power falls by this for each square pixel of distance.
 
 fn project_disc(gaussian: Gaussian) -> Projection {
@@ -22,6 +23,10 @@ fn low_pass_falloff(splat: ProjectedSplat, pixel: vec2f) -> f32 {
 
 fn disc_power(splat: ProjectedSplat, sample: Sample) -> f32 {
     return splat.log_opacity - min(traced_falloff(splat, 0.0, sample), low_pass_falloff(splat, sample.pixel));
+}
+
+fn disc_hit(splat: ProjectedSplat, sample: Sample) -> f32 {
+    return traced_hit(splat, 0.0, sample);
 }
 
 fn disc_touches(splat: ProjectedSplat, pixels: vec4f) -> bool {

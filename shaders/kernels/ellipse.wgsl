@@ -3,41 +3,33 @@
 // A pixel's power is log_opacity - u² - v², where ProjectedSplat's three factors give (u, v). Unlike the conic
 // itself, this factored form keeps its precision for long, thin splats.
 
-#import frame/gaussian
+#import kernels/footprint
 
-// Returns the ellipse whose covariance is A Aᵀ + blur I, where A has the rows x_row and y_row.
-fn ellipse_of(gaussian: Gaussian, centre: vec2f, x_row: vec3f, y_row: vec3f) -> Projection {
-    let variance = vec2f(dot(x_row, x_row), dot(y_row, y_row)) + gaussian.blur;
+const ellipse_blends_hits = false;  // Its trainers' expected depth is that of the centres.
 
-    // Both determinants are divided by variance.y. They come from a cross product, so that nothing cancels.
-    let inverse_height = inverseSqrt(variance.y);
-    let y_unit = y_row * inverse_height;
-    let normal = cross(x_row, y_unit);
-    let sharp_determinant = dot(normal, normal);
-    let determinant = sharp_determinant + gaussian.blur * (variance.x * inverse_height * inverse_height + dot(y_unit, y_unit));
-    // This is the opacity compensation of Mip-Splatting (Yu et al., 2024).
-    let opacity = gaussian.opacity * select(1.0, sqrt(sharp_determinant / determinant), gaussian.antialiased);
-    let is_valid = is_finite(vec4f(variance, centre)) && min(determinant, variance.y) > 1.0 / MAX_FINITE;
-
-    var splat = ProjectedSplat();
-    splat.centre = centre;
-    splat.depth = depth_of_point(gaussian.centre);
-    splat.u_per_x = sqrt(HALF_LOG2_E) * inverseSqrt(determinant);
-    splat.u_per_y = -splat.u_per_x * dot(x_row, y_unit) * inverse_height;
-    splat.v_per_y = sqrt(HALF_LOG2_E) * inverse_height;
-    splat.log_opacity = select(-1.0, log2(255.0 * max(opacity, 1e-9)), is_valid);
-    let radii = sqrt(variance * (max(splat.log_opacity, 0.0) / HALF_LOG2_E));
-    return Projection(splat, vec4f(centre - radii, centre + radii));
-}
-
+// For its hits, kernel_data.x is the bend, and kernel_data.y is tilt · d at the ellipse's centre. That is not zero if
+// the lens moves the centre away from where a pinhole would put it.
 fn project_ellipse(gaussian: Gaussian) -> Projection {
     let seen = project_point(gaussian.centre, gaussian.intrinsics);
-    return ellipse_of(gaussian, seen.pixel, dot_with_axes(gaussian, seen.x_gradient), dot_with_axes(gaussian, seen.y_gradient));
+    var projection = ellipse_of(gaussian, seen.pixel, dot_with_axes(gaussian, seen.x_gradient), dot_with_axes(gaussian, seen.y_gradient));
+    if FINDS_HITS {
+        let sharp = sharp_footprint(gaussian, pinhole_view(gaussian));
+        let at_centre = select(0.0, dot(sharp.tilt, seen.pixel - sharp.centre), BENDS_LINES);
+        // Where the terms overflow, they stay zero, and the hit is the centre.
+        if is_finite(vec4f(sharp.tilt, sharp.kernel_data.x, at_centre)) {
+            projection.splat.tilt = sharp.tilt;
+            projection.splat.kernel_data = vec2f(sharp.kernel_data.x, at_centre);
+            projection.splat.depth_reach = sharp.depth_reach;
+        }
+    }
+    return projection;
 }
 
-fn uv_at(splat: ProjectedSplat, pixel: vec2f) -> vec2f {
-    let offset = pixel - splat.centre;
-    return vec2f(splat.u_per_x * offset.x + splat.u_per_y * offset.y, splat.v_per_y * offset.y);
+// The blurred ellipse stands in for f, which only counts for thick splats.
+fn ellipse_hit(splat: ProjectedSplat, sample: Sample) -> f32 {
+    let uv = uv_at(splat, sample.pixel);
+    let tilted = splat.kernel_data.y + dot(splat.tilt, sample.pinhole_pixel - splat.centre);
+    return select(splat.depth, depth_of_hit(splat, tilted, splat.kernel_data.x, dot(uv, uv)), sample.has_ray);
 }
 
 fn power_at(log_opacity: f32, uv: vec2f) -> f32 {

@@ -1,10 +1,6 @@
 // A Gaussian as the pixels' rays meet it, with no flattening. The disc and ray kernels are built on this.
 //
-// The maths is done in the pinhole image: the one that the camera would take if its lens kept lines straight. At an
-// offset d from the splat's centre there, the falloff at the ray's nearest point to the Gaussian is
-//   f / (w² + bend f),  where f is the flattened ellipse's u² + v², and w = 1 + tilt · d.
-// `tilt` is the effect of perspective, and `bend` that of the Gaussian's thickness; a disc has no bend.
-// Where w < 0, that nearest point lies behind the camera.
+// The maths of kernels/footprint.wgsl is done in the image that the camera would take if its lens kept lines straight.
 
 #import kernels/ellipse
 
@@ -36,25 +32,12 @@ fn box_through_lens(box: vec4f, intrinsics: vec4f) -> vec4f {
     return bounds + vec4f(-1.0, -1.0, 1.0, 1.0) * 0.01 * (bounds.zwzw - bounds.xyxy);
 }
 
-fn trace(given: Gaussian) -> Traced {
-    var gaussian = given;
-    gaussian.blur = 1e-10;  // This only keeps a flat splat from dividing by zero.
-    gaussian.antialiased = false;
-
-    // x and y say how far each of the Gaussian's axes moves a point in the pinhole image, and z how much it changes
-    // the point's depth, as a fraction of the centre's.
-    let inverse_depth = select(1.0 / gaussian.centre.z, 1.0, PARALLEL_RAYS);
-    let slope = gaussian.centre.xy * inverse_depth;
-    let depth_gradient = vec3f(0.0, 0.0, select(inverse_depth, 0.0, PARALLEL_RAYS));
-    let x = dot_with_axes(gaussian, gaussian.intrinsics.x * (vec3f(inverse_depth, 0.0, 0.0) - slope.x * depth_gradient));
-    let y = dot_with_axes(gaussian, gaussian.intrinsics.y * (vec3f(0.0, inverse_depth, 0.0) - slope.y * depth_gradient));
-    let z = dot_with_axes(gaussian, depth_gradient);
-    var splat = ellipse_of(gaussian, slope * gaussian.intrinsics.xy + gaussian.intrinsics.zw, x, y).splat;
-
-    let inverse_area = splat.u_per_x * splat.v_per_y / HALF_LOG2_E;
-    let normal = cross(x, y) * inverse_area;
-    splat.tilt = -vec2f(dot(cross(z, y) * inverse_area, normal), dot(cross(x, z) * inverse_area, normal));
-    splat.kernel_data.x = dot(z, normal) * dot(z, normal) / HALF_LOG2_E;
+fn trace(gaussian: Gaussian) -> Traced {
+    let view = pinhole_view(gaussian);
+    let splat = sharp_footprint(gaussian, view);
+    let x = view.x;
+    let y = view.y;
+    let z = select(view.z, vec3f(0.0), PARALLEL_RAYS);
 
     // The extent's sides are the tangent planes through the camera: the roots of a quadratic for each of x and y.
     // Where the Gaussian crosses the camera's plane, a side may have no tangent, and is then unbounded.
@@ -77,14 +60,20 @@ fn trace(given: Gaussian) -> Traced {
 fn traced_falloff(splat: ProjectedSplat, bend: f32, sample: Sample) -> f32 {
     let uv = uv_at(splat, sample.pinhole_pixel);
     let flat = min(dot(uv, uv), MAX_FINITE);
-    let w = max(1.0 + dot(splat.tilt, sample.pinhole_pixel - splat.centre), 0.0);
+    let w = select(max(1.0 + dot(splat.tilt, sample.pinhole_pixel - splat.centre), 0.0), 1.0, PARALLEL_RAYS);
     return select(MAX_FINITE, min(flat / fma(w, w, fma(bend, flat, 1.0 / MAX_FINITE)), MAX_FINITE), sample.has_ray);
+}
+
+fn traced_hit(splat: ProjectedSplat, bend: f32, sample: Sample) -> f32 {
+    let uv = uv_at(splat, sample.pinhole_pixel);
+    let hit = depth_of_hit(splat, dot(splat.tilt, sample.pinhole_pixel - splat.centre), bend, dot(uv, uv));
+    return select(splat.depth, hit, sample.has_ray);
 }
 
 // Within a box, the splat lies inside the ellipse that the box's greatest w gives.
 fn traced_touches(splat: ProjectedSplat, bend: f32, pixels: vec4f) -> bool {
     let tilts = splat.tilt.xyxy * (pixels - splat.centre.xyxy);
-    let w = 1.0 + max(tilts.x, tilts.z) + max(tilts.y, tilts.w);
+    let w = select(1.0 + max(tilts.x, tilts.z) + max(tilts.y, tilts.w), 1.0, PARALLEL_RAYS);
     var widened = splat;
     widened.log_opacity *= w * w / (1.0 - splat.log_opacity * bend);
     return BENDS_LINES || splat.log_opacity * bend > 0.99 || ellipse_touches(widened, pixels);

@@ -1,6 +1,6 @@
 // The pinhole lens, with OpenCV's distortion. lenses/lens.wgsl says what each function is for.
 
-#import lenses/distortion
+#import lenses/radial
 
 const BENDS_LINES = DISTORTED;
 const MAX_RAY_SLOPE = 16.0;
@@ -21,14 +21,17 @@ fn project_point(point: vec3f, intrinsics: vec4f) -> ImagePoint {
 
 fn sample_at(pixel: vec2f, intrinsics: vec4f) -> Sample {
     if !DISTORTED {
-        return Sample(pixel, pixel, true);
+        return Sample(pixel, pixel, vec3f((pixel - intrinsics.zw) / intrinsics.xy, 1.0), true);
     }
     let plane = undistort((pixel - intrinsics.zw) / intrinsics.xy);
-    return Sample(pixel, select(pixel, plane.point * intrinsics.xy + intrinsics.zw, plane.found), plane.found);
+    let slope = select(vec2f(0.0), plane.point, plane.found);
+    return Sample(pixel, select(pixel, slope * intrinsics.xy + intrinsics.zw, plane.found), vec3f(slope, 1.0), plane.found);
 }
 
-fn depth_of_point(point: vec3f) -> f32 {
-    return point.z;
+fn box_of_angles(longitudes: vec2f, latitudes: vec2f, intrinsics: vec4f) -> vec4f {
+    // A ray at nearly a right angle to the axis, or more, lands far outside any image.
+    let radii = select(cos(latitudes.yx) / sin(latitudes.yx), vec2f(1e6), latitudes.yx < vec2f(1e-3));
+    return box_of_ring_sector(longitudes, max(radii, vec2f(0.0)), intrinsics);
 }
 
 // Distortion bends the sides of the view, so they then cull nothing.
@@ -40,5 +43,5 @@ fn is_box_out_of_view(centre: vec3f, reach: vec3f, intrinsics: vec4f, margin: f3
     let steepest = sides + abs(off_centre) + 2.0 * JACOBIAN_MARGIN * half_size;
     let beyond_sides = abs(intrinsics.xy * centre.xy + off_centre * centre.z) - sides * centre.z;
     let is_beside = any(beyond_sides > intrinsics.xy * reach.xy + steepest * reach.z);
-    return (is_beside & !DISTORTED) | is_outside_z_range(centre, reach);
+    return (is_beside & !DISTORTED) | is_outside_depth_range(centre, reach);
 }

@@ -1,4 +1,5 @@
-// Expected depth: the depths of the splats' centres, averaged by the blend weights.
+// Expected depth: the splats' depths, averaged by the blend weights. Each kernel says whether that is the depth of a
+// splat's centre, or of its hit on the pixel's ray.
 
 #import frame/projected_splat
 #import frame/sums

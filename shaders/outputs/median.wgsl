@@ -1,4 +1,4 @@
-// Median depth: the depth of the surface splat's centre.
+// Median depth: the depth of the surface splat's hit on the pixel's ray.
 
 #import frame/projected_splat
 

@@ -18,13 +18,15 @@
 struct Corner {
     @builtin(position) position: vec4f,
     @location(0) @interpolate(flat, either) colour_and_log_opacity: vec4f,
+#if ONLY_ELLIPSES
 #for BLENDED
     @location(1 + $nth) @interpolate(flat, either) $name: $value_type,
 #endfor
-#if ONLY_ELLIPSES
     @location(8) uv: vec2f,
 #else
     // The projected splat travels with the quad: a CPU would take several times as long to load it at every pixel.
+    @location(2) @interpolate(flat, either) depth_and_reach: vec2f,
+    @location(3) @interpolate(flat, either) normal: vec3f,
     @location(4) @interpolate(flat, either) kernel_and_view_top: vec2u,
     @location(5) @interpolate(flat, either) intrinsics: vec4f,
     @location(6) @interpolate(flat, either) centre_and_tilt: vec4f,
@@ -50,8 +52,16 @@ fn vertex(@builtin(vertex_index) index: u32, @builtin(instance_index) group: u32
 #if ONLY_ELLIPSES
     let pixel = ellipse_corner(splat, side, vec2f(frame.size));
     corner.uv = uv_at(splat, pixel);
+#for BLENDED
+    corner.$name = ${name}_value(splat);
+#endfor
 #else
-    let pixel = select(splat.pixel_box.xy, splat.pixel_box.zw + 1.0, side > vec2f(0.0));
+    var pixel = select(splat.pixel_box.xy, splat.pixel_box.zw + 1.0, side > vec2f(0.0));
+    if crosses_seam(splat) {  // One quad must then cover both ends of the rows.
+        pixel.x = max(side.x, 0.0) * f32(frame.size.x);
+    }
+    corner.depth_and_reach = vec2f(splat.depth, splat.depth_reach);
+    corner.normal = splat.normal;
     corner.kernel_and_view_top = vec2u(splat.kernel, view_of(slot) * frame.size.y);
     corner.intrinsics = intrinsics_of(view_of(slot));
     corner.centre_and_tilt = vec4f(splat.centre, splat.tilt);
@@ -61,9 +71,6 @@ fn vertex(@builtin(vertex_index) index: u32, @builtin(instance_index) group: u32
     let in_layer = (pixel + vec2f(texel_of(view_of(slot), vec2u(0u)))) / vec2f(frame.size * vec2u(1u, frame.views));
     corner.position = vec4f((in_layer - 0.5) * vec2f(2.0, -2.0), 0.0, 1.0);
     corner.colour_and_log_opacity = vec4f(splat.colour, splat.log_opacity);
-#for BLENDED
-    corner.$name = ${name}_value(splat);
-#endfor
 #if OCCLUDED
     corner.centre_depth = splat.depth;
 #endif
@@ -91,8 +98,12 @@ fn fragment(corner: Corner) -> Layers {
     splat.v_per_y = corner.factors.z;
     splat.kernel_data = corner.kernel_data;
     splat.log_opacity = corner.colour_and_log_opacity.w;
+    splat.depth = corner.depth_and_reach.x;
+    splat.depth_reach = corner.depth_and_reach.y;
+    splat.normal = corner.normal;
     let pixel = floor(corner.position.xy) + vec2f(0.5, 0.5 - f32(corner.kernel_and_view_top.y));
-    let alpha = alpha_from(power_of(splat, sample_at(pixel, corner.intrinsics)));
+    let sample = sample_at(pixel, corner.intrinsics);
+    let alpha = alpha_from(power_of(splat, sample));
 #endif
     if alpha == 0.0 {
         discard;
@@ -105,7 +116,11 @@ fn fragment(corner: Corner) -> Layers {
     var layers: Layers;
     layers.colour = vec4f(corner.colour_and_log_opacity.rgb, 1.0) * alpha;
 #for BLENDED
+#if ONLY_ELLIPSES
     layers.$name = vec4f(vec3f(corner.$name), 1.0) * alpha;
+#else
+    layers.$name = vec4f(vec3f(${name}_value(as_blended(splat, sample))), 1.0) * alpha;
+#endif
 #endfor
     return layers;
 }

@@ -8,23 +8,25 @@
 @bind var<storage> visible: Visible;
 @bind var<storage> sorted_slots: array<u32>;
 @bind var<storage, read_write> hit_count: atomic<u32>;
-@bind var<storage, read_write> hit_slots: array<u32>;
+@bind var<storage, read_write> hit_splats: array<vec2u>;  // Each one's position in the sorted order, and its slot.
 @bind var<storage, read_write> hit_depths: array<f32>;
 @bind var<storage, read_write> hit_alphas: array<f32>;
 
 const THREADS = 256u;
 
 fn run(at: Invocation) {
-    if at.group * THREADS + at.thread >= visible.count {
+    let position = at.group * THREADS + at.thread;
+    if position >= visible.count {
         return;
     }
-    let slot = sorted_slots[at.group * THREADS + at.thread];
+    let slot = sorted_slots[position];
     let splat = load_projected(slot);
-    let alpha = alpha_from(power_of(splat, sample_of(0u, frame.origin)));
+    let sample = sample_of(0u, frame.origin);
+    let alpha = alpha_from(power_of(splat, sample));
     if alpha > 0.0 {
         let index = atomicAdd(&hit_count, 1u);
-        hit_slots[index] = slot;
-        hit_depths[index] = splat.depth;
+        hit_splats[index] = vec2u(position, slot);
+        hit_depths[index] = at_hit(splat, sample).depth;
         hit_alphas[index] = alpha;
     }
 }

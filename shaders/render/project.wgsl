@@ -78,7 +78,38 @@ fn add_to_histogram(view: u32, depth: u32, weight: f32, mean: vec3f) {
     }
 }
 
-// Returns the splat's ordered depth, or CULLED.
+// The pixels whose centres lie in an extent.
+struct PixelRange {
+    box: vec4f,  // As in ProjectedSplat.pixel_box.
+    count: vec2f,  // How many columns and rows it has. If it is empty, one of them is not positive.
+}
+
+fn pixels_in(given: vec4f, intrinsics: vec4f) -> PixelRange {
+    // A panorama repeats after a turn. The extent is moved to start within the first turn from the left edge.
+    let turn = 2.0 * PI * intrinsics.x;
+    var extent = given;
+    if PANORAMIC {
+        extent -= vec4f(turn, 0.0, turn, 0.0) * floor(extent.x / turn);
+    }
+    var low = max(ceil(extent.xy - 0.51), vec2f(0.0));
+    var high = min(floor(extent.zw - 0.49), vec2f(frame.size - 1u));
+    var count = high - low + 1.0;
+    let last_past_seam = min(floor(extent.z - turn - 0.49), f32(frame.size.x - 1u));
+    if PANORAMIC && last_past_seam >= 0.0 {
+        if count.x <= 0.0 {  // It shows only past the seam.
+            low.x = 0.0;
+            high.x = last_past_seam;
+        } else if last_past_seam < low.x {
+            high.x = last_past_seam;
+        } else {  // It goes all the way round.
+            low.x = 0.0;
+        }
+        count.x = max(count.x, 0.0) + last_past_seam + 1.0;
+    }
+    return PixelRange(vec4f(low, high), count);
+}
+
+// Returns the ordered depth by which the splat is sorted, or CULLED.
 fn project(view: u32, source: Source, slot: u32) -> u32 {
     let instance = source.instance;
     if source.offset >= source.cluster.count || instance.visible == 0u || is_cluster_out_of_view(source.cluster, instance) {
@@ -102,11 +133,9 @@ fn project(view: u32, source: Source, slot: u32) -> u32 {
     let projection = project_gaussian(instance.kernel, gaussian);
     var result = projection.splat;
 
-    // These are the first and the last pixel whose centres lie in the extent.
-    let low = max(ceil(projection.extent.xy - 0.51), vec2f(0.0));
-    let high = min(floor(projection.extent.zw - 0.49), vec2f(frame.size - 1u));
+    let pixels = pixels_in(projection.extent, instance.intrinsics);
     let is_cropped = any(splat.mean < instance.crop_low) || any(splat.mean > instance.crop_high);
-    let shows = result.depth >= frame.near && result.depth <= frame.far && result.log_opacity >= 0.0 && all(low <= high);
+    let shows = result.depth >= frame.near && result.depth <= frame.far && result.log_opacity >= 0.0 && all(pixels.count > vec2f(0.0));
     if is_cropped || !shows {
         return CULLED;
     }
@@ -114,13 +143,13 @@ fn project(view: u32, source: Source, slot: u32) -> u32 {
     result.colour = colour_of(splat, source, gaussian);
     result.normal = normal_of(gaussian);
     result.kernel = instance.kernel;
-    result.pixel_box = vec4f(low, high);
+    result.pixel_box = pixels.box;
     store_projected(slot, result);
 #if PROJECTION_HOOK
     after_projection(slot, result);
 #endif
-    let depth = ordered_depth(result.depth);
-    add_to_histogram(view, depth, gaussian.opacity * sqrt((high.x - low.x + 1.0) * (high.y - low.y + 1.0)), splat.mean);
+    let depth = ordered_depth(select(result.depth, length(gaussian.centre), SORTS_BY_DISTANCE));
+    add_to_histogram(view, depth, gaussian.opacity * sqrt(pixels.count.x * pixels.count.y), splat.mean);
     return depth;
 }
 

@@ -16,9 +16,11 @@ enable f16;
 
 struct Payload {
     blue: vec2<Real>,  // It is stored twice, once for each pixel.
+#if ONLY_ELLIPSES
 #for BLENDED
     $name: $value_type,
 #endfor
+#endif
 }
 
 // The sums of this round, for the two pixels. The coverage is true; the others are divided by MAX_ALPHA.
@@ -36,9 +38,11 @@ var<private> sums: array<Sums, 2>;
 fn payload_of(splat: ProjectedSplat, slot: u32) -> Payload {
     var payload: Payload;
     payload.blue = vec2<Real>(splat.colour.bb);
+#if ONLY_ELLIPSES
 #for BLENDED
     payload.$name = ${name}_value(splat);
 #endfor
+#endif
     return payload;
 }
 
@@ -49,8 +53,14 @@ fn take(position: u32, splat: StagedSplat, payload: Payload, alphas: vec2<Real>)
     blue = fma(weights, payload.blue, blue);
     coverage = fma(weights, vec2(Real(MAX_ALPHA)), coverage);
 #for BLENDED
-    ${name}_sums[0] = fma($value_type(weights.x), payload.$name, ${name}_sums[0]);
-    ${name}_sums[1] = fma($value_type(weights.y), payload.$name, ${name}_sums[1]);
+    @unroll for (var p = 0u; p < 2u; p++) {
+#if ONLY_ELLIPSES
+        let value = payload.$name;
+#else
+        let value = ${name}_value(as_blended(splat.splat, samples[p]));
+#endif
+        ${name}_sums[p] = fma($value_type(weights[p]), value, ${name}_sums[p]);
+    }
 #endfor
 }
 

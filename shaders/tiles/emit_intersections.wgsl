@@ -64,7 +64,8 @@ fn part_of_count_before(section: u32, thread: u32) -> vec2u {
 }
 
 // Returns the key for one of the bins under a box of cells. They are numbered row by row.
-fn key_for(view: u32, cells: vec4u, number: u32) -> u32 {
+fn key_for(view: u32, cell_box: u32, coarsening: u32, number: u32) -> u32 {
+    let cells = unpack_cell_box(cell_box, coarsening);
     let bins = cells / 4u;
     let columns = bins.z - bins.x + 1u;
     let row = u32((f32(number) + 0.5) / f32(columns));
@@ -74,7 +75,9 @@ fn key_for(view: u32, cells: vec4u, number: u32) -> u32 {
     // The product repeats the bits of the touched columns in each touched row.
     let column_bits = (2u << high.x) - (1u << low.x);
     let row_bits = ((16u << (4u * high.y)) - (1u << (4u * low.y))) & 0x1111u;
-    return ((column_bits * row_bits) << 16u) | bin_index(view, bin);
+    let is_past_seam = PANORAMIC && bin.x >= bins_across(coarsening);
+    let column = select(bin.x, bin.x - bins_across(coarsening), is_past_seam);
+    return ((column_bits * row_bits) << 16u) | bin_index(view, vec2u(column, bin.y));
 }
 
 fn run(at: Invocation) {
@@ -125,7 +128,7 @@ fn run(at: Invocation) {
             owner += select(0u, step, starts[owner + step] <= index);
         }
         let found = boxes_and_slots[owner];
-        let key = key_for(view_of(found.y), unpack_cell_box(found.x, binning.coarsening), index - starts[owner]);
+        let key = key_for(view_of(found.y), found.x, binning.coarsening, index - starts[owner]);
         intersection_keys[section_start + index] = key;
         intersection_slots[section_start + index] = found.y;
 #if ONESWEEP

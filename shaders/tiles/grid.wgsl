@@ -22,16 +22,32 @@ struct Intersections {
 }
 
 // A cell box is the first and the last cell that a splat may touch: low x, low y, high x, high y, a byte each.
+// If it crosses a panorama's seam, its low x is greater than its high x.
 fn pack_cell_box(cells: vec4u) -> u32 {
     return cells.x | (cells.y << 8u) | (cells.z << 16u) | (cells.w << 24u);
 }
 
+fn bins_across(coarsening: u32) -> u32 {
+    return ((frame.size.x - 1u) >> (frame.cell_shift + coarsening + 2u)) + 1u;
+}
+
+// A box that crosses the seam comes out with its columns running on past the last bin.
 fn unpack_cell_box(cell_box: u32, coarsening: u32) -> vec4u {
-    return ((vec4u(cell_box) >> vec4u(0u, 8u, 16u, 24u)) & vec4u(255u)) >> vec4u(coarsening);
+    let finest = (vec4u(cell_box) >> vec4u(0u, 8u, 16u, 24u)) & vec4u(255u);
+    var cells = finest >> vec4u(coarsening);
+    if PANORAMIC && finest.x > finest.z {
+        // No bin may get the splat twice, so a box that would end in the bin where it starts takes the whole row.
+        if cells.x / 4u == cells.z / 4u {
+            cells = vec4u(0u, cells.y, 4u * bins_across(coarsening) - 1u, cells.w);
+        } else {
+            cells.z += 4u * bins_across(coarsening);
+        }
+    }
+    return cells;
 }
 
 fn bins_under(cell_box: u32, coarsening: u32) -> u32 {
-    let bins = unpack_cell_box(cell_box, coarsening + 2u);
+    let bins = unpack_cell_box(cell_box, coarsening) >> vec4u(2u);
     return (bins.z - bins.x + 1u) * (bins.w - bins.y + 1u);
 }
 

@@ -56,7 +56,10 @@ fn run(at: Invocation) {
     @unroll for (var p = 0u; p < 2u; p++) {
         // Partial sums are rounded, so the walk may end just short of the half that they promised.
         if surface_slots[p] != NO_SLOT && (transmittance[p] <= 0.5 || block.segment.cut != UNCUT) {
-            let splat = load_projected(surface_slots[p]);
+            var splat = load_projected(surface_slots[p]);
+            if FINDS_HITS {
+                splat = at_hit(splat, samples[p]);
+            }
             let texel = texel_of(block.view, block.pixel + vec2u(p, 0u));
 #for SURFACE
             textureStore(${name}_image, texel, vec4(${name}_value(splat, surface_slots[p])));

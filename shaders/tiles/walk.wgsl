@@ -51,6 +51,8 @@ var<workgroup> payloads: array<Payload, THREADS>;
 var<workgroup> staged_depths: array<f32, THREADS>;
 #endif
 
+var<private> samples: array<Sample, 2>;  // The rays of the thread's two pixels.
+
 fn block_of(at: Invocation) -> Block {
     let index = at.group / (BLOCKS_ACROSS * BLOCKS_ACROSS);
     // There is no early return, because FXC takes its value for uninitialised, and refuses the barriers after it.
@@ -102,7 +104,6 @@ fn stage_round(at: Invocation, splat: ProjectedSplat, slot: u32, middle: vec2f, 
 struct Pixels {
     columns: vec2<Real>,  // Both are offsets from the block's middle.
     row: Real,
-    samples: array<Sample, 2>,
     occluder_depths: vec2f,
 }
 
@@ -111,7 +112,7 @@ fn scaled_alphas(position: u32, staged: StagedSplat, pixels: Pixels) -> vec2<Rea
 #if ONLY_ELLIPSES
     var powers = ellipse_powers(staged.terms.x, staged.terms.y, staged.row_terms, pixels.columns, pixels.row);
 #else
-    let exact = vec2f(power_of(staged.splat, pixels.samples[0]), power_of(staged.splat, pixels.samples[1]));
+    let exact = vec2f(power_of(staged.splat, samples[0]), power_of(staged.splat, samples[1]));
     var powers = vec2<Real>(max(exact, vec2f(INVISIBLE_POWER)));
 #endif
 #if OCCLUDED
@@ -137,7 +138,7 @@ fn walk(at: Invocation, block: Block, needed: vec2<bool>) -> bool {
     pixels.columns = vec2<Real>(offset.x + vec2f(0.0, 1.0));
     pixels.row = Real(offset.y);
     @unroll for (var p = 0u; p < 2u; p++) {
-        pixels.samples[p] = sample_of(block.view, block.pixel + vec2u(p, 0u));
+        samples[p] = sample_of(block.view, block.pixel + vec2u(p, 0u));
 #if OCCLUDED
         pixels.occluder_depths[p] = occluder_depth_at(texel_of(block.view, block.pixel + vec2u(p, 0u)));
 #endif

@@ -1,14 +1,13 @@
 """Cameras, and how they relate to a scene."""
 
 from ..common.arrays import Matrix, affine_matrix, finite_array
-from .camera import PROJECTIONS, Camera
+from .camera import Camera
 from .host_matrices import FLIP_YZ
 from .lenses import Lens
 from .viewpoints.subject import bulk_sphere
 
 __all__ = [
     "FLIP_YZ",
-    "PROJECTIONS",
     "Camera",
     "Lens",
     "Matrix",

@@ -18,7 +18,6 @@ from .rotations import direction, look_rotation
 from .viewpoints import first_viewpoint
 from .viewpoints.subject import Subject
 
-PROJECTIONS = ("perspective", "orthographic", "fisheye")
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from .frames.stage import FRAME, INSTANCES, Buffer, Stage, StageBuilder, Step
 THREADS = wgsl.constant("render/pick", "THREADS")
 
 HIT_COUNT = Buffer("hit_count", np.uint32, lambda _: 1)
-HIT_SLOTS = Buffer("hit_slots", np.uint32, lambda spec: spec.slots, is_transient=True)
+HIT_SPLATS = Buffer("hit_splats", np.dtype((np.uint32, 2)), lambda spec: spec.slots, is_transient=True)
 HIT_DEPTHS = Buffer("hit_depths", np.float32, lambda spec: spec.slots, is_transient=True)
 HIT_ALPHAS = Buffer("hit_alphas", np.float32, lambda spec: spec.slots, is_transient=True)
 
@@ -27,7 +27,7 @@ class ListHits(NamedTuple):
 
     def stage(self, spec: FrameSpec) -> Stage:
         reads = (FRAME, INSTANCES, *projected_buffers(spec), VISIBLE, SORTED_SLOTS)
-        return Stage("pick", _list_hits, reads, writes=(HIT_COUNT, HIT_SLOTS, HIT_DEPTHS, HIT_ALPHAS))
+        return Stage("pick", _list_hits, reads, writes=(HIT_COUNT, HIT_SPLATS, HIT_DEPTHS, HIT_ALPHAS))
 
 
 def _list_hits(stage: StageBuilder) -> list[Step]:
@@ -45,8 +45,9 @@ def strongest_hit(frame: PreparedFrame, rows: bytes) -> PickedSplat | None:
     count = int(memory.read(HIT_COUNT)[0])
     if not count:
         return None
-    slots, depths, alphas = (memory.read(buffer, count) for buffer in (HIT_SLOTS, HIT_DEPTHS, HIT_ALPHAS))
-    front_to_back = np.lexsort([slots, depths])
+    positions, slots = memory.read(HIT_SPLATS, count).T
+    depths, alphas = memory.read(HIT_DEPTHS, count), memory.read(HIT_ALPHAS, count)
+    front_to_back = np.argsort(positions)
     transmittances = np.cumprod(np.append(1, 1 - alphas[front_to_back][:-1]))
     best = front_to_back[np.argmax(alphas[front_to_back] * transmittances)]
     instance, index = frame.settings.scene.layout.locate(slots[best])

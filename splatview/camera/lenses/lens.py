@@ -16,6 +16,7 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...common.arrays import Matrix
 from .distortion import Distortion, Values
@@ -144,6 +145,7 @@ class Lens(ABC):
             ("PARALLEL_RAYS", self.has_parallel_rays),
             ("WIDE_LENS", self.is_wide),
             ("DEPTH_IS_RANGE", self.depth_is_range),
+            ("PANORAMIC", self.is_panoramic),
         )
 
     @cached_property
@@ -156,6 +158,17 @@ class Lens(ABC):
             "lens_denominator": model.denominator,
             "lens_tangential": model.tangential,
         }
+
+    @cached_property
+    def shader_table(self) -> NDArray[np.float32] | None:
+        """The contents of the uniform buffer `lens_table`, if the lens's WGSL file declares it."""
+        return None
+
+    @classmethod
+    def sample_intrinsics(cls, width: int, height: int, is_wide: bool) -> tuple[Matrix, tuple[float, ...]]:
+        """Return the K and the elevations of a typical camera, on which a GPU's driver can be tried."""
+        fx, fy = cls.focal_lengths(min(cls.max_narrow_fov, 180) + 5 if is_wide else 50, width, height, 4)
+        return np.array([[fx, 0, width / 2], [0, fy, height / 2], [0, 0, 1]]), ()
 
     def depth(self, x: Values, y: Values, z: Values) -> Values:
         """Return the depth of a camera-space point: its distance from the eye, or its z."""
@@ -178,12 +191,3 @@ class Lens(ABC):
     def side_planes(self, bounds: ImageBounds) -> list[tuple[float, float, float, float]]:
         """Return the planes of `frustum` through the image's edges. A lens with curved edges has none."""
         return []
-
-    # Until their users have moved to is_distorted and shader_uniforms.
-    def __bool__(self) -> bool:
-        return self.is_distorted
-
-    def __getattr__(self, name: str) -> Any:
-        if name in Distortion._fields:
-            return getattr(self.distortion_model, name)
-        raise AttributeError(name)

@@ -4,13 +4,14 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...common.arrays import Matrix
 from .distortion import Values
 from .equirectangular import refuse_more_than_a_turn
 from .lens import ImageBounds, Lens
 
-MAX_BEAMS = 4096
+MAX_BEAMS = 1024  # The shaders' table of beams then fills the smallest uniform buffer that a GPU may have.
 LONE_BEAM_HEIGHT = math.radians(1)  # The height of the row of a lidar that has a single elevation.
 
 # The rows of `Lidar.parameters`. The first three have an entry for each row of the image: its beam's
@@ -96,3 +97,17 @@ class Lidar(Lens):
             to_top_edge, to_bottom_edge = downwards, upwards
         rows = np.argsort(elevations, kind="stable")
         return np.array([elevations, to_top_edge, to_bottom_edge, (elevations + upwards)[rows], rows])
+
+    @cached_property
+    def shader_table(self) -> NDArray[np.float32]:
+        elevations = np.array(self.elevations)
+        rows = np.argsort(elevations, kind="stable")
+        columns = np.cos(elevations), np.sin(elevations), elevations[rows], rows
+        table = np.zeros((MAX_BEAMS, 4), np.float32)  # With one size, the same shaders serve every lidar.
+        table[: len(rows)] = np.column_stack(columns)
+        return table
+
+    @classmethod
+    def sample_intrinsics(cls, width: int, height: int, is_wide: bool) -> tuple[Matrix, tuple[float, ...]]:
+        K = np.array([[width / math.tau, 0, width / 2], [0, 1, 0], [0, 0, 1]])
+        return K, tuple(np.linspace(0.5, -0.7, height).tolist())

@@ -4,7 +4,7 @@ It is meant for splats whose centres lie inside the image, and it holds every sp
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,33 +16,50 @@ from ...splats.rotations import rotations_of
 
 MIN_ALPHA = 1 / 255
 MAX_ALPHA = 0.999
+MAX_SIGMAS = 3.34  # A hit is kept within this many standard deviations of its splat's depth.
 
 Array = NDArray[np.floating]
 
 
-class Reference(NamedTuple):
+@dataclass
+class Reference:
     """What the N splats of some scenes contribute to an image. They are in the scenes' own order."""
 
+    scenes: Sequence[Splats]
+    camera: Camera
     weights: Array  # (H, W, N) blend weights.
     colours: Array  # (N, 3)
-    depths: Array  # (N,)
     normals: Array  # (N, 3)
     surface: NDArray[np.int64]  # (H, W) the splat that takes the transmittance down to one half, or -1.
+
+    @property
+    def hits(self) -> Array:
+        """(H, W, N) The depth at which each ray passes through each splat's densest part."""
+        return np.concatenate([_hits(splats, self.camera) for splats in self.scenes], axis=2)
+
+    @property
+    def blended_depths(self) -> Array:
+        """(H, W, N) What each splat adds to expected depth: the depth of its hit, or of an ellipse's centre."""
+        is_flattened = [_is_flattened(splats, self.camera) for splats in self.scenes for _ in splats.means]
+        return np.where(is_flattened, np.concatenate([s.means[:, 2] for s in self.scenes]), self.hits)
 
     def blend(self, values: Array) -> Array:
         """Return the sum over the splats of weight times value. values is (N,) or (N, D)."""
         return self.weights @ values.astype(self.weights.dtype)
 
 
-def draw(scenes: Sequence[Splats], camera: Camera, occluder: Array | None = None) -> Reference:
+def draw(
+    scenes: Sequence[Splats], camera: Camera, occluder: Array | None = None, by_distance: bool = False
+) -> Reference:
     """Draw scenes with a camera whose view matrix is the identity."""
     alphas = np.concatenate([_alphas(splats, camera) for splats in scenes], axis=2)
-    depths = np.concatenate([camera.lens.depth(*splats.means.T) for splats in scenes])
+    means = np.concatenate([splats.means for splats in scenes])
+    depths = camera.lens.depth(*means.T)
     alphas[alphas < MIN_ALPHA] = 0
     if occluder is not None:
         alphas[depths > occluder[..., None]] = 0
 
-    order = np.argsort(depths)
+    order = np.argsort(np.linalg.norm(means, axis=1) if by_distance else depths)
     alphas = np.minimum(alphas[..., order], MAX_ALPHA)
     transmittances_after = np.exp(np.cumsum(np.log1p(-alphas), axis=2))
     weights = (alphas * transmittances_after / (1 - alphas))[..., np.argsort(order)]
@@ -50,7 +67,11 @@ def draw(scenes: Sequence[Splats], camera: Camera, occluder: Array | None = None
     surface = np.where(is_covered[..., -1], order[is_covered.argmax(axis=2)], -1)
     colours = np.concatenate([_colours(splats) for splats in scenes])
     normals = np.concatenate([_normals(splats, camera) for splats in scenes])
-    return Reference(weights, colours, depths, normals, surface)
+    return Reference(scenes, camera, weights, colours, normals, surface)
+
+
+def _is_flattened(splats: Splats, camera: Camera) -> bool:
+    return splats.kernel == "ellipse" and not camera.lens.is_wide
 
 
 def _colours(splats: Splats) -> Array:
@@ -67,9 +88,8 @@ def _normals(splats: Splats, camera: Camera) -> Array:
 
 def _alphas(splats: Splats, camera: Camera) -> Array:
     """Return each splat's alpha at each pixel, (H, W, N), with no cap and no cut-off."""
-    axes = rotations_of(splats.quats) * splats.scales[:, None, :]
-    pixels = np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height))) + 0.5
-    if splats.kernel == "ellipse":
+    axes, pixels = _axes(splats), _pixels(camera)
+    if _is_flattened(splats, camera):
         squared_distances = _ellipse_distances(splats, axes, camera, pixels)
     else:
         squared_distances = _traced_distances(splats, axes, camera, pixels)
@@ -92,17 +112,43 @@ def _ellipse_distances(splats: Splats, axes: Array, camera: Camera, pixels: Arra
     return conics[:, 0, 0] * x * x + y * (2 * conics[:, 0, 1] * x + conics[:, 1, 1] * y)
 
 
+def _pixels(camera: Camera) -> Array:
+    return np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height))) + 0.5
+
+
+def _axes(splats: Splats) -> Array:
+    """Return each splat's scaled axes in columns, (N, 3, 3). A disc is all but flat."""
+    scales = splats.scales * np.array([1, 1, 1e-6 if splats.kernel == "disc" else 1])
+    return rotations_of(splats.quats) * scales[:, None, :]
+
+
+def _trace(splats: Splats, camera: Camera) -> tuple[Array, Array]:
+    """Return the depth of each ray's hit on each splat, and its squared Mahalanobis distance, (H, W, N)."""
+    x, y = np.moveaxis(_pixels(camera), 2, 0)
+    origins = camera.unproject(x, y, 0)
+    to_splat = np.linalg.inv(_axes(splats))
+    starts = np.einsum("nij,yxj->yxni", to_splat, origins) - np.einsum("nij,nj->ni", to_splat, splats.means)
+    directions = np.einsum("nij,yxj->yxni", to_splat, camera.unproject(x, y, 1) - origins)
+    hits = np.maximum(-np.sum(starts * directions, axis=3) / np.sum(directions**2, axis=3), 0)
+    squared_distances = np.sum((starts + hits[..., None] * directions) ** 2, axis=3)
+    return np.nan_to_num(hits), np.nan_to_num(squared_distances, nan=np.inf)  # Not every pixel has a ray.
+
+
+def _hits(splats: Splats, camera: Camera) -> Array:
+    hits, _ = _trace(splats, camera)
+    if camera.lens.is_wide:
+        return np.maximum(hits, camera.near)
+    depths, reach = splats.means[:, 2], MAX_SIGMAS * np.linalg.norm(_axes(splats)[:, 2], axis=1)
+    return np.where(hits > 0, hits, np.inf).clip(depths - reach, depths + reach)
+
+
 def _traced_distances(splats: Splats, axes: Array, camera: Camera, pixels: Array) -> Array:
-    """Return the squared Mahalanobis distances of the pixels' rays, in each splat's own axes."""
-    near, far = (camera.unproject(pixels[..., 0], pixels[..., 1], depth) for depth in (1, 2))
-    to_splat = np.linalg.inv(axes)
-    starts = np.einsum("nij,yxj->yxni", to_splat, near) - np.einsum("nij,nj->ni", to_splat, splats.means)
-    directions = np.einsum("nij,yxj->yxni", to_splat, far - near)
-    if splats.kernel == "ray":
-        return np.sum(np.cross(starts, directions) ** 2, axis=3) / np.sum(directions**2, axis=3)
-    in_plane = starts[..., :2] - directions[..., :2] * starts[..., 2:] / directions[..., 2:]
+    """Return the squared Mahalanobis distances of the pixels' rays, with 2DGS's low-pass filter for discs."""
+    _, squared_distances = _trace(splats, camera)
+    if splats.kernel != "disc" or camera.lens.is_wide:
+        return squared_distances
     low_pass = 2 * np.sum((pixels[:, :, None] - _outline_centres(splats, axes, camera)) ** 2, axis=3)
-    return np.minimum(np.sum(in_plane**2, axis=3), low_pass)
+    return np.minimum(squared_distances, low_pass)
 
 
 def _outline_centres(splats: Splats, axes: Array, camera: Camera) -> Array:

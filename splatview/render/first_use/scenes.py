@@ -6,25 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...camera import Camera
+from ...camera.lenses import LENSES
 from ...common.arrays import Matrix
 from ...splats import Splats
 from . import reference
 
 WIDTH, HEIGHT = 35, 20  # Two tiles, and no whole number of blocks.
 TRIAL_DISTORTION = (0.08, -0.02, 0.01, 0.005)
+WIDE_TRIAL_DISTORTION = (0.002, 0, 0, 0)  # A wide image reaches much farther from the axis.
 
 
-def trial_camera(projection: str = "perspective", is_distorted: bool = False) -> Camera:
-    """Return a camera at the origin that looks along +Z."""
-    camera = Camera.look_at((0, 0, 0), (0, 0, 4), width=WIDTH, height=HEIGHT, projection=projection)
-    distortion = TRIAL_DISTORTION if is_distorted else ()
-    return Camera(np.eye(4), camera.K, WIDTH, HEIGHT, projection=projection, distortion=distortion)
+def trial_camera(projection: str = "perspective", is_distorted: bool = False, is_wide: bool = False) -> Camera:
+    """Return a camera whose space is the world's."""
+    K, elevations = LENSES[projection].sample_intrinsics(WIDTH, HEIGHT, is_wide)
+    distortion: tuple[float, ...] = ()
+    if is_distorted:
+        distortion = WIDE_TRIAL_DISTORTION if is_wide else TRIAL_DISTORTION
+    return Camera(
+        np.eye(4), K, WIDTH, HEIGHT, projection=projection, distortion=distortion, elevations=elevations
+    )
 
 
 def trial_splats(camera: Camera, count: int, sh_degree: int, max_scale: float, seed: int = 0) -> Splats:
     """Return splats of every shape, rotation and colour, all over the image. No two share a depth."""
     random = np.random.default_rng(seed)
     pixels = random.uniform(0, 1, (count, 2)) * (camera.width, camera.height)
+    has_ray = np.isfinite(camera.unproject(pixels[:, 0], pixels[:, 1], 1)).all(axis=1)
+    pixels[~has_ray] = camera.K[:2, 2]
     depths = 2 + 4 * (random.permutation(count) + seed / 8) / count
     sh = random.normal(0, 0.5 / (sh_degree + 1), (count, (sh_degree + 1) ** 2, 3))
     sh[:, 0] = random.uniform(-1.2, 1.2, (count, 3))

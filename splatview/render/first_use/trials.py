@@ -39,6 +39,7 @@ MIN_PSNR = 48  # Of any blended image, against its own greatest value or 1.
 MIN_SURFACE_AGREEMENT = (
     0.98  # Rounding may choose the next splat where a transmittance is very near one half.
 )
+HIT_TOLERANCE = 0.03  # The shaders approximate the hit on a thick ellipse that is about as small as its blur.
 SPLAT_COUNT = 72
 BACKGROUND = (0.2, 0.4, 0.6)
 TIME = 0.25
@@ -81,6 +82,8 @@ class Variant(NamedTuple):
     modifiers: tuple[str, ...]
     projection: str
     is_distorted: bool
+    is_wide: bool
+    sorts_by_distance: bool
     depth_bits: int
     outputs: tuple[Output, ...]
     has_occluder: bool
@@ -100,6 +103,8 @@ class Variant(NamedTuple):
             modifiers=settings.scene.modifiers,
             projection=lens.name,
             is_distorted=lens.is_distorted,
+            is_wide=lens.is_wide,
+            sorts_by_distance=settings.sorts_by_distance,
             depth_bits=settings.options.depth_bits,
             outputs=(colour, *job.outputs[1:]),
             has_occluder="occluder" in textures,
@@ -114,10 +119,13 @@ class Variant(NamedTuple):
         if self.colour_spaces != ("srgb",):
             words.append(f"{' and '.join(self.colour_spaces)} colours")
         words += self.modifiers
-        words.append(f"{'distorted ' if self.is_distorted else ''}{self.projection}")
+        words.append(self.projection)
         words.append(f"{self.depth_bits}-bit keys")
         words += [output.name for output in self.outputs[1:]]
         flags = {
+            "distortion": self.is_distorted,
+            "a wide view": self.is_wide,
+            "sorted by distance": self.sorts_by_distance,
             "float32": self.outputs[0] == FLOAT_COLOUR,
             "an occluder": self.has_occluder,
             "a background image": self.has_background_image,
@@ -134,12 +142,14 @@ class Variant(NamedTuple):
 
 def try_variant(compiler: Compiler, rasterizer: Rasterizer, variant: Variant) -> str:
     """Return trust.RIGHT, or what is wrong."""
-    camera = trial_camera(variant.projection, variant.is_distorted)
+    camera = trial_camera(variant.projection, variant.is_distorted, variant.is_wide)
     engine = engine_on(compiler, rasterizer, variant.depth_bits)
+    if variant.sorts_by_distance:
+        engine.options = engine.options._replace(order="distance")
     scenes = _add_scenes(engine.table, camera, variant)
     random, size = np.random.default_rng(0), (camera.height, camera.width)
     occluder = random.uniform(3, 8, size).astype(np.float32) if variant.has_occluder else None
-    right = reference.draw(scenes, camera, occluder)
+    right = reference.draw(scenes, camera, occluder, variant.sorts_by_distance)
     if isinstance(variant.follow_up, ContributionGroup):
         return _try_contributions(engine, camera, variant.follow_up, right)
 
@@ -165,9 +175,10 @@ def _add_scenes(table: InstanceTable, camera: Camera, variant: Variant) -> list[
     """Add an instance for each kernel and colour space, and return what each should draw as plain splats."""
     kinds = list(product(variant.kernels, variant.colour_spaces))
     count, plain_scenes = SPLAT_COUNT // len(kinds), []
+    max_scale = 1.2 if variant.is_wide else 0.45  # A wide view has larger pixels.
     for seed, (kernel, colour_space) in enumerate(kinds):
         random = np.random.default_rng(seed)
-        splats = trial_splats(camera, count, variant.sh_degree, max_scale=0.45, seed=seed)
+        splats = trial_splats(camera, count, variant.sh_degree, max_scale=max_scale, seed=seed)
         splats = replace(splats, kernel=kernel, color_space=colour_space)
         if isinstance(variant.follow_up, FeatureGroup):
             splats = replace(
@@ -208,11 +219,10 @@ def _verdict_on_frame(
     # Depth and normals are compared times their own weight, since they mean little where that is small.
     surfaces = {}
     if frame.depth is not None and MEDIAN not in variant.outputs:
-        images["depth"] = frame.depth * alpha, right.blend(right.depths)
+        images["depth"] = frame.depth * alpha, np.sum(right.weights * right.blended_depths, axis=2)
     elif frame.depth is not None:
-        surfaces["median depth"] = np.isclose(
-            frame.depth, np.append(right.depths, 0)[right.surface], rtol=1e-3
-        )
+        hits = np.take_along_axis(right.hits, right.surface[..., None], axis=2)[..., 0]
+        surfaces["median depth"] = np.isclose(frame.depth, hits * (right.surface >= 0), rtol=HIT_TOLERANCE)
     if frame.normals is not None:
         sums = right.blend(right.normals)
         images["normals"] = frame.normals * np.linalg.norm(sums, axis=2, keepdims=True), sums

@@ -14,7 +14,7 @@ from ..storage.pages import max_slots
 from .memory import Allocations, lifetimes
 from .plan import FramePlan, PreparedFrame, all_stages
 from .rasterizer import Rasterizer
-from .spec import FrameSettings, FrameSpec
+from .spec import WIDE_KERNEL, FrameSettings, FrameSpec
 
 MAX_PLANS = 32
 MAX_PLAN_PIXELS = 2**25  # In the images of all plans together, unless there are only two.
@@ -119,10 +119,11 @@ class FrameCache:
             instances_per_view=1 << len(contents.scenes).bit_length(),
             demand=self._demand,
             sh_degree=contents.sh_degree,
-            kernels=contents.kernels,
+            kernels=(WIDE_KERNEL,) if lens.is_wide else contents.kernels,
             colour_spaces=contents.colour_spaces,
             modifiers=settings.scene.modifiers,
             depth_bits=settings.options.depth_bits,
+            sorts_by_distance=settings.sorts_by_distance,
             outputs=job.outputs,
             textures=tuple(name for name, _ in job.textures),
             composite=job.composite,

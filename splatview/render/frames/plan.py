@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import wgpu
 
-from ...gpu import recording, wgsl
+from ...camera import Lens
+from ...gpu import memory, recording, wgsl
 from ...gpu.commands import Command
 from ...gpu.parameters import ParameterWriter
 from ..settings import Optics
@@ -52,6 +53,7 @@ class FramePlan:
         self._follow_up_steps = list(built.pop()[1]) if spec.follow_up is not None else []
         self._steps = [(name, step) for name, steps in built for step in steps]
         self._has_compiled = False
+        self._lens_tables: dict[Lens, wgpu.GPUBuffer] = {}  # It holds only the latest lens.
 
     def prepare(self, settings: FrameSettings) -> "PreparedFrame":
         """Return the commands for these settings. Raises ShaderError if a shader does not compile."""
@@ -59,6 +61,8 @@ class FramePlan:
         named: dict[str, Any] = dict(job.textures, masks=settings.scene.masks)
         if self.spec.surface:
             named["owners"] = layout.owners
+        if settings.optics.lens.shader_table is not None:
+            named["lens_table"] = self._lens_table(settings.optics.lens)
         resources = FrameResources(layout, named, job.origin)
         named_commands = [
             (name, command) for name, step in self._steps for command in _commands_of(step, resources)
@@ -70,6 +74,13 @@ class FramePlan:
         offset = self.memory.rows_offset
         parameters = self._packed_parameters(settings)[:offset].ljust(offset, b"\0")
         return PreparedFrame(self, settings, resources, parameters, named_commands, commands)
+
+    def _lens_table(self, lens: Lens) -> wgpu.GPUBuffer:
+        if lens not in self._lens_tables:
+            assert lens.shader_table is not None
+            table = memory.upload(self.spec.device, "lens table", lens.shader_table, memory.Usage.UNIFORM)
+            self._lens_tables = {lens: table}
+        return self._lens_tables[lens]
 
     def follow_up_commands(self, resources: FrameResources) -> list[Command]:
         return [command for step in self._follow_up_steps for command in _commands_of(step, resources)]

@@ -83,6 +83,7 @@ def _project(stage: StageBuilder, hook: Hook) -> list[Step]:
         SH_VECTORS=sh_vectors(spec.sh_degree),
         MODIFIERS=tuple(Numbered(name, number) for number, name in enumerate(spec.modifiers)),
         MIXED_COLOUR_SPACES=len(spec.colour_spaces) > 1,
+        SORTS_BY_DISTANCE=spec.sorts_by_distance,
         HIGHLIGHTS_SELECTION=spec.is_for_host,
         PROJECTION_HOOK=hook.shader,
         PROJECTED_ACCESS="storage, read_write",

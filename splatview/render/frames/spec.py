@@ -15,11 +15,13 @@ import wgpu
 from ...gpu.memory import binding_limit
 from ...gpu.shaders import Compiler
 from ...splats import KERNELS
-from ..outputs import COLOUR, FLOAT_COLOUR, HDR_COLOUR, NORMALS, Output
+from ..outputs import COLOUR, FLOAT_COLOUR, HDR_COLOUR, MEDIAN, NORMALS, Output
 from ..settings import Colour, Optics, RenderOptions
 from ..storage.layout import Layout
 from ..storage.scene import ResolvedScene
 
+WIDE_KERNEL = "wide"  # Through a wide lens, it draws the splats of every kernel.
+KERNEL_FILES = (*KERNELS, WIDE_KERNEL)
 MAX_FITTED_KEY_BITS = 24  # A float32 cannot share out more keys than this.
 
 
@@ -56,6 +58,11 @@ class FrameSettings(NamedTuple):
     job: Job
     views: int = 1
 
+    @property
+    def sorts_by_distance(self) -> bool:
+        """Whether splats are sorted by their distance from the eye, as they must be if that is their depth."""
+        return self.options.order == "distance" or self.optics.lens.depth_is_range
+
 
 class FrameResources(NamedTuple):
     """What a frame's commands refer to, besides the memory of its spec."""
@@ -85,10 +92,11 @@ class FrameSpec(NamedTuple):
     instances_per_view: int  # Likewise.
     demand: int  # The most that earlier frames wanted of the rasterizer's growing buffers.
     sh_degree: int
-    kernels: tuple[str, ...]
+    kernels: tuple[str, ...]  # The names of their files in shaders/kernels/.
     colour_spaces: tuple[str, ...]
     modifiers: tuple[str, ...]
     depth_bits: int
+    sorts_by_distance: bool
     outputs: tuple[Output, ...]
     textures: tuple[str, ...]  # The names of the job's.
     composite: Composite | None
@@ -122,9 +130,15 @@ class FrameSpec(NamedTuple):
         return tuple(output for output in self.outputs if not output.is_blended)
 
     @property
+    def finds_hits(self) -> bool:
+        """Whether it needs to know where rays hit splats: for median depth, or to pick, with no outputs."""
+        return MEDIAN in self.outputs or not self.outputs
+
+    @property
     def splat_vectors(self) -> int:
         """The 16-byte vectors of one projected splat. Plain ellipses need only half of it."""
-        return 2 if self.kernels == ("ellipse",) and NORMALS not in self.outputs else 4
+        is_plain = self.kernels == ("ellipse",) and NORMALS not in self.outputs and not self.finds_hits
+        return 2 if is_plain else 4
 
     @property
     def splits_projected(self) -> bool:
@@ -136,11 +150,12 @@ class FrameSpec(NamedTuple):
         return {
             "LENS": self.lens_shader,
             **dict(self.lens_constants),
-            "KERNELS": tuple(Numbered(name, KERNELS.index(name)) for name in self.kernels),
+            "KERNELS": tuple(Numbered(name, KERNEL_FILES.index(name)) for name in self.kernels),
             "ONLY_ELLIPSES": self.kernels == ("ellipse",),
             "FITTED_KEY_BITS": min(self.depth_bits, MAX_FITTED_KEY_BITS),
+            "FINDS_HITS": self.finds_hits,
             "SPLAT_VECTORS": self.splat_vectors,
-            "WIDE_SPLATS": self.splat_vectors > 2,
+            "FULL_SPLATS": self.splat_vectors > 2,
             "SPLIT_PROJECTED": self.splits_projected,
             "PROJECTED_ACCESS": "storage",
             "WRITES_PROJECTED": False,
