@@ -19,7 +19,6 @@ from .viewpoints import first_viewpoint
 from .viewpoints.subject import Subject
 
 
-
 @dataclass(frozen=True, eq=False)
 class Camera:
     """An immutable pose and lens, in gsplat's conventions.

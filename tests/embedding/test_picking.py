@@ -46,7 +46,7 @@ def weights_at(footprints, x, y):
     offsets = (x + 0.5, y + 0.5) - footprints.centre
     distances = np.einsum("ni,nij,nj->n", offsets, np.linalg.inv(footprints.covariance), offsets)
     alphas = footprints.opacity * np.exp(-distances / 2)
-    alphas[alphas < oracle.LEAST_ALPHA] = 0
+    alphas[alphas < oracle.MIN_ALPHA] = 0
     in_front = footprints.depth[None] < footprints.depth[:, None]
     return alphas * np.where(in_front, 1 - alphas, 1).prod(axis=1)
 

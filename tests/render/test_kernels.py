@@ -50,7 +50,7 @@ def renderer_of(parts, method):
 
 @both_methods
 @pytest.mark.parametrize("lens", LENSES)
-def test_mixed_kernels_through_each_lens_are_the_oracle_s(lens, method):
+def test_mixed_kernels_through_each_lens_match_the_oracle(lens, method):
     parts, picture = mixed(lens)
     renderer = renderer_of(parts, method)
     frame = renderer.capture(LENSES[lens], background=BACKGROUND)
@@ -67,7 +67,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("name", SHAPES)
-def test_extreme_shapes_are_the_oracle_s(name):
+def test_extreme_shapes_match_the_oracle(name):
     splats = SHAPES[name]()
     # Empty parts, so that this shares the mixed scene's shaders.
     renderer = renderer_of([(splats,), *((part[:0],) for part, _ in mixed("pinhole")[0])], "tiles")
@@ -83,7 +83,9 @@ def test_pick_and_every_output_follow_the_kernels_and_the_lens(lens):
     frame = renderer.capture(camera, depth="median", ids=True, normals=True)
     same = (frame.instance == picture.instance) & (frame.index == picture.index)
     assert same.mean() > 0.995 and {0, 1, 2} <= set(frame.instance.flat)
-    np.testing.assert_allclose(frame.depth[same], picture.median[same], rtol=1e-5)
+    # Hits on ellipses are approximate, and so is the extent within which any hit is kept.
+    error = np.abs(frame.depth - picture.median)[same] / np.maximum(picture.median[same], 1)
+    assert np.median(error) < 1e-4 and np.quantile(error, 0.99) < 0.005
     assert np.quantile(np.abs(frame.normals - picture.normals), 0.99) < 0.01
     for instance in renderer.instances[:3]:
         for other in renderer.instances:
@@ -98,7 +100,7 @@ def test_pick_and_every_output_follow_the_kernels_and_the_lens(lens):
 @needs_shared
 @tiles_are_long
 @pytest.mark.parametrize("name", reference_views("kernels"))
-def test_a_kernel_s_reference_view_meets_its_floor(name, method):
+def test_the_reference_views_of_kernels_and_lenses_meet_their_floors(name, method):
     view = reference_views("kernels")[name]
     frame = sv.Renderer(splats_of(view), method=method).capture(camera_of(view))
     least = least_psnr(method, "auto") if "kernel" in view else 46

@@ -9,21 +9,26 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Legendre
 
-LEAST_ALPHA, MOST_ALPHA = 1 / 255, 0.999
+MIN_ALPHA, MAX_ALPHA = 1 / 255, 0.999
 MARGIN = 0.15  # of the image's size, on each side, within which a perspective Jacobian is exact
+MAX_SIGMAS = 3.34  # A hit is kept within this many standard deviations of its splat's depth.
 
 
 class Picture(NamedTuple):
+    """Every output of a frame."""
+
     colour: np.ndarray  # (H, W, 3) over the background, clipped to 0..1
     alpha: np.ndarray  # (H, W)
     depth: np.ndarray  # (H, W) expected depth; 0 where nothing was drawn
-    median: np.ndarray  # (H, W) the surface splat's depth, or 0
+    median: np.ndarray  # (H, W) the depth of the surface splat's hit, or 0
     instance: np.ndarray  # (H, W) its part's number, or -1
     index: np.ndarray  # (H, W) its row there, or -1
     normals: np.ndarray  # (H, W, 3)
 
 
 class Footprints(NamedTuple):
+    """The splats that a camera may show. Through a wide lens, their centres and covariances are unused."""
+
     centre: np.ndarray  # (N, 2) in pixels
     covariance: np.ndarray  # (N, 2, 2) in square pixels, with the blur
     opacity: np.ndarray
@@ -73,6 +78,30 @@ def distortion_jacobian(plane, camera):
     return np.stack([distorted(plane + 1e-20j * axis, camera).imag / 1e-20 for axis in np.eye(2)], axis=-1)
 
 
+def is_wide(camera):
+    """Return whether no trainer draws such a view, so that every splat is traced."""
+    if camera.projection not in ("perspective", "fisheye"):
+        return camera.projection != "orthographic"
+    (cx, cy), focal = camera.K[:2, 2], np.diag(camera.K)[:2]
+    edges = np.array([[0, cy], [camera.width, cy], [cx, 0], [cx, camera.height]])
+    plane = undistorted((edges - (cx, cy)) / focal, camera)[[0, 1, 2, 3], [0, 0, 1, 1]]
+    left, right, top, bottom = np.degrees(plane if camera.projection == "fisheye" else np.arctan(plane))
+    return max(right - left, bottom - top) > (180.001 if camera.projection == "fisheye" else 135.001)
+
+
+def depth_is_range(camera):
+    return camera.projection != "perspective" and is_wide(camera)
+
+
+def undistorted(wanted, camera):
+    """Invert `distorted` by Newton's method."""
+    plane = wanted
+    for _ in range(20 if any(camera.distortion) else 0):
+        missed = (wanted - distorted(plane, camera))[..., None]
+        plane = plane + np.linalg.solve(distortion_jacobian(plane, camera), missed)[..., 0]
+    return plane
+
+
 def lens(points, camera):
     """Camera-space points on the image plane of focal length 1 (N, 2), and that map's Jacobian (N, 2, 3)."""
     xy, z = points[:, :2], points[:, 2:]
@@ -96,25 +125,51 @@ def lens(points, camera):
 
 
 def rays(camera):
-    """Each pixel's origin and direction in camera space, (H, W, 3) each."""
+    """Return each pixel's origin, and its step for a unit of depth, in camera space. Each is (H, W, 3)."""
     pixels = np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height))) + 0.5
-    plane = wanted = (pixels - camera.K[:2, 2]) / np.diag(camera.K)[:2]
-    for _ in range(20 * any(camera.distortion)):
-        missed = (wanted - distorted(plane, camera))[..., None]
-        plane = plane + np.linalg.solve(distortion_jacobian(plane, camera), missed)[..., 0]
-    if camera.projection == "fisheye":
-        angle = np.linalg.norm(plane, axis=-1, keepdims=True) + 1e-30
-        plane = plane * np.where(angle < 1.57, np.tan(angle) / angle, np.nan)
-    sideways = np.dstack([plane, np.zeros(plane.shape[:2])])
-    ahead = np.broadcast_to([0, 0, 1.0], sideways.shape)
-    return (sideways, ahead) if camera.projection == "orthographic" else (0 * ahead, sideways + ahead)
+    u, v = np.moveaxis(undistorted((pixels - camera.K[:2, 2]) / np.diag(camera.K)[:2], camera), -1, 0)
+    zeros, ones = np.zeros_like(u), np.ones_like(u)
+    if camera.projection == "orthographic":
+        return np.dstack([u, v, zeros]), np.dstack([zeros, zeros, ones])
+    if camera.projection == "perspective":
+        steps = np.dstack([u, v, ones])
+    elif camera.projection == "equirectangular":
+        steps = np.dstack([np.cos(v) * np.sin(u), np.sin(v), np.cos(v) * np.cos(u)])
+    elif camera.projection == "lidar":
+        elevation = np.array(camera.elevations)[:, None] * ones
+        steps = np.dstack([np.cos(elevation) * np.cos(u), -np.cos(elevation) * np.sin(u), np.sin(elevation)])
+    else:
+        angle = np.hypot(u, v) + 1e-30
+        steps = np.dstack([u * np.sin(angle) / angle, v * np.sin(angle) / angle, np.cos(angle)])
+        steps[angle > (math.pi if is_wide(camera) else 1.57)] = np.nan
+        if not is_wide(camera):
+            steps /= steps[..., 2:]
+    return np.zeros_like(steps), steps
+
+
+def hit_depths(splat, origins, steps, camera, wide):
+    """Return the depth at which each ray passes through one splat's densest part, within its extent."""
+    start, along = in_own_axes(splat.point, splat.axes, origins, steps)
+    hits = -np.sum(start * along, axis=-1) / np.sum(along * along, axis=-1)
+    if wide:
+        return np.fmax(hits, camera.near)
+    if splat.kernel == "disc" and camera.projection != "orthographic":
+        hits = np.where(hits > 0, hits, np.inf)  # The ray passes above the horizon of the disc's plane.
+    reach = MAX_SIGMAS * np.linalg.norm(splat.axes[2])
+    return np.nan_to_num(hits, nan=splat.depth).clip(
+        max(splat.depth - reach, camera.near), splat.depth + reach
+    )
+
+
+def in_own_axes(point, axes, origins, steps):
+    """Return the rays' origins and steps in the space where a splat is a unit ball about zero."""
+    inverse = np.linalg.inv(axes)
+    return (origins - point) @ inverse.T, steps @ inverse.T
 
 
 def ray_distance(point, axes, origins, directions):
     """3DGUT: the least squared Mahalanobis distance along each ray, from the camera on."""
-    start, along = (
-        np.linalg.solve(axes, v.reshape(-1, 3).T).T.reshape(v.shape) for v in (origins - point, directions)
-    )
+    start, along = in_own_axes(point, axes, origins, directions)
     reach = -np.sum(start * along, axis=-1) / np.sum(along * along, axis=-1)
     nearest = start + along * (reach if origins.any() else np.maximum(reach, 0))[..., None]
     return np.sum(nearest * nearest, axis=-1)
@@ -145,17 +200,23 @@ def project(splats, camera, transform=None, tint=(1, 1, 1, 1), instance=0):
     """The footprints of the splats between near and far. transform is 4x4 object-to-world."""
     view = camera.view if transform is None else camera.view @ transform
     points = (splats.means.astype(float) + splats.origin) @ view[:3, :3].T + view[:3, 3]
-    kept = (camera.near <= points[:, 2]) & (points[:, 2] <= camera.far)
+    depth = np.linalg.norm(points, axis=1) if depth_is_range(camera) else points[:, 2]
+    kept = (camera.near <= depth) & (depth <= camera.far)
     quats, scales, opacity, sh = (
         getattr(splats, name)[kept].astype(float) for name in ("quats", "scales", "opacities", "sh")
     )
     points, opacity = points[kept], np.minimum(opacity * tint[3], 1)
-    on_plane, jacobian = lens(points, camera)
+    if is_wide(camera):
+        on_plane, jacobian = points[:, :2], np.tile(np.eye(2, 3), (len(points), 1, 1))
+    else:
+        on_plane, jacobian = lens(points, camera)
+    if splats.kernel == "disc":  # It gets just enough thickness to have an inverse.
+        scales[:, 2] = 1e-7 * scales[:, :2].min(axis=1)
     axes = view[:3, :3] @ rotations(quats) * scales[:, None, :]
     flattened = camera.K[:2, :2] @ jacobian @ axes
     sharp = flattened @ flattened.transpose(0, 2, 1)
     covariance = sharp + splats.blur * np.eye(2)
-    if splats.antialiased and splats.kernel == "ellipse":
+    if splats.antialiased and splats.kernel == "ellipse" and not is_wide(camera):
         opacity = opacity * np.sqrt(np.maximum(0, np.linalg.det(sharp) / np.linalg.det(covariance)))
     inverse = np.linalg.inv(view[:3, :3])
     directions = points @ inverse.T
@@ -167,29 +228,28 @@ def project(splats, camera, transform=None, tint=(1, 1, 1, 1), instance=0):
     normal *= np.where(away, -1, 1)[:, None] / np.linalg.norm(normal, axis=1, keepdims=True)
     centre = on_plane @ camera.K[:2, :2].T + camera.K[:2, 2]
     ids = np.column_stack([np.full(len(points), instance), np.flatnonzero(kept)])
-    kernel = np.full(len(points), splats.kernel)
+    kernel = np.full(len(points), "ray" if is_wide(camera) else splats.kernel)
     return Footprints(
-        centre, covariance, opacity, colour * tint[:3], points[:, 2], kernel, points, axes, normal, ids
+        centre, covariance, opacity, colour * tint[:3], depth[kept], kernel, points, axes, normal, ids
     )
 
 
-def blend(footprints, camera, background=(0, 0, 0), host_depth=None):
-    """Front to back. host_depth is (H, W) camera-space z. background=None gives straight colour."""
+def blend(footprints, camera, background=(0, 0, 0), host_depth=None, order="auto"):
+    """Blend front to back. host_depth is (H, W) depths. background=None gives straight colour."""
     width, height = camera.width, camera.height
-    sums, clear = np.zeros((height, width, 7)), np.ones((height, width))
+    sums, transmittance = np.zeros((height, width, 7)), np.ones((height, width))
     surface = np.full((height, width), -1)
     rows, columns = np.arange(height)[:, None] + 0.5, np.arange(width) + 0.5
-    traced = rays(camera) if (footprints.kernel != "ellipse").any() else None
-    for index in np.argsort(footprints.depth, kind="stable"):
+    traced, wide, median = rays(camera), is_wide(camera), np.zeros((height, width))
+    keys = np.linalg.norm(footprints.point, axis=1) if order == "distance" else footprints.depth
+    for index in np.argsort(keys, kind="stable"):
         splat = Footprints(*(field[index] for field in footprints))
         (x, y), ((xx, xy), (_, yy)) = splat.centre, splat.covariance
         determinant, box = xx * yy - xy * xy, np.s_[:, :]
-        if splat.opacity < LEAST_ALPHA or (determinant <= 0 and splat.kernel == "ellipse"):
+        if splat.opacity < MIN_ALPHA or (determinant <= 0 and splat.kernel == "ellipse"):
             continue
         if splat.kernel == "ellipse":
-            reach = 2 * math.log(
-                splat.opacity / LEAST_ALPHA
-            )  # the squared distance at which alpha is dropped
+            reach = 2 * math.log(splat.opacity / MIN_ALPHA)  # the squared distance at which alpha is dropped
             box = _span(y, math.sqrt(reach * yy), height), _span(x, math.sqrt(reach * xx), width)
             dx, dy = columns[box[1]] - x, rows[box[0]] - y
             distance = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / determinant
@@ -197,30 +257,47 @@ def blend(footprints, camera, background=(0, 0, 0), host_depth=None):
             distance = ray_distance(splat.point, splat.axes, *traced)
         else:
             distance = disc_distance(splat.point, splat.axes, *traced, camera)
-        alpha = np.minimum(MOST_ALPHA, splat.opacity * np.exp(-distance / 2))
-        alpha[~(alpha >= LEAST_ALPHA)] = 0
+        alpha = np.minimum(MAX_ALPHA, splat.opacity * np.exp(-distance / 2))
+        alpha[~(alpha >= MIN_ALPHA)] = 0
         if host_depth is not None:
             alpha[host_depth[box] < splat.depth] = 0
-        sums[box] += (alpha * clear[box])[..., None] * [*splat.colour, splat.depth, *splat.normal]
-        surface[box][(clear[box] > 0.5) & (clear[box] * (1 - alpha) <= 0.5)] = index
-        clear[box] *= 1 - alpha
-    straight = sums / np.where(clear < 1, 1 - clear, 1)[..., None]
-    colour = straight[..., :3] if background is None else sums[..., :3] + clear[..., None] * background
-    normals = sums[..., 4:] / np.maximum(np.linalg.norm(sums[..., 4:], axis=-1, keepdims=True), 1e-300)
-    median, ids = np.append(footprints.depth, 0)[surface], np.vstack([footprints.ids, [-1, -1]])[surface]
-    return Picture(
-        np.clip(colour, 0, 1), 1 - clear, straight[..., 3], median, ids[..., 0], ids[..., 1], normals
+        weights = alpha * transmittance[box]
+        sums[box] += weights[..., None] * [*splat.colour, 0, *splat.normal]
+        if splat.kernel == "ellipse":
+            sums[box][..., 3] += weights * splat.depth
+        else:
+            sums[..., 3] += weights * hit_depths(splat, *traced, camera, wide)
+        is_surface = (transmittance[box] > 0.5) & (transmittance[box] * (1 - alpha) <= 0.5)
+        if is_surface.any():
+            surface[box][is_surface] = index
+            solid = splat._replace(axes=_thickened(splat.axes))
+            median[box][is_surface] = hit_depths(solid, *(r[box][is_surface] for r in traced), camera, wide)
+        transmittance[box] *= 1 - alpha
+    straight = sums / np.where(transmittance < 1, 1 - transmittance, 1)[..., None]
+    colour = (
+        straight[..., :3] if background is None else sums[..., :3] + transmittance[..., None] * background
     )
+    normals = sums[..., 4:] / np.maximum(np.linalg.norm(sums[..., 4:], axis=-1, keepdims=True), 1e-300)
+    ids = np.vstack([footprints.ids, [-1, -1]])[surface]
+    return Picture(
+        np.clip(colour, 0, 1), 1 - transmittance, straight[..., 3], median, ids[..., 0], ids[..., 1], normals
+    )
+
+
+def _thickened(axes):
+    """Return axes of which none is so short that they have no inverse."""
+    left, lengths, right = np.linalg.svd(axes)
+    return left * np.maximum(lengths, 1e-9 * lengths[0] + 1e-30) @ right
 
 
 def _span(centre, radius, size):
     return slice(*(int(min(max(end, 0), size)) for end in (centre - radius, centre + radius + 1)))
 
 
-def render(splats, camera, background=(0, 0, 0), host_depth=None):
+def render(splats, camera, background=(0, 0, 0), host_depth=None, order="auto"):
     """The picture of one Splats, or of a list of (splats, transform[, tint]) sorted together."""
     parts = splats if isinstance(splats, list) else [(splats, None)]
     projected = [project(part, camera, *rest, instance=number) for number, (part, *rest) in enumerate(parts)]
     return blend(
-        Footprints(*map(np.concatenate, zip(*projected, strict=True))), camera, background, host_depth
+        Footprints(*map(np.concatenate, zip(*projected, strict=True))), camera, background, host_depth, order
     )

@@ -39,7 +39,7 @@ class Reference:
 
     @property
     def blended_depths(self) -> Array:
-        """(H, W, N) What each splat adds to expected depth: the depth of its hit, or of an ellipse's centre."""
+        """(H, W, N) What each splat adds to expected depth: its hit, or the depth of a flattened centre."""
         is_flattened = [_is_flattened(splats, self.camera) for splats in self.scenes for _ in splats.means]
         return np.where(is_flattened, np.concatenate([s.means[:, 2] for s in self.scenes]), self.hits)
 

@@ -16,7 +16,9 @@ TRIAL_DISTORTION = (0.08, -0.02, 0.01, 0.005)
 WIDE_TRIAL_DISTORTION = (0.002, 0, 0, 0)  # A wide image reaches much farther from the axis.
 
 
-def trial_camera(projection: str = "perspective", is_distorted: bool = False, is_wide: bool = False) -> Camera:
+def trial_camera(
+    projection: str = "perspective", is_distorted: bool = False, is_wide: bool = False
+) -> Camera:
     """Return a camera whose space is the world's."""
     K, elevations = LENSES[projection].sample_intrinsics(WIDTH, HEIGHT, is_wide)
     distortion: tuple[float, ...] = ()

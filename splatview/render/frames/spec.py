@@ -60,7 +60,7 @@ class FrameSettings(NamedTuple):
 
     @property
     def sorts_by_distance(self) -> bool:
-        """Whether splats are sorted by their distance from the eye, as they must be if that is their depth."""
+        """Whether splats are sorted by their distance from the eye, as they are if that is their depth."""
         return self.options.order == "distance" or self.optics.lens.depth_is_range
 
 

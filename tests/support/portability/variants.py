@@ -1,5 +1,6 @@
 """The WGSL that the product makes for many kinds of adapter and frame. Nothing is compiled or run."""
 
+import math
 from contextlib import contextmanager
 from dataclasses import replace
 from random import Random
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 
 import splatview as sv
+from splatview.camera.lenses import LENSES
 from splatview.gpu import recording, trust
+from splatview.render.first_use.scenes import HEIGHT, WIDTH, trial_camera
 from splatview.render.host import TARGET_FORMATS
 from splatview.render.outputs import SHOWN
 from splatview.sort import PrefixSum, RadixSorter
@@ -16,7 +19,7 @@ from splatview.sort.radix import ALGORITHMS, KEY_TYPES
 from splatview.splats import KERNELS
 
 from support.devices import APPLE, DISCRETE, NVIDIA, WEBGPU_LIMITS, buffer_of, disguised, new_device
-from support.render.scenes import CAMERA, cloud
+from support.render.scenes import cloud
 
 DEVICES = {
     "apple": lambda: disguised(new_device(), **APPLE),
@@ -28,7 +31,7 @@ DEVICES = {
 
 
 def texture(device, format, usage):
-    size = CAMERA.width, CAMERA.height, 1
+    size = WIDTH, HEIGHT, 1
     return device.create_texture(size=size, format=format, usage=f"RENDER_ATTACHMENT|{usage}")
 
 
@@ -44,9 +47,11 @@ def draw_somehow(device, pick):
         }
         instance = renderer.add(cloud(count, degree=pick(range(5)), kernel=kernel, **settings))
         instance.hidden = pick([None, np.zeros(count, bool)])
-    projection = pick(["perspective", "orthographic", "fisheye"])
-    distortion = () if projection == "orthographic" else pick([(), (0.1, 0, 0, 0)])
-    camera = replace(CAMERA, projection=projection, distortion=distortion, far=100)
+    renderer.order = pick(["auto", "distance"])
+    lens = pick(list(LENSES.values()))
+    is_distorted = bool(lens.distortion_counts) and pick([False, True])
+    is_wide = lens.max_narrow_fov < math.inf and pick([False, True])
+    camera = replace(trial_camera(lens.name, is_distorted, is_wide), far=100)
     picture = np.zeros((camera.height, camera.width, 3))
     renderer.pick(camera, 0, 0)
     if device.limits["max-storage-buffer-binding-size"] > 2**20:
@@ -62,7 +67,7 @@ def draw_somehow(device, pick):
         normals=pick([False, True]),
         dtype=pick([np.uint8, np.float32]),
     )
-    straight = projection != "fisheye" and not distortion
+    straight = camera.lens.has_projection_matrix
     depth = pick([None, texture(device, "depth32float", "TEXTURE_BINDING")]) if straight else None
     hosts = [
         (texture(device, pick(TARGET_FORMATS), "COPY_SRC"), pick([None, (0, 0, 0)]), pick(list(SHOWN))),

@@ -144,3 +144,13 @@ def scene(name):
     """Splats, camera, and the right picture."""
     splats, camera = SCENES[name]()
     return splats, camera, oracle.render(splats, camera, BACKGROUND)
+
+
+def shell(radius, count):
+    """Return a closed sphere of flat, opaque splats about the origin."""
+    heights, angles = np.linspace(-1, 1, 2 * count + 1)[1::2], np.pi * (3 - 5**0.5) * np.arange(count)
+    rings = np.sqrt(1 - heights**2)
+    outward = np.column_stack([rings * np.cos(angles), rings * np.sin(angles), heights])
+    quats = np.column_stack([1 + heights, -outward[:, 1], outward[:, 0], np.zeros(count)])
+    scales = np.tile(np.array([1, 1, 0.01]) * 2.5 * radius / count**0.5, (count, 1))
+    return sv.Splats.from_colors(radius * outward, quats, scales, np.ones(count), 0.5 + 0.5 * outward)
