@@ -1,10 +1,11 @@
-"""Colour, depth and masks from two MuJoCo cameras: a mesh robot pushes splat objects before a scanned scene.
+"""Two cameras and a lidar in MuJoCo: a mesh robot pushes splat objects in front of a scanned scene.
 
     pip install mujoco
     MUJOCO_GL=egl python examples/mujoco_sensor.py OUT_FOLDER [--scene FILE] [--object FILE]
 
 MUJOCO_GL=egl is for Linux without a display. Each step and camera gives STEP_CAMERA.png, and a .npz with
 the depth in metres and MuJoCo's body id at each pixel (0 and -1 for nothing), the intrinsics and the pose.
+Each step also gives STEP_lidar.npz, with the ranges, the body ids and the point cloud in the world.
 """
 
 import argparse
@@ -19,6 +20,8 @@ from splatview.demo import load_demo
 
 SIDE = 0.16  # of an object, in metres
 SECONDS = 2.0
+LIDAR_ELEVATIONS = np.radians(np.linspace(15, -45, 16))
+LIDAR_COLUMNS = 256
 # MuJoCo does not draw geoms of group 3: they only collide, and splats show in their place.
 WORLD = f"""
 <mujoco>
@@ -38,6 +41,7 @@ WORLD = f"""
       <geom type="cylinder" fromto="0 0 0 0 0 0.3" size="0.05" rgba="0.9 0.9 0.9 1"/>
       <geom type="capsule" fromto="0 0 0.3 -0.15 -0.22 0.36" size="0.035" rgba="1 0.45 0.1 1"/>
       <geom type="capsule" fromto="-0.15 -0.22 0.36 -0.2 -0.3 0.06" size="0.025" rgba="1 0.45 0.1 1"/>
+      <site name="lidar" pos="0 0 0.45" group="3"/>
       <camera name="wrist" pos="-0.45 -0.4 0.3" xyaxes="0.35 -1 0 0.3 0.1 1" fovy="65"/>
     </body>
   </worldbody>
@@ -47,7 +51,7 @@ WORLD = f"""
 
 
 def cube(count: int = 40) -> sv.Splats:
-    """Chequered faces of flat splats, count to a side."""
+    """Return a cube with chequered faces of flat splats, `count` to a side."""
     u, v = np.meshgrid(*[np.linspace(-1, 1, count)] * 2)
     face, flat = np.c_[u.ravel(), v.ravel(), np.ones(count**2)], np.array([1.4, 1.4, 0.01]) / count
     means = np.concatenate([np.roll(side * face, axis, 1) for axis in range(3) for side in (1, -1)])
@@ -57,7 +61,7 @@ def cube(count: int = 40) -> sv.Splats:
 
 
 def fitted(splats: sv.Splats, height: float) -> np.ndarray:
-    """The matrix that stands a scan upright in a body, with +Z up, centred and of this height."""
+    """Return the matrix that stands a scan upright in a body, with +Z up, centred and of this height."""
     level = sv.Camera.look_at((0, 0, 0), np.negative(splats.up), up=splats.up).view  # its +Z points down
     turn = np.diag([1, -1, -1]) @ level[:3, :3]
     low, high = np.quantile((splats.means + splats.origin) @ turn.T, [0.005, 0.995], axis=0)
@@ -69,7 +73,7 @@ def pose(rotation: np.ndarray, position: np.ndarray, scale: float = 1) -> np.nda
 
 
 class Sensor:
-    """All of a model's cameras. placed gives the name of a body, its splats, and their matrix within it."""
+    """A model's cameras and its lidar. `placed` lists a body's name, its splats, and their matrix in it."""
 
     def __init__(self, model: mujoco.MjModel, placed: list, width: int, height: int) -> None:
         self.model, self.size = model, (width, height)
@@ -89,7 +93,7 @@ class Sensor:
         return sv.Camera.from_pose(to_world, K, width, height, axes="opengl")
 
     def draw_meshes(self, data: mujoco.MjData, index: int) -> tuple:
-        """MuJoCo's own colour, depth and body ids."""
+        """Return MuJoCo's own colour, depth and body ids."""
         self.meshes.update_scene(data, index, self.shown)
         colour = self.meshes.render()
         self.meshes.enable_depth_rendering()
@@ -99,14 +103,41 @@ class Sensor:
         self.meshes.disable_segmentation_rendering()
         return colour, np.where(geoms < 0, 0, depth), np.where(geoms < 0, -1, self.model.geom_bodyid[geoms])
 
+    def place_splats(self, data: mujoco.MjData) -> None:
+        body_poses = [pose(data.xmat[body], data.xpos[body]) for body in self.bodies]
+        self.splats.transforms = body_poses @ self.in_body
+
+    def cast_rays(self, data: mujoco.MjData, origin: np.ndarray, directions: np.ndarray) -> tuple:
+        """Return the range to MuJoCo's own meshes along each unit direction, and their body ids."""
+        ranges, bodies = np.zeros(directions.shape[:-1]), np.full(directions.shape[:-1], -1)
+        geom = np.zeros(1, np.int32)
+        for ray in np.ndindex(ranges.shape):
+            distance = mujoco.mj_ray(
+                self.model, data, origin, directions[ray], self.shown.geomgroup, 1, -1, geom
+            )
+            if distance >= 0:
+                ranges[ray], bodies[ray] = distance, self.model.geom_bodyid[geom[0]]
+        return ranges, bodies
+
+    def scan(self, data: mujoco.MjData) -> tuple:
+        """Return the lidar's range and body id for each beam and column, and the points that it hit."""
+        site = data.site("lidar")
+        lidar = sv.Camera.lidar(pose(site.xmat, site.xpos), LIDAR_ELEVATIONS, LIDAR_COLUMNS)
+        rows, columns = np.indices((lidar.height, lidar.width)) + 0.5
+        ranges, bodies = self.cast_rays(data, site.xpos, lidar.unproject(columns, rows, 1) - site.xpos)
+        self.place_splats(data)
+        frame = self.splats.capture(lidar, occluder=ranges, depth="median", ids=True)
+        on_splats = frame.instance >= 0
+        ranges = np.where(on_splats, frame.depth, ranges)
+        bodies = np.where(on_splats, self.bodies[frame.instance], bodies)
+        return ranges, bodies, lidar.unproject(columns, rows, ranges)[ranges > 0]
+
     def observe(self, data: mujoco.MjData) -> tuple:
-        """The cameras, and for all of them a Frame, the depth and the body ids."""
+        """Return the cameras and, for all of them together, a Frame, the depth and the body ids."""
         cameras = [self.camera(data, index) for index in range(self.model.ncam)]
         meshes = [self.draw_meshes(data, index) for index in range(self.model.ncam)]
         colour, depth, bodies = map(np.array, zip(*meshes, strict=True))
-        self.splats.transforms = [
-            pose(data.xmat[body], data.xpos[body]) for body in self.bodies
-        ] @ self.in_body
+        self.place_splats(data)
         frame = self.splats.capture_batch(
             cameras[0],
             [camera.view for camera in cameras],
@@ -133,7 +164,7 @@ def main() -> None:
 
     model = mujoco.MjModel.from_xml_string(WORLD)
     data, scene, thing = mujoco.MjData(model), args.scene or load_demo(), args.object or cube()
-    # In small images, the trainer's blur would fatten masks, and bring the depth of slopes nearer.
+    # In small images, the trainer's blur would fatten the masks.
     scene, thing = (replace(splats, antialiased=True, blur=0.07) for splats in (scene, thing))
     placed = [
         ("scene", scene, fitted(scene, 0.7)),
@@ -153,6 +184,8 @@ def main() -> None:
                 stem = args.folder / f"{step:04}_{model.camera(index).name}"
                 frame[index].save(f"{stem}.png")
                 np.savez(stem, depth=depth[index], bodies=bodies[index], K=camera.K, view=camera.view)
+            ranges, bodies, points = sensor.scan(data)
+            np.savez(args.folder / f"{step:04}_lidar", ranges=ranges, bodies=bodies, points=points)
     print(f"Wrote {args.steps} steps to {args.folder}")
 
 

@@ -27,7 +27,7 @@ def test_expected_depth(any_renderer, monkeypatch):
     np.testing.assert_allclose(frame.depth[alpha > 0.5], depth[alpha > 0.5], rtol=0.003)
     assert np.array_equal(frame.depth == 0, frame.alpha == 0)
     # A rasteriser snaps corners to its grid, so a splat right at the cut-off may fall on either side.
-    monkeypatch.setattr(oracle, "LEAST_ALPHA", 0.99 / 255)
+    monkeypatch.setattr(oracle, "MIN_ALPHA", 0.99 / 255)
     empty = oracle.render(SCENE, CAMERA).alpha == 0
     assert empty.sum() > 250
     assert not frame.depth[empty].any()
@@ -62,7 +62,10 @@ def test_pick_finds_the_splat_with_the_largest_share(one_renderer, lens):
     for x, y in (21, 20), (26, 16), (30, 24), (42, 12):
         hit, best = one_renderer.pick(camera, x + 0.9, y), weights_at(footprints, x, y).argmax()
         assert (hit.instance, hit.index) == labels[best]
-        assert camera.project(hit.position) == pytest.approx([x + 0.5, y + 0.5, footprints.depth[best]])
+        splat = oracle.Footprints(*(field[best] for field in footprints))
+        depth = oracle.hit_depths(splat, *oracle.rays(camera), camera, wide=False)[y, x]
+        assert camera.project(hit.position)[:2] == pytest.approx([x + 0.5, y + 0.5])
+        assert camera.project(hit.position)[2] == pytest.approx(depth, rel=1e-3)
 
 
 def test_pick_sees_past_haze_and_ignores_what_is_not_drawn(one_renderer):

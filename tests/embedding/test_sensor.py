@@ -26,6 +26,7 @@ from support.embedding.hosting import (
     placement,
     texture,
 )
+from support.render.checks import assert_hits
 from support.render.insides import note_views_of_frames
 from support.render.scenes import scene
 
@@ -53,7 +54,7 @@ def test_surface_outputs_and_normals_are_the_oracle_s_in_whole_and_cut_lists(nam
     same = (frame.instance == picture.instance) & (frame.index == picture.index)
     assert same.mean() > 0.99 and set(frame.instance.flat) == set(picture.instance.flat) >= {0, 1}
     assert frame.index.dtype == frame.instance.dtype == np.int32
-    np.testing.assert_allclose(frame.depth[same], picture.median[same], rtol=1e-5)
+    assert_hits(frame.depth[same], picture.median[same])
     assert np.quantile(np.abs(frame.normals - picture.normals), 0.99) < 0.01
     # In half precision, a splat at the very cutoff of 1/255 may show where the oracle drops it.
     np.testing.assert_array_equal(frame.normals.any(axis=-1), frame.rgba[..., 3] > 0)

@@ -11,6 +11,7 @@ import splatview as sv
 from support import oracle
 from support.render.checks import (
     assert_close,
+    assert_hits,
     assert_matches_reference,
     assert_shows,
     both_methods,
@@ -83,9 +84,7 @@ def test_pick_and_every_output_follow_the_kernels_and_the_lens(lens):
     frame = renderer.capture(camera, depth="median", ids=True, normals=True)
     same = (frame.instance == picture.instance) & (frame.index == picture.index)
     assert same.mean() > 0.995 and {0, 1, 2} <= set(frame.instance.flat)
-    # Hits on ellipses are approximate, and so is the extent within which any hit is kept.
-    error = np.abs(frame.depth - picture.median)[same] / np.maximum(picture.median[same], 1)
-    assert np.median(error) < 1e-4 and np.quantile(error, 0.99) < 0.005
+    assert_hits(frame.depth[same], picture.median[same])
     assert np.quantile(np.abs(frame.normals - picture.normals), 0.99) < 0.01
     for instance in renderer.instances[:3]:
         for other in renderer.instances:

@@ -268,8 +268,8 @@ def blend(footprints, camera, background=(0, 0, 0), host_depth=None, order="auto
         else:
             sums[..., 3] += weights * hit_depths(splat, *traced, camera, wide)
         is_surface = (transmittance[box] > 0.5) & (transmittance[box] * (1 - alpha) <= 0.5)
-        if is_surface.any():
-            surface[box][is_surface] = index
+        surface[box][is_surface] = index
+        if is_surface.any() and splat.axes.shape == (3, 3):  # A bare footprint has no hit.
             solid = splat._replace(axes=_thickened(splat.axes))
             median[box][is_surface] = hit_depths(solid, *(r[box][is_surface] for r in traced), camera, wide)
         transmittance[box] *= 1 - alpha

@@ -32,7 +32,18 @@ def check(scene, folder):
             sensor.shown.geomgroup[3] = False
         return result
 
-    example["Sensor"].observe = observed
+    scan_lidar, true_scans = example["Sensor"].scan, []
+
+    def scanned(sensor, data):
+        site = data.site("lidar")
+        pose = example["pose"](site.xmat, site.xpos)
+        lidar = sv.Camera.lidar(pose, example["LIDAR_ELEVATIONS"], example["LIDAR_COLUMNS"])
+        sensor.shown.geomgroup[3] = True
+        true_scans.append(sensor.cast_rays(data, site.xpos, oracle.rays(lidar)[1] @ pose[:3, :3].T))
+        sensor.shown.geomgroup[3] = False
+        return scan_lidar(sensor, data)
+
+    example["Sensor"].observe, example["Sensor"].scan = observed, scanned
     sys.argv = ["example", folder, "--scene", scene, "--steps", str(STEPS), "--width", "96"]
     example["main"]()
 
@@ -55,6 +66,16 @@ def check(scene, folder):
     assert len(truths) == 2 * STEPS and hides_robot > 30 and seen.min() > 100
     first, last = (truths[at][1][1][1][:3, 3] for at in (0, -1))
     assert np.linalg.norm(last - first) > 0.1  # the robot has pushed the near cube
+
+    on_cubes = 0
+    for step, (ranges, bodies) in enumerate(true_scans):
+        saved = np.load(f"{folder}/{step:04}_lidar.npz")
+        assert (saved["bodies"] == bodies)[saved["bodies"] != scan].mean() > 0.98
+        both = np.isin(bodies, [near, far]) & (saved["bodies"] == bodies)
+        assert np.quantile(np.abs(saved["ranges"] - ranges)[both], 0.9) < 0.005
+        assert saved["points"].shape == (np.count_nonzero(saved["ranges"]), 3)
+        on_cubes += both.sum()
+    assert len(true_scans) == STEPS and on_cubes > 100
 
     for up in (0, -1, 0), (0, 0, 1), (1, 2, 0):
         matrix = example["fitted"](replace(splats, up=up), 0.7)[:3, :3]

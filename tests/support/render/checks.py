@@ -39,6 +39,12 @@ def assert_depth(depth, expected, alpha):
     assert np.quantile(error, 0.99) < DEPTH_TOLERANCE, np.quantile(error, [0.5, 0.99, 1])
 
 
+def assert_hits(depth, expected):
+    """The shaders' hit on a thick ellipse is approximate, and so is the extent that any hit is kept in."""
+    error = np.abs(depth - expected) / np.maximum(expected, 1)
+    assert np.median(error) < 1e-4 and np.quantile(error, 0.99) < 0.005, np.quantile(error, [0.5, 0.99, 1])
+
+
 def assert_scene_depth(name, depth):
     picture = scene(name)[2]
     # A saturated pixel may stop or go on, and a floater behind it makes that a large difference in depth.
