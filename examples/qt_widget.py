@@ -43,7 +43,7 @@ class Window(QtWidgets.QMainWindow):
             self.viewer.files.drop(paths)
 
     def show_depth(self, shown: bool) -> None:
-        self.viewer.show_depth = shown
+        self.viewer.show = "depth" if shown else "colour"
         self.viewer.request_draw()
 
     def dragEnterEvent(self, event: QtGui.QDragEnterEvent) -> None:

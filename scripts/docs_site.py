@@ -28,7 +28,11 @@ PUBLIC_NAMES: dict[str, list[str] | None] = {
     "splatview.splats": ["Motion", "upright_transforms"],
     "splatview.testing": ALL,
     "splatview.video": ALL,
-    "splatview.viewer.scene_files": ["Source"],
+    "splatview.viewer.camera_path": ["CameraPath"],
+    "splatview.viewer.editing.history": ["Edits"],
+    "splatview.viewer.gui": ["Control", "Gui", "GuiEvent"],
+    "splatview.viewer.scene_files": ["SceneFiles", "Source"],
+    "splatview.viewer.sequence": ["Player"],
     "splatview.viewer.server": ["ServedCanvas"],
 }
 # Pages from outside docs/, with their names in the site.

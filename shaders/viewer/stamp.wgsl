@@ -1,5 +1,5 @@
-// Puts a picture on the canvas: the scene, or a box of text.
-// In: a texture, and a viewport of the same size. Out: its texels, one to a pixel.
+// Copies a texture to the canvas: the picture of the scene, or a box of text.
+// The viewport has the texture's size, so each fragment takes exactly one texel.
 
 @group(0) @binding(0) var picture: texture_2d<f32>;
 
@@ -8,7 +8,7 @@ struct Corner {
     @location(0) fraction: vec2<f32>,
 }
 
-// One triangle that covers the viewport.
+// The three vertices make one triangle that covers the viewport.
 @vertex
 fn vertex(@builtin(vertex_index) index: u32) -> Corner {
     let fraction = 2.0 * vec2<f32>(f32(index & 1u), f32(index >> 1u));

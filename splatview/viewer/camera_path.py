@@ -8,107 +8,186 @@ from functools import lru_cache
 import numpy as np
 
 from ..camera import Camera
-from ..common.attributes import NoTypos
 from ..errors import SplatviewError
 from ..paths import interpolate
-from .marks import BLUE, YELLOW, Mark, polyline
+from .editing.history import Edits
+from .marks import BLUE, YELLOW, Mark, frusta, polyline
 from .navigation import Navigation
 from .rig import fitted
 
-FPS = 30  # as `splatview render` has it
-KEYFRAME = "-keyframe"  # ends the names of those frames, so that a saved path can be worked on again
-LINE_STEPS = 12  # between two keyframes, in the line that shows the path
+FPS = 30
+KEYFRAME_SUFFIX = "-keyframe"  # It ends the names of those frames, so that a saved path can be edited again.
+LINE_STEPS = 12  # The segments between two keyframes, in the line that shows the path.
 
 
-class CameraPath(NoTypos):
-    keyframes: list[Camera]
-    index: int  # of the keyframe that was last made or visited
-    seconds: float  # between two keyframes
+class CameraPath:
+    """The keyframes of a flight, as `viewer.camera_path`. The viewer makes it.
 
-    def __init__(self, navigation: Navigation, view: Callable[[], Camera]) -> None:
-        self.keyframes, self.index, self.seconds = [], 0, 2.0
-        self._navigation, self._view = navigation, view
-        self._flight: list[Camera] = []  # during a preview
-        self._start = 0.0
-        self._placed: Camera | None = None
-        self._marks = lru_cache(1)(self._outline)
+    Args:
+        navigation: The viewer's camera, which a preview moves.
+        edits: The history that changes to the keyframes go into.
+        present_view: A function that returns the view at the picture's size.
+
+    Attributes:
+        keyframes: The views that the flight passes, in order.
+        seconds: The time between two keyframes.
+        index: The keyframe that was last made or visited.
+    """
+
+    __slots__ = (
+        "_cached_marks",
+        "_edits",
+        "_flight",
+        "_flight_start",
+        "_flown_camera",
+        "_navigation",
+        "_present_view",
+        "_time",
+        "index",
+        "keyframes",
+        "seconds",
+    )
+
+    def __init__(self, navigation: Navigation, edits: Edits, present_view: Callable[[], Camera]) -> None:
+        self.keyframes: list[Camera] = []
+        self.seconds = 2.0
+        self.index = 0
+        self._navigation = navigation
+        self._edits = edits
+        self._present_view = present_view
+        self._flight: list[Camera] = []  # Every frame, during a preview.
+        self._flight_start = 0.0
+        self._flown_camera: Camera | None = None  # The view that a preview or a seek set last.
+        self._time = 0.0
+        self._cached_marks = lru_cache(1)(self._marks_of)
 
     def add(self) -> None:
         """Make the present view a keyframe, after the current one."""
-        self.index = min(self.index + 1, len(self.keyframes))
-        self.keyframes.insert(self.index, self._view())
+        index = min(self.index + 1, len(self.keyframes))
+        self._edit([*self.keyframes[:index], self._present_view(), *self.keyframes[index:]], index)
 
     def replace(self) -> None:
-        self.keyframes[self._current()] = self._view()
+        """Put the present view in place of the current keyframe."""
+        index = self._current_index()
+        self._edit([*self.keyframes[:index], self._present_view(), *self.keyframes[index + 1 :]], index)
 
     def delete(self) -> None:
-        del self.keyframes[self._current()]
-        self.index = max(self.index - 1, 0)
+        """Delete the current keyframe."""
+        index = self._current_index()
+        self._edit([*self.keyframes[:index], *self.keyframes[index + 1 :]], max(index - 1, 0))
 
     def step(self, count: int) -> None:
-        """Go to the keyframe so many on."""
-        self.index = (self._current() + count) % len(self.keyframes)
+        """Go to another keyframe. Steps past either end wrap round.
+
+        Args:
+            count: How many keyframes to go on, or back if it is negative.
+        """
+        self.index = (self._current_index() + count) % len(self.keyframes)
         self._navigation.camera = self.keyframes[self.index]
 
     def cameras(self) -> list[Camera]:
-        """Every frame of the flight, at the view's size."""
+        """Return every frame of the flight, at 30 a second and at the picture's size.
+
+        Raises:
+            SplatviewError: There are fewer than two keyframes.
+        """
         if len(self.keyframes) < 2:
-            raise SplatviewError("A path needs two keyframes or more; K adds one")
-        size, leg = (self._view().width, self._view().height), max(1, round(FPS * self.seconds))
+            raise SplatviewError("A path needs two keyframes or more")
+        view = self._present_view()
         near = min(key.near for key in self.keyframes)
-        frames = self._through([replace(fitted(key, *size), near=near) for key in self.keyframes], leg)
-        frames[::leg] = [replace(frame, name=frame.name + KEYFRAME) for frame in frames[::leg]]
+        keyframes = [replace(fitted(key, view.width, view.height), near=near) for key in self.keyframes]
+        leg_frames = max(1, round(FPS * self.seconds))
+        frames = self._interpolated(keyframes, leg_frames)
+        for index in range(0, len(frames), leg_frames):
+            frames[index] = replace(frames[index], name=frames[index].name + KEYFRAME_SUFFIX)
         return frames
 
     def resume(self, cameras: Sequence[Camera]) -> None:
-        """Take up the keyframes, if these cameras are a saved path."""
-        keyframes = [camera for camera in cameras if KEYFRAME in camera.name]
+        """Take over the keyframes among these cameras, if they are a path that a viewer saved.
+
+        Args:
+            cameras: The cameras of a camera file.
+        """
+        keyframes = [camera for camera in cameras if KEYFRAME_SUFFIX in camera.name]
         if len(keyframes) > 1:
             self.keyframes, self.index = keyframes, 0
             self.seconds = (len(cameras) - 1) / (len(keyframes) - 1) / FPS
 
     @property
+    def duration(self) -> float:
+        """The length of the flight, in seconds."""
+        return self.seconds * max(len(self.keyframes) - 1, 0)
+
+    @property
+    def time(self) -> float:
+        """Where the view is on the flight, in seconds; once it has left, at the current keyframe."""
+        on_flight = self._navigation.camera is self._flown_camera
+        return min(self._time if on_flight else self.index * self.seconds, self.duration)
+
+    def seek(self, seconds: float) -> None:
+        """Go to a moment of the flight, and make the nearest keyframe the current one.
+
+        Args:
+            seconds: The time from the first keyframe.
+        """
+        self._flight = []
+        self._go_to(self.cameras(), seconds)
+
+    @property
     def previewing(self) -> bool:
-        """Whether the view is flying the path. Moving the view ends that."""
-        return bool(self._flight) and self._navigation.camera is self._placed
+        """Whether the view is flying the path. Moving the view ends the flight."""
+        return bool(self._flight) and self._navigation.camera is self._flown_camera
 
     @previewing.setter
     def previewing(self, on: bool) -> None:
-        self._flight, self._start = self.cameras() if on else [], time.monotonic()
-        self._placed = self._navigation.camera
+        self._flight = self.cameras() if on else []
+        if on:
+            self._flight_start = time.monotonic()
+            self._go_to(self._flight, 0)
 
     def advance(self) -> None:
+        """Move a preview on to the present moment."""
         if self.previewing:
-            frame = min(int((time.monotonic() - self._start) * FPS), len(self._flight) - 1)
-            self._navigation.camera = self._placed = self._flight[frame]
-            if frame == len(self._flight) - 1:
-                self._flight, self.index = [], len(self.keyframes) - 1
+            self._go_to(self._flight, time.monotonic() - self._flight_start)
+            if self._flown_camera is self._flight[-1]:
+                self._flight = []
 
     def marks(self) -> list[Mark]:
-        return (
-            self._marks(tuple(self.keyframes), self.index) if self.keyframes and not self.previewing else []
-        )
+        """Return the lines that show the path and its keyframes, unless the view is on the flight."""
+        if not self.keyframes or self._navigation.camera is self._flown_camera:
+            return []
+        # From a keyframe's own eye, its frustum would only be a line round the picture.
+        eye = self._navigation.camera.position
+        elsewhere = tuple(not np.array_equal(key.position, eye) for key in self.keyframes)
+        return self._cached_marks(tuple(self.keyframes), self.index, elsewhere)
 
-    def _current(self) -> int:
+    def _edit(self, keyframes: list[Camera], index: int) -> None:
+        self._edits.apply({(self, "keyframes"): keyframes, (self, "index"): index})
+
+    def _go_to(self, frames: list[Camera], seconds: float) -> None:
+        self._time = min(max(seconds, 0), self.duration)
+        fraction = self._time / self.duration
+        self._navigation.camera = self._flown_camera = frames[round(fraction * (len(frames) - 1))]
+        self.index = round(fraction * (len(self.keyframes) - 1))
+
+    def _current_index(self) -> int:
         if not self.keyframes:
-            raise SplatviewError("There are no keyframes; K adds one")
+            raise SplatviewError("There are no keyframes")
         return min(self.index, len(self.keyframes) - 1)
 
-    def _through(self, keyframes: Sequence[Camera], leg: int) -> list[Camera]:
-        up = self._navigation.rig.up
-        level = all(abs(key.view[0, :3] @ up) < 0.01 for key in keyframes)
-        return interpolate(keyframes, leg * (len(keyframes) - 1) + 1, up=up if level else None)
+    def _interpolated(self, keyframes: Sequence[Camera], leg_frames: int) -> list[Camera]:
+        up = self._navigation.latest_rig.up
+        all_level = all(abs(key.view[0, :3] @ up) < 0.01 for key in keyframes)
+        return interpolate(keyframes, leg_frames * (len(keyframes) - 1) + 1, up=up if all_level else None)
 
-    def _outline(self, keyframes: tuple[Camera, ...], index: int) -> list[Mark]:
-        marks, depth = [], self._navigation.rig.radius / 8
+    def _marks_of(self, keyframes: tuple[Camera, ...], index: int, drawn: tuple[bool, ...]) -> list[Mark]:
+        depth = self._navigation.latest_rig.radius / 8
+        marks = [
+            Mark(edges, YELLOW if number == index else BLUE)
+            for number, edges in enumerate(frusta(keyframes, depth))
+            if drawn[number]
+        ]
         if len(keyframes) > 1:
-            marks.append(polyline(np.array([c.position for c in self._through(keyframes, LINE_STEPS)]), BLUE))
-        for number, key in enumerate(keyframes):
-            a, b, c, d = key.unproject(
-                key.width * np.array([0, 1, 1, 0]), key.height * np.array([0, 0, 1, 1]), depth
-            )
-            eye = key.position
-            marks.append(
-                polyline(np.array([a, b, c, d, a, eye, b, c, eye, d]), YELLOW if number == index else BLUE)
-            )
+            eyes = [camera.position for camera in self._interpolated(keyframes, LINE_STEPS)]
+            marks.append(polyline(np.array(eyes), BLUE))
         return marks

@@ -1,153 +1,195 @@
-"""What the keys and the panel's buttons do."""
+"""What the keys do. The interface's buttons run the same commands, so the two always agree."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
 from ..errors import SplatviewError
+from .editing.tools import TOOLS
 from .sequence import Player
-from .tools import ADVICE
-from .workspace import SHOWS, Workspace
+from .session import SHOWS, Session
 
+# Each row has some keys and their use. A shortcut in braces is named as the user's keyboard has it.
 HELP = (
     ("Drag", "Orbit; in fly mode, look around"),
     ("Right, middle or Shift drag", "Pan; so do two fingers"),
     ("Wheel", "Zoom; so does a pinch"),
     ("Double-click", "Focus on that point"),
-    ("W A S D, Q E", "Fly; down, up. Faster with Shift"),
-    ("F", "Fly mode on or off"),
+    ("{w} {a} {s} {d}, {q} {e}", "Fly; down, up. Faster with Shift"),
+    ("{f}", "Fly mode on or off"),
     ("Left Right", "Previous, next dataset camera"),
-    ("R, V", "Reset the view; frame what is visible"),
-    ("U", "Cycle the up axis"),
-    ("Z, N", "Show depth; show the next output"),
-    ("1 2 3 4 5", "Move, turn, scale, crop, measure"),
-    ("X, Shift+X", "Hide the selected object; show all"),
+    ("{r}, {v}", "Reset the view; frame what is visible"),
+    ("{u}, {g}", "Cycle the up axis; show the grid"),
+    ("{z}, {n}", "Show depth; show the next output"),
+    ("1 2 3 4 5, 0", "Move, turn, scale, crop, measure; level"),
+    ("{x}, {shift+x}", "Hide the selected object; show all"),
     ("Ctrl+Z", "Undo; with Shift, redo"),
-    ("O", "Save the scene to a new file"),
-    ("K, Shift+K, Delete", "Add, replace, delete a keyframe"),
-    ("[ ]", "Previous, next keyframe"),
-    ("L, Shift+L", "Fly the path; save it"),
-    ("Space, comma, period", "Play or pause a sequence; step back, on"),
-    ("P", "Save a screenshot"),
-    ("C", "Print the camera for splatview render"),
-    ("M, H", "Show the panel; show this help"),
+    ("{o}", "Save the scene"),
+    ("{k}, {shift+k}, Delete", "Add, replace, delete a keyframe"),
+    ("{[} {]}", "Previous, next keyframe"),
+    ("{l}, {shift+l}", "Fly the path; save it"),
+    ("Space", "Play or pause"),
+    ("{,} {.}", "Previous, next frame"),
+    ("{p}", "Save a screenshot"),
+    ("{c}", "Give the camera as options of splatview render"),
+    ("{m}, {h}", "Show the panel; show this help"),
     ("Esc", "Close the help, the tool, or the window"),
 )
-UNSAVED = "Press Esc again to close. O saves the scene, and Shift+L the camera path"
+UNSAVED = "There is work that may not be saved. Press Esc again to close"
 
 
 class Commands:
-    def __init__(self, viewer: Workspace) -> None:
-        self.fly_mode = False
-        self._viewer, path = viewer, viewer.camera_path
+    """The table of commands, each named by its shortcut, such as "shift+k"."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        path = session.camera_path
         self._actions: dict[str, Callable[[], object]] = {
             "f": self._toggle_fly_mode,
-            "arrowleft": partial(self._step_view, -1),
-            "arrowright": partial(self._step_view, 1),
-            "r": viewer.reset_view,
-            "v": viewer.frame_visible,
-            "u": lambda: viewer.say(f"Up is {viewer.navigation.cycle_up()}"),
-            "z": partial(_toggle, viewer, "show_depth"),
-            "n": self._show_next,
-            **{str(number): partial(self._take_tool, name) for number, name in enumerate(ADVICE, 1)},
+            "arrowleft": self._eased(partial(self._step_view, -1)),
+            "arrowright": self._eased(partial(self._step_view, 1)),
+            "r": self._eased(session.reset_view),
+            "v": self._eased(session.frame_visible),
+            "u": self._eased(lambda: session.say(f"Up is {session.navigation.cycle_up()}")),
+            "g": self._toggle_grid,
+            "z": self._toggle_depth,
+            "n": self._show_next_output,
+            **{tool.key: partial(self._toggle_tool, name) for name, tool in TOOLS.items()},
             "x": self._hide,
             "shift+x": self._show_all,
-            "control+z": lambda: viewer.say("" if viewer.edits.undo() else "There is nothing to undo"),
-            "control+shift+z": lambda: viewer.say("" if viewer.edits.redo() else "There is nothing to redo"),
-            "o": viewer.save_scene,
+            "control+z": partial(self._undo_or_redo, session.edits.undo, "undo"),
+            "control+shift+z": partial(self._undo_or_redo, session.edits.redo, "redo"),
+            "o": partial(session.ask_to_save, "scene"),
             "k": partial(self._on_keyframe, path.add),
             "shift+k": partial(self._on_keyframe, path.replace),
-            **dict.fromkeys(("delete", "backspace"), partial(self._on_keyframe, path.delete)),
-            "[": partial(self._on_keyframe, lambda: path.step(-1)),
-            "]": partial(self._on_keyframe, lambda: path.step(1)),
+            "delete": partial(self._on_keyframe, path.delete),
+            "backspace": partial(self._on_keyframe, path.delete),
+            "[": self._eased(partial(self._on_keyframe, partial(path.step, -1))),
+            "]": self._eased(partial(self._on_keyframe, partial(path.step, 1))),
             "l": partial(_toggle, path, "previewing"),
-            "shift+l": self._save_path,
+            "shift+l": partial(session.ask_to_save, "path"),
             " ": lambda: _toggle(self._player(), "playing"),
             ",": lambda: self._player().step(-1),
             ".": lambda: self._player().step(1),
-            "p": lambda: viewer.report(f"Saved {viewer.screenshot()}"),
+            "p": lambda: session.report(f"Saved {session.screenshot()}"),
             "c": self._print_camera,
-            "m": partial(_toggle, viewer, "show_panel"),
-            # glfw names a key as it is without Shift.
-            **dict.fromkeys(("h", "?", "/", "f1"), partial(_toggle, viewer, "show_help")),
+            "m": partial(_toggle, session, "show_panel"),
+            # A window names the key of the question mark as it is without Shift.
+            **dict.fromkeys(("h", "?", "/", "f1"), partial(_toggle, session, "show_help")),
             "escape": self._escape,
         }
 
-    def run(self, keys: str) -> None:
-        """Do what a key such as "shift+k" does. Shift is ignored where it makes no other command."""
-        if action := self._actions.get(keys) or self._actions.get(keys.removeprefix("shift+")):
-            with self._viewer.reporting_errors():
+    @property
+    def keys(self) -> list[str]:
+        """The keys that are commands without a modifier."""
+        return [shortcut for shortcut in self._actions if "+" not in shortcut]
+
+    def run(self, shortcut: str) -> None:
+        """Run a command, if there is one. Shift is ignored where it makes no other command."""
+        action = self._actions.get(shortcut) or self._actions.get(shortcut.removeprefix("shift+"))
+        if action:
+            with self._session.reporting_errors():
                 action()
-            self._viewer.refresh()
+            self._session.refresh()
+
+    def help_rows(self) -> list[tuple[str, str]]:
+        """Return the help, with each key named as it is on the user's keyboard."""
+        label = self._session.keyboard.label
+        return [(re.sub(r"\{(.+?)\}", lambda match: label(match[1]), keys), use) for keys, use in HELP]
+
+    def _eased(self, jump: Callable[[], object]) -> Callable[[], None]:
+        def run() -> None:
+            with self._session.navigation.easing():
+                jump()
+
+        return run
 
     def _toggle_fly_mode(self) -> None:
-        self.fly_mode = not self.fly_mode
-        self._viewer.say("Fly mode: drag to look, W A S D to move" if self.fly_mode else "Orbit mode")
+        session = self._session
+        session.fly_mode = not session.fly_mode
+        flight_keys = " ".join(session.keyboard.label(key) for key in "wasd")
+        session.say(f"Fly mode: drag to look, {flight_keys} to move" if session.fly_mode else "Orbit mode")
+
+    def _toggle_grid(self) -> None:
+        self._session.guides.forget_grid()
+        _toggle(self._session, "show_grid")
 
     def _step_view(self, count: int) -> None:
-        navigation = self._viewer.navigation
-        self._viewer.say(navigation.step(count) if navigation.views else "There are no dataset cameras")
+        navigation = self._session.navigation
+        if not navigation.views:
+            raise SplatviewError("There are no dataset cameras")
+        self._session.say(navigation.visit(navigation.view_index + count))
 
-    def _show_next(self) -> None:
-        self._viewer.show = SHOWS[(SHOWS.index(self._viewer.show) + 1) % len(SHOWS)]
-        self._viewer.say(f"Showing {self._viewer.show}")
+    def _toggle_depth(self) -> None:
+        self._session.show = "colour" if self._session.show == "depth" else "depth"
 
-    def _take_tool(self, name: str) -> None:
-        self._viewer.tools.name = None if self._viewer.tools.name == name else name
+    def _show_next_output(self) -> None:
+        session = self._session
+        session.show = SHOWS[(SHOWS.index(session.show) + 1) % len(SHOWS)]
+        session.say(f"Showing {session.show}")
+
+    def _toggle_tool(self, name: str) -> None:
+        tools = self._session.tools
+        tools.name = None if tools.name == name else name
+
+    def _undo_or_redo(self, move: Callable[[], bool], verb: str) -> None:
+        self._session.say("" if move() else f"There is nothing to {verb}")
 
     def _hide(self) -> None:
-        if (instance := self._viewer.edits.selected) and instance.visible:
-            self._viewer.edits.change(instance, visible=False)
-            self._viewer.say("Hidden; Shift+X shows all")
+        session = self._session
+        instance = session.edits.selected
+        if instance and instance.visible:
+            session.edits.change(instance, visible=False)
+            session.say(f"Hidden; {session.keyboard.label('shift+x')} shows all")
 
     def _show_all(self) -> None:
-        gesture = object()
-        for instance in self._viewer.renderer.instances:
-            if not instance.visible:
-                self._viewer.edits.change(instance, gesture=gesture, visible=True)
+        hidden = [item.instance for item in self._session.objects if not item.instance.visible]
+        if hidden:
+            self._session.edits.apply({(instance, "visible"): True for instance in hidden})
 
     def _on_keyframe(self, action: Callable[[], None]) -> None:
         action()
-        path = self._viewer.camera_path
-        self._viewer.say(
-            f"Keyframe {path.index + 1} of {len(path.keyframes)}" if path.keyframes else "No keyframes"
-        )
-
-    def _save_path(self) -> None:
-        file = self._viewer.save_camera_path()
-        self._viewer.report(
-            f"Saved {file}. To film it: splatview render SCENE --cameras {file} -o flight.mp4"
-        )
+        path = self._session.camera_path
+        count = len(path.keyframes)
+        self._session.say(f"Keyframe {path.index + 1} of {count}" if count else "No keyframes")
 
     def _player(self) -> Player:
-        if not self._viewer.files.player.count:
+        if not self._session.files.player.count:
             raise SplatviewError("There is no sequence; open a folder of numbered files")
-        return self._viewer.files.player
+        return self._session.files.player
 
     def _print_camera(self) -> None:
-        camera = self._viewer.camera
-        flags = self._viewer.navigation.rig.flags(camera.width, camera.height)
-        print(flags, flush=True)
-        self._viewer.say(flags)
+        session, camera = self._session, self._session.camera
+        view_options = session.navigation.rig.as_options(camera.width, camera.height)
+        session.command_line = " ".join([view_options, *session.drawing_options()])
+        print(session.command_line, flush=True)
+
         (fx, _, cx), (_, fy, cy), _ = camera.K
-        error = max(
-            abs(cx - camera.width / 2), abs(cy - camera.height / 2), abs(fx / fy - 1) * camera.width / 2
-        )
-        if camera.projection != "perspective" or camera.lens or error > 0.5:
-            self._viewer.report("The printed pose is exact, but options cannot express this camera's lens")
+        off_centre = max(abs(cx - camera.width / 2), abs(cy - camera.height / 2))
+        stretch = abs(fx / fy - 1) * camera.width / 2
+        is_pinhole = camera.lens.has_projection_matrix and not camera.lens.has_parallel_rays
+        if not is_pinhole or max(off_centre, stretch) > 0.5:
+            session.report("The printed pose is exact, but options cannot express this camera's lens")
 
     def _escape(self) -> None:
-        viewer = self._viewer
-        if viewer.show_help:
-            viewer.show_help = False
-        elif viewer.camera_path.previewing:
-            viewer.camera_path.previewing = False
-        elif viewer.tools.name:
-            viewer.tools.name = None
-        elif viewer.host.closes_on_escape:
-            if (viewer.edits or viewer.camera_path.keyframes) and viewer.message != UNSAVED:
-                viewer.say(UNSAVED)
+        """Close the innermost thing that is open."""
+        session = self._session
+        if session.save_form:
+            session.save_form = None
+        elif session.show_help:
+            session.show_help = False
+        elif session.camera_path.previewing:
+            session.camera_path.previewing = False
+        elif session.tools.name:
+            session.tools.name = None
+        elif session.command_line:
+            session.command_line = ""
+        elif session.host.closes_on_escape:
+            has_work = len(session.edits) > 0 or len(session.camera_path.keyframes) > 0
+            if has_work and session.message != UNSAVED:
+                session.say(UNSAVED)
             else:
-                viewer.close()
+                session.close()
 
 
 def _toggle(owner: object, setting: str) -> None:

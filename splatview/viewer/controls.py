@@ -1,178 +1,238 @@
-"""What the pointer, the fingers and the flight keys do."""
+"""What the pointer, the fingers and the flight keys do in the picture."""
 
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..camera import Matrix
 from .commands import Commands
-from .tools import Drag, hit_at
-from .workspace import Workspace
+from .editing.tools import Drag, Press, hit_at
+from .keyboard import FLIGHT_KEYS
+from .session import Session
 
-Event = dict[str, Any]
+Event = dict[str, Any]  # As rendercanvas gives them.
 
-FLIGHT = {"d": (1, 0, 0), "a": (-1, 0, 0), "e": (0, 1, 0), "q": (0, -1, 0), "w": (0, 0, 1), "s": (0, 0, -1)}
+LEFT_BUTTON = 1
 SHORTCUT_MODIFIERS = {"Control", "Alt", "Meta"}
-LEFT = 1
-ORBIT_TURN, LOOK_TURN = 1.2 * math.pi, 0.5 * math.pi  # radians for a drag of the canvas's height
-ZOOM_RATE = 0.0015  # per wheel unit; a notch is about 100
-PACES_A_SECOND, SHIFT_BOOST = 0.6, 4
-TAP, LONGEST_STEP = 0.02, 0.25  # seconds of flight: for a press, and at most for one slow frame
-CLICK_SLOP = 6  # logical pixels that a click may wander
-# Seconds between two presses, as Windows and macOS have it. rendercanvas gives a window only 0.25, and a
-# phone may report no double tap. A host's own double-click counts as well, however slow.
-DOUBLE_CLICK = 0.5
+# The radians that a drag over the picture's height turns the view.
+ORBIT_TURN = 1.2 * math.pi
+LOOK_TURN = 0.5 * math.pi
+# The logarithm of the zoom, for each unit of a wheel event. A notch of a wheel is about 100 units. Browsers
+# report a trackpad's pinch as a wheel, with 100 units for each factor of e between the fingers.
+WHEEL_ZOOM_RATE = 0.0015
+PINCH_ZOOM_RATE = 0.01
+PACES_PER_SECOND = 0.6
+SHIFT_BOOST = 4
+TAP_SECONDS = 0.02  # A press flies this long at once, because it may be over before the next frame.
+MAX_FLIGHT_STEP_SECONDS = 0.25  # A slow frame must not fly the camera out of the scene.
+MAX_CLICK_WANDER = 6  # In logical pixels.
+# Windows and macOS allow this long between two presses. rendercanvas gives a window only 0.25 s, and a phone
+# may report no double tap at all. A double-click that the canvas reports counts as well, however slow.
+DOUBLE_CLICK_SECONDS = 0.5
+
+
+class TimedPixel(NamedTuple):
+    pixel: Matrix
+    time: float
 
 
 class Controls:
-    """Turns a canvas's events into moves of the view, edits and commands."""
+    """Turns a canvas's events into moves of the view, edits and commands.
 
-    def __init__(self, viewer: Workspace, commands: Commands) -> None:
-        self._viewer, self._navigation, self._commands = viewer, viewer.navigation, commands
-        self._pointer: Matrix | None = None  # in physical pixels; set during a drag
-        self._press = np.zeros(2), 0.0  # the latest: its place and time
-        self._click: tuple[Matrix, float] | None = None  # the press before, if it was a click
+    Pixels here are physical ones, counted from the corner of the picture.
+    """
+
+    def __init__(self, session: Session, commands: Commands) -> None:
+        self._session = session
+        self._navigation = session.navigation
+        self._commands = commands
+
+        self._press = TimedPixel(np.zeros(2), 0.0)
+        self._previous_click: TimedPixel | None = None
+        self._pointer: Matrix | None = None  # Where the pointer is, during a drag.
         self._tool_drag: Drag | None = None
         self._fingers: dict[str, Matrix] = {}
-        self._dragged = self._wandered = self._focused = self._fast = False
-        self._held: set[str] = set()
+        self._wandered = False  # The press has moved too far to be a click.
+        self._focused = False  # The press has already counted as a double-click.
+        self._dragged_since_frame = False
+
+        self._held_keys: set[str] = set()
+        self._flies_fast = False
         self._flown_until = 0.0
-        for name in "pointer_down", "pointer_move", "pointer_up", "pointer_leave", "double_click", "wheel":
-            viewer.canvas.add_event_handler(self._handle, name)
-        viewer.canvas.add_event_handler(self._handle, "key_down", "key_up")
+
+        self._handlers = {
+            "pointer_down": self._on_pointer_down,
+            "pointer_move": self._on_pointer_move,
+            "pointer_up": self._on_pointer_up,
+            "pointer_leave": self._on_pointer_leave,
+            "double_click": self._on_double_click,
+            "wheel": self._on_wheel,
+            "key_down": self._on_key_down,
+            "key_up": self._on_key_up,
+        }
+        session.canvas.add_event_handler(self._handle, *self._handlers)
 
     def advance(self) -> bool:
-        """Fly on to the present moment. True while the view is in motion and wants another frame."""
-        if self._held:
+        """Fly on to the present moment. Return whether the view is in motion, and needs another frame."""
+        if self._held_keys:
             now = time.perf_counter()
-            self._fly(self._held, min(now - self._flown_until, LONGEST_STEP))
+            self._fly(self._held_keys, min(now - self._flown_until, MAX_FLIGHT_STEP_SECONDS))
             self._flown_until = now
-        # The canvas forgets a request made just before a draw, which would halve a drag's frame rate.
-        dragging, self._dragged = self._dragged and bool(self._pointer is not None or self._fingers), False
-        return dragging or bool(self._held)
+        # The canvas forgets a request that is made just before a frame, which would halve a drag's rate.
+        is_dragging = self._dragged_since_frame and (self._pointer is not None or bool(self._fingers))
+        self._dragged_since_frame = False
+        return is_dragging or bool(self._held_keys)
 
     def _handle(self, event: Event) -> None:
-        if event["event_type"] in ("pointer_down", "key_down") and self._viewer.hints.text:
-            self._viewer.hints.say("")
-        with self._viewer.reporting_errors():
+        if event["event_type"] in ("pointer_down", "key_down") and self._session.hints.text:
+            self._session.hints.say("")
+        with self._session.reporting_errors():
             if len(event.get("touches", ())) > 1:
                 self._on_fingers(event["touches"])
             else:
-                getattr(self, f"_on_{event['event_type']}")(event)
+                self._handlers[event["event_type"]](event)
+
+    @property
+    def _pixel_ratio(self) -> float:
+        return self._session.canvas.get_pixel_ratio()
 
     def _pixel(self, event: Event) -> Matrix:
-        return np.array([event["x"], event["y"]], np.float64) * self._viewer.canvas.get_pixel_ratio()
+        area = self._session.picture_area
+        return np.array([event["x"], event["y"]], np.float64) * self._pixel_ratio - (area.x, area.y)
 
-    def _near(self, pixel: Matrix, other: Matrix, slops: float = 1) -> bool:
-        return math.dist(pixel, other) <= slops * CLICK_SLOP * self._viewer.canvas.get_pixel_ratio()
+    def _logical_distance(self, pixel: Matrix, other: Matrix) -> float:
+        return math.dist(pixel, other) / self._pixel_ratio
 
     def _pans(self, event: Event) -> bool:
-        return LEFT not in event["buttons"] or ("Shift" in event["modifiers"] and not self._held)
+        # During a flight, Shift means speed.
+        return LEFT_BUTTON not in event["buttons"] or ("Shift" in event["modifiers"] and not self._held_keys)
 
     def _on_pointer_down(self, event: Event) -> None:
-        viewer, pixel = self._viewer, self._pixel(event)
-        self._pointer, self._press, self._fingers = pixel, (pixel, event["time_stamp"]), {}
-        self._tool_drag, self._wandered, self._focused = None, False, False
-        if viewer.tools.name and not self._pans(event):
-            up, ratio = self._navigation.rig.up, viewer.canvas.get_pixel_ratio()
-            self._tool_drag = viewer.tools.grab(viewer.camera, pixel, up, ratio)
-
-    def _on_pointer_up(self, event: Event) -> None:
-        # A browser holds moves back for a moment, so the release may be first with the last position.
-        self._on_pointer_move({**event, "buttons": (event["button"],)})
-        clicked = (
-            self._pointer is not None and not (self._wandered or self._focused) and event["button"] == LEFT
-        )
-        before, self._click, self._fingers = self._click, self._press if clicked else None, {}
-        if not event["buttons"]:
-            self._pointer = None
-        if not clicked:
-            return
-        pixel, moment = self._press
-        if self._viewer.tools.name:
-            self._viewer.tools.click(self._viewer.camera, pixel)
-            self._viewer.refresh()
-        if before and 0 <= moment - before[1] <= DOUBLE_CLICK and self._near(pixel, before[0], 2):
-            self._on_double_click(event)
-
-    def _on_pointer_leave(self, event: Event) -> None:
-        if event.get("disconnected"):
-            self._pointer = None
-        if self._pointer is None:  # focus may go next, and a key's release with it
-            self._held.clear()
+        session, pixel = self._session, self._pixel(event)
+        self._pointer, self._press = pixel, TimedPixel(pixel, event["time_stamp"])
+        self._tool_drag, self._fingers = None, {}
+        self._wandered = self._focused = False
+        if session.tools.name and not self._pans(event):
+            self._navigation.stop_easing()
+            press = Press(session.camera, pixel, self._pixel_ratio, self._navigation.rig.up)
+            self._tool_drag = session.tools.grab(press)
 
     def _on_pointer_move(self, event: Event) -> None:
         if self._pointer is None or not event["buttons"]:
             return
-        pixel, rig, size = self._pixel(event), self._navigation.rig, self._viewer.size
-        drag = pixel - self._pointer
-        self._wandered |= not self._near(pixel, self._press[0])
-        if not drag.any() or (self._viewer.tools.name and not self._wandered):
+        session, pixel = self._session, self._pixel(event)
+        movement = pixel - self._pointer
+        if self._logical_distance(pixel, self._press.pixel) > MAX_CLICK_WANDER:
+            self._wandered = True
+        if not movement.any() or (session.tools.name and not self._wandered):
             return
-        self._pointer, self._dragged = pixel, True
+        self._pointer, self._dragged_since_frame = pixel, True
+        rig, (dx, dy), height = self._navigation.rig, movement, session.size[1]
         if self._tool_drag:
-            self._tool_drag(pixel - self._press[0])
+            self._tool_drag.move(pixel)
         elif self._pans(event):
-            self._navigation.rig = rig.panned(drag[0], drag[1], size)
-        elif self._commands.fly_mode:
-            self._navigation.rig = rig.looked(*drag * LOOK_TURN / size[1])
+            self._navigation.rig = rig.panned(dx, dy, session.size)
+        elif session.fly_mode:
+            self._navigation.rig = rig.looked(dx * LOOK_TURN / height, dy * LOOK_TURN / height)
         else:
-            self._navigation.rig = rig.orbited(*drag * ORBIT_TURN / size[1])
-        self._viewer.refresh()
+            self._navigation.rig = rig.orbited(dx * ORBIT_TURN / height, dy * ORBIT_TURN / height)
+        session.refresh()
 
-    def _on_fingers(self, touches: dict[str, Event]) -> None:
-        """The scene follows the fingers' middle, and grows as they spread."""
-        before, self._fingers = self._fingers, {name: self._pixel(touch) for name, touch in touches.items()}
-        self._pointer, self._dragged = None, True
-        if before.keys() == self._fingers.keys():
-            places = np.array([[before[name], place] for name, place in self._fingers.items()])
-            middles = places.mean(axis=0)
-            old, new = np.linalg.norm(places - middles, axis=2).mean(axis=0) + 1
-            # A zoom is about the picture's centre. The fingers' own events may come in any order.
-            was, now = middles - self._viewer.camera.K[:2, 2]
-            dx, dy = now - was * new / old
-            self._navigation.rig = self._navigation.rig.zoomed(old / new).panned(dx, dy, self._viewer.size)
-            self._viewer.refresh()
+    def _on_pointer_up(self, event: Event) -> None:
+        # A browser holds moves back for a moment, so the release may be the first to tell the last position.
+        self._on_pointer_move({**event, "buttons": (event["button"],)})
+        was_pressed = self._pointer is not None
+        is_click = was_pressed and event["button"] == LEFT_BUTTON and not (self._wandered or self._focused)
+        previous_click, self._previous_click = self._previous_click, self._press if is_click else None
+        self._fingers = {}
+        if not event["buttons"]:
+            self._pointer = None
+        if not is_click:
+            return
+        self._on_click(self._press.pixel)
+        if previous_click:
+            is_soon = 0 <= self._press.time - previous_click.time <= DOUBLE_CLICK_SECONDS
+            is_near = self._logical_distance(self._press.pixel, previous_click.pixel) <= 2 * MAX_CLICK_WANDER
+            if is_soon and is_near:
+                self._on_double_click(event)
 
-    def _on_wheel(self, event: Event) -> None:
-        self._navigation.rig = self._navigation.rig.zoomed(math.exp(np.clip(event["dy"] * ZOOM_RATE, -5, 5)))
-        self._viewer.refresh()
+    def _on_click(self, pixel: Matrix) -> None:
+        session = self._session
+        if session.tools.name:
+            session.tools.click(session.camera, pixel)
+            session.refresh()
+        elif session.show_panel and session.show_cameras:
+            view = session.guides.view_at(session.camera, pixel, self._pixel_ratio)
+            if view is not None:
+                with self._navigation.easing():
+                    session.say(self._navigation.visit(view))
 
     def _on_double_click(self, event: Event) -> None:
-        viewer, self._click = self._viewer, None
-        if self._focused or viewer.tools.name == "measure":  # the host may report it too
+        session, self._previous_click = self._session, None
+        if self._focused or session.tools.takes_points:  # The canvas may report the same double-click too.
             return
-        if hit := hit_at(viewer.renderer, viewer.camera, self._pixel(event)):
-            self._navigation.rig = self._navigation.rig.focused(np.array(hit.position, dtype=np.float64))
+        hit = hit_at(session.renderer, session.camera, self._pixel(event))
+        if hit:
+            with self._navigation.easing():
+                self._navigation.rig = self._navigation.rig.focused(np.array(hit.position, dtype=np.float64))
             self._focused = True
-            viewer.refresh()
+            session.refresh()
+
+    def _on_pointer_leave(self, event: Event) -> None:
+        if event.get("disconnected"):
+            self._pointer = None
+        if self._pointer is None:  # The focus may go next, and then no key's release would arrive.
+            self._held_keys.clear()
+
+    def _on_fingers(self, touches: dict[str, Event]) -> None:
+        """Make the scene follow the middle of the fingers, and grow as they spread."""
+        before = self._fingers
+        self._fingers = {name: self._pixel(touch) for name, touch in touches.items()}
+        self._pointer, self._dragged_since_frame = None, True
+        if before.keys() != self._fingers.keys():
+            return
+        places = np.array([[before[name], place] for name, place in self._fingers.items()])
+        middles = places.mean(axis=0)
+        old_spread, new_spread = np.linalg.norm(places - middles, axis=2).mean(axis=0) + 1
+        # The zoom is about the picture's centre, and the pan makes up for what that does to the middle.
+        old_middle, new_middle = middles - self._session.camera.K[:2, 2]
+        dx, dy = new_middle - old_middle * new_spread / old_spread
+        zoomed = self._navigation.rig.zoomed(old_spread / new_spread)
+        self._navigation.rig = zoomed.panned(dx, dy, self._session.size)
+        self._session.refresh()
+
+    def _on_wheel(self, event: Event) -> None:
+        rate = PINCH_ZOOM_RATE if event.get("pinch") else WHEEL_ZOOM_RATE
+        self._navigation.rig = self._navigation.rig.zoomed(math.exp(np.clip(event["dy"] * rate, -5, 5)))
+        self._session.refresh()
 
     def _on_key_down(self, event: Event) -> None:
-        key, modifiers = event["key"].lower(), {event["key"], *event["modifiers"]}
-        self._fast = "Shift" in modifiers
-        shift = "shift+" * self._fast
-        if SHORTCUT_MODIFIERS & modifiers:
-            self._held.clear()  # the shortcut may be the host's, and take the focus away
+        session, position = self._session, event["key"].lower()
+        modifiers = {event["key"], *event["modifiers"]}
+        self._flies_fast = "Shift" in modifiers
+        shift = "shift+" if "Shift" in modifiers else ""
+        session.keyboard.learn(session.host.keyboard_layout())
+        if modifiers & SHORTCUT_MODIFIERS:
+            self._held_keys.clear()  # The shortcut may be the system's, and take the focus away.
             if "Alt" not in modifiers:
-                self._commands.run(f"control+{shift}{self._viewer.host.letter_of(key)}")
-        elif key in FLIGHT:
+                self._commands.run(f"control+{shift}{session.keyboard.letter_at(position)}")
+        elif position in FLIGHT_KEYS:
             self.advance()
-            self._held.add(key)
+            self._held_keys.add(position)
             self._flown_until = time.perf_counter()
-            self._fly({key}, TAP)  # a press may be over before the next frame
-            self._viewer.refresh()
-        else:
-            self._commands.run(shift + key)
+            self._fly({position}, TAP_SECONDS)
+            session.refresh()
+        elif command := session.keyboard.command_at(position, self._commands.keys):
+            self._commands.run(shift + command)
 
     def _on_key_up(self, event: Event) -> None:
-        key = event["key"].lower()
-        self._fast = key != "shift" and "Shift" in event["modifiers"]
-        self._held.discard(key)
+        position = event["key"].lower()
+        self._flies_fast = position != "shift" and "Shift" in event["modifiers"]
+        self._held_keys.discard(position)
 
     def _fly(self, keys: set[str], seconds: float) -> None:
-        paces = seconds * PACES_A_SECOND * (SHIFT_BOOST if self._fast else 1)
-        self._navigation.rig = self._navigation.rig.flown(
-            *paces * np.sum([FLIGHT[key] for key in keys], axis=0)
-        )
+        paces = seconds * PACES_PER_SECOND * (SHIFT_BOOST if self._flies_fast else 1)
+        direction = np.sum([FLIGHT_KEYS[key] for key in keys], axis=0)
+        self._navigation.rig = self._navigation.rig.flown(*(paces * direction))

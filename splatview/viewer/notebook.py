@@ -1,24 +1,39 @@
-"""A canvas that is a widget in a notebook: the `notebook` extra."""
+"""A canvas that is a widget in a notebook. It needs the `notebook` extra."""
 
 from typing import Any
 
-from rendercanvas import anywidget
+import anywidget
+from rendercanvas.asyncio import loop
+from rendercanvas.base import BaseCanvasGroup
 
-from .browser import clamped, read_text, resize_event
+from .browser import BrowserCanvas, Message, Tab, page_script, web_file
 
 
-class NotebookCanvas(anywidget.AnywidgetRenderCanvas):
-    _esm = anywidget.JS + read_text("browser.js")
+class NotebookCanvas(BrowserCanvas, anywidget.AnyWidget):
+    """A widget whose picture has this size, or less where the notebook is narrower.
+
+    Every message reaches all views of the widget, so together they count as one tab.
+    """
+
+    _rc_canvas_group = BaseCanvasGroup(loop)
+    _esm = page_script("notebook.js")
+    _css = web_file("style.css")
 
     def __init__(self, size: tuple[int, int]) -> None:
-        super().__init__(size=size)
-        self._rfb_handle_msg(self, resize_event(*size), [])  # until a page tells its own
+        super().__init__(size)
+        self._tab = Tab(self._send_to_views)
+        self.add_tab(self._tab)
+        self.set_logical_size(*size)
+        self.on_msg(lambda widget, message, buffers: self.receive(self._tab, message))
 
-    def _rfb_handle_msg(self, widget: Any, content: dict[str, Any], buffers: Any) -> None:
-        if content.get("type") == "resize":
-            content = clamped(content)
-            # A reloaded page begins with its size. It has no picture, and will confirm none sent to the old.
-            self._rfb_frame_index = self._frame_feedback.get("index", 0)
-            self.submit_event({"event_type": "pointer_leave", "disconnected": True})  # and its keys are up
-            self._rfb_schedule_maybe_draw()
-        super()._rfb_handle_msg(widget, content, buffers)
+    def force_draw(self) -> None:
+        """Draw and send a frame now, even though a kernel that is busy with a cell takes no messages."""
+        self._tab.visible, self._tab.unconfirmed = True, 0
+        super().force_draw()
+
+    def _send_to_views(self, message: Message, data: bytes | None) -> None:
+        buffers: list[Any] = [] if data is None else [data]
+        self.send(message, buffers)
+
+    def _rc_close(self) -> None:
+        anywidget.AnyWidget.close(self)

@@ -1,4 +1,4 @@
-"""The files on show: opened, dropped on the window, or read again when a trainer rewrites them."""
+"""The files in the viewer: opened, dropped on the window, or read again when a trainer rewrites them."""
 
 import os
 import time
@@ -8,112 +8,174 @@ from functools import partial
 from pathlib import Path
 
 from .. import io
-from ..common.attributes import NoTypos
 from ..errors import FormatError
-from ..levels import Levels, Scene, outline
+from ..io.sequences import in_numeric_order, numbered_scenes, sequence_files
+from ..levels import Levels, Scene, sample_of
 from ..render import Instance, Renderer
-from ..splats import Splats
-from .jobs import Change, Jobs
-from .messages import FAULTS, Messages, message_of
-from .sequence import Player, in_order, numbered_scenes
+from ..splats import Splats, upright_transforms
+from .jobs import Callback, Jobs
+from .messages import EXPECTED_ERRORS, Messages, message_of
+from .sequence import Player
 from .watching import Watch, stamp_of
 
 PathLike = str | os.PathLike[str]
-Load = Callable[[Path], Scene]
+LoadScene = Callable[[Path], Scene]
 OnOpen = Callable[[list[Path], list[Splats]], None]
 
-WATCH_INTERVAL = 0.5  # seconds between looks at the files
-BUDGETS = {"discrete": 3_000_000, "cpu": 250_000}  # by the kind of adapter
-OTHER_BUDGET = 1_500_000
+WATCH_INTERVAL = 0.5  # Seconds between two looks at the files.
+# The splats of streamed scenes that a frame may hold, by the kind of adapter.
+BUDGETS = {"discrete": 3_000_000, "cpu": 250_000}
+DEFAULT_BUDGET = 1_500_000
 
 
-@dataclass
-class Source(NoTypos):
-    """A scene and where it came from."""
+@dataclass(slots=True)
+class Source:
+    """A scene and where it came from. `Source(name, splats=splats)` stands for a scene that has no file.
+
+    Attributes:
+        name: What the title and the panel call the scene.
+        path: The file or folder that it was read from.
+        watch: The state of following that path for changes.
+        splats: The scene, until it is given to the renderer.
+        instance: The scene in the renderer, from then on.
+        frames: The files of a sequence, in order.
+    """
 
     name: str
     path: Path | None = None
     watch: Watch | None = None
-    splats: Scene | None = None  # until it is uploaded
+    splats: Scene | None = None
     instance: Instance | None = None
-    frames: Sequence[Path] = ()  # of a sequence
+    frames: Sequence[Path] = ()
 
 
 def open_scene(path: Path) -> Scene:
+    """Open a scene as levels if it has them, and otherwise whole."""
     return io.load_levels(path) if io.has_levels(path) else io.load(path)
 
 
 def sensible_budget(renderer: Renderer) -> int | None:
-    """What suits the adapter, over and above the plain splats. Without levels there is none."""
+    """Return a budget that suits the adapter, on top of the plain splats. Without levels there is none."""
     scenes = [instance.splats for instance in renderer.instances]
-    plain = [len(scene) for scene in scenes if not isinstance(scene, Levels)]
-    return sum(plain) + BUDGETS.get(renderer.adapter.kind, OTHER_BUDGET) if len(plain) < len(scenes) else None
+    plain_counts = [len(scene) for scene in scenes if not isinstance(scene, Levels)]
+    if len(plain_counts) == len(scenes):
+        return None
+    return sum(plain_counts) + BUDGETS.get(renderer.adapter.kind, DEFAULT_BUDGET)
 
 
-def read_source(path: PathLike, load: Load, *, wait: bool = False) -> Source:
-    """Load a file, or the first of a folder of numbered files.
+def read_source(path: PathLike, load: LoadScene, *, wait: bool = False) -> Source:
+    """Load a scene, or the first of a folder of numbered files.
 
-    With wait, one that exists but cannot be read yet is left for the watcher.
+    With `wait`, a path that exists but cannot be read yet gives a source with no splats, to be watched.
     """
     file = Path(os.path.expanduser(path))
-    if file.is_dir() and not stamp_of(file) and numbered_scenes(file):
+    if sequence_files(file):
         return read_sequence([file], load)
-    source = Source(Path(os.path.abspath(file)).name, file, watch := Watch(file))
+    watch = Watch(file)
+    source = Source(Path(os.path.abspath(file)).name, file, watch)
     try:
         source.splats = load(file)
-    except FAULTS:
+    except EXPECTED_ERRORS:
         if not (wait and file.exists()):
             raise
-        watch.read = None
+        watch.last_read = None
     return source
 
 
-def read_sequence(paths: Sequence[PathLike], load: Load) -> Source:
-    """Load the first of some numbered files, or of those in one folder."""
-    given = in_order(Path(os.path.expanduser(path)) for path in paths)
+def read_sequence(paths: Sequence[PathLike], load: LoadScene) -> Source:
+    """Load the first of some numbered files, or of the numbered files in one folder."""
+    given = in_numeric_order(Path(os.path.expanduser(path)) for path in paths)
     frames = numbered_scenes(given[0]) if len(given) == 1 and given[0].is_dir() else given
     if len(frames) < 2:
         raise FormatError(
             "a sequence needs two or more numbered scene files, such as frame_1.ply and frame_2.ply"
         )
     for frame in frames:
-        frame.stat()  # a mistyped name is better told now
+        frame.stat()  # A mistyped name is better reported now than when its turn comes.
     name = Path(os.path.abspath(frames[0])).parent.name
     return Source(name, given[0], splats=load(frames[0]), frames=frames)
 
 
-class SceneFiles(NoTypos):
-    """Opening replaces what was opened before. Instances that the host added itself are left alone."""
+class SceneFiles:
+    """The files that a viewer shows, as `viewer.files`.
 
-    watch: bool
-    load: Load
-    on_open: OnOpen
-    sources: list[Source]
-    player: Player
+    Opening files replaces those that were opened before. Instances that your program added are left alone.
 
-    def __init__(self, renderer: Renderer, messages: Messages, redraw: Change, on_open: OnOpen) -> None:
+    Args:
+        renderer: The renderer that the scenes go into.
+        messages: Where news of the files is shown.
+        redraw: A function that asks for a frame.
+
+    Attributes:
+        watch: Whether a file is read again when it changes.
+        player: The player of a sequence.
+        sources: The scenes that are open.
+        load: The function that reads a path.
+        loads_as_stored: Whether `load` gives the scene that `splatview render` reads with no options.
+        on_open: A function that is called with the paths and a sample of each scene, after they are opened.
+    """
+
+    __slots__ = (
+        "_messages",
+        "_next_look",
+        "_own_budget",
+        "_reader",
+        "_redraw",
+        "_renderer",
+        "load",
+        "loads_as_stored",
+        "on_open",
+        "player",
+        "sources",
+        "watch",
+    )
+
+    def __init__(self, renderer: Renderer, messages: Messages, redraw: Callback, on_open: OnOpen) -> None:
         self.watch = False
-        self.load = open_scene
+        self.load: LoadScene = open_scene
+        self.loads_as_stored = True
         self.on_open = on_open
-        self.sources = []
-        self._renderer, self._messages, self._redraw = renderer, messages, redraw
+        self.sources: list[Source] = []
         self.player = Player(self._read_frame, self._show_frame)
+        self._renderer = renderer
+        self._messages = messages
+        self._redraw = redraw
         self._reader = Jobs(messages)
         self._next_look = 0.0
         self._own_budget: int | None = None
 
     def open(self, *paths: PathLike) -> None:
-        """Show these files. A bad one raises, and the scene stays as it was."""
+        """Load files and show them together, all the same way up as the first.
+
+        Args:
+            *paths: Scene files, training folders or folders of numbered files.
+
+        Raises:
+            FormatError: A file is damaged or is no scene. The viewer keeps what it had.
+            OSError: A file cannot be read.
+        """
         self.show([read_source(path, self.load, wait=self.watch) for path in paths])
 
     def open_sequence(self, *paths: PathLike) -> None:
-        """Show the first of these numbered files, or of those in a folder, and give player the rest."""
+        """Show the first of some numbered files, and let `player` play the rest.
+
+        Args:
+            *paths: Two or more scene files, or one folder of them.
+
+        Raises:
+            FormatError: There are too few files, or the first is damaged.
+            OSError: A file does not exist.
+        """
         self.show([read_sequence(paths, self.load)])
 
     def drop(self, paths: Sequence[PathLike]) -> None:
-        """Show these files once they are read, in the background. A bad one gives a message."""
+        """Load files in the background, and show them once all are read. A bad one gives a message.
 
-        def read() -> list[Change]:
+        Args:
+            paths: What `open` takes.
+        """
+
+        def read() -> list[Callback]:
             sources = [read_source(path, self.load) for path in paths]
             return [partial(self.show, sources), partial(self._messages.say, "")]
 
@@ -121,11 +183,18 @@ class SceneFiles(NoTypos):
         self._reader.start(read)
 
     def show(self, sources: list[Source]) -> None:
-        """Put scenes that are already read in place of the present ones, all or none."""
+        """Show scenes that are already in memory, in place of the present ones.
+
+        Args:
+            sources: The scenes, with their names.
+
+        Raises:
+            DeviceError: They do not fit the device. The viewer keeps what it had.
+        """
         scenes = [source.splats for source in sources if source.splats is not None]
         try:
             for source in sources:
-                self._upload(source)
+                self._upload(source, sources)
         except BaseException:
             self._remove(sources)
             raise
@@ -133,75 +202,100 @@ class SceneFiles(NoTypos):
         self.sources = sources
         self._fit_budget()
         self.player.reset(max((len(source.frames) for source in sources), default=0), scenes)
-        self.on_open([source.path for source in sources if source.path], list(map(outline, scenes)))
+        paths = [source.path for source in sources if source.path]
+        self.on_open(paths, [sample_of(scene) for scene in scenes])
         self._redraw()
+
+    def file_of(self, instance: Instance) -> Path | None:
+        """Return the path from which `splatview render` would read just what this instance holds, if any.
+
+        Args:
+            instance: One of the renderer's instances.
+        """
+        for source in self.sources:
+            if source.instance is instance and self.loads_as_stored:
+                return _frame_file(source, self.player.shown) if source.frames else source.path
+        return None
 
     @property
     def waiting(self) -> str:
-        """Words for the paths that hold no scene yet."""
+        """A message that names the watched paths that hold no scene yet, or else an empty string."""
         awaited = [str(source.path) for source in self.sources if source.instance is None]
         return f"Waiting for a scene in {', '.join(awaited)}" if awaited else ""
 
-    def tend(self) -> None:
-        """Take in what the reading thread has finished, and set it to look for changes."""
-        self._reader.tend()
+    def tick(self) -> None:
+        """Show what the background thread has read, and have it look for changed files."""
+        self._reader.tick()
         if self.watch and not self._reader.pending and time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + WATCH_INTERVAL
-            self._reader.start(partial(self._look, self.sources))
+            self._reader.start(partial(self._read_changed, self.sources))
 
     def close(self) -> None:
+        """Stop reading in the background."""
         self._reader.cancel()
         self.player.reset(0, [])
 
     def _read_frame(self, index: int) -> list[Scene]:
-        """A shorter sequence rests on its last frame."""
-        return [self.load(s.frames[min(index, len(s.frames) - 1)]) for s in self.sources if s.frames]
+        return [self.load(_frame_file(source, index)) for source in self.sources if source.frames]
 
     def _show_frame(self, scenes: list[Scene]) -> None:
-        for source, splats in zip((s for s in self.sources if s.frames), scenes, strict=True):
+        sequences = [source for source in self.sources if source.frames]
+        for source, splats in zip(sequences, scenes, strict=True):
             source.splats = splats
-            self._upload(source)
+            self._upload(source, self.sources)
         self._redraw()
 
-    def _look(self, sources: list[Source]) -> list[Change]:
-        changes: list[Change] = []
+    def _read_changed(self, sources: list[Source]) -> list[Callback]:
+        callbacks: list[Callback] = []
         for source in sources:
-            if not (source.path and source.watch) or (stamp := source.watch.news()) is None:
+            if source.path is None or source.watch is None:
+                continue
+            stamp = source.watch.finished_change()
+            if stamp is None:
                 continue
             try:
-                change = partial(self._renew, source, self.load(source.path), stamp[0][0] if stamp else "")
-            except FAULTS as error:
-                change = partial(self._messages.report, f"Waiting for a whole file. {message_of(error)}")
-            if stamp_of(source.path) == stamp:  # or else the writer was still at it
-                source.watch.read = stamp
-                changes.append(change)
-        return changes
+                file = stamp[0][0] if stamp else ""
+                callback = partial(self._show_changed, source, self.load(source.path), file)
+            except EXPECTED_ERRORS as error:
+                callback = partial(self._messages.report, f"Waiting for a whole file. {message_of(error)}")
+            if stamp_of(source.path) == stamp:  # Otherwise the writer was still at work.
+                source.watch.last_read = stamp
+                callbacks.append(callback)
+        return callbacks
 
-    def _renew(self, source: Source, splats: Scene, file: str) -> None:
-        first = not any(other.instance for other in self.sources)
+    def _show_changed(self, source: Source, splats: Scene, file: str) -> None:
+        is_first_scene = not any(other.instance for other in self.sources)
         source.splats = splats
-        self._upload(source)
+        self._upload(source, self.sources)
         self._fit_budget()
         self._redraw()
-        if first and source.path:
-            self.on_open([source.path], [outline(splats)])
+        if is_first_scene and source.path:
+            self.on_open([source.path], [sample_of(splats)])
         self._messages.report(f"Loaded {file}: {len(splats):,} splats")
 
     def _fit_budget(self) -> None:
-        """A budget that someone else has set stands."""
+        """Set a budget for streamed scenes, unless the user or the program has set one."""
         if self._renderer.budget == self._own_budget:
             self._renderer.budget = self._own_budget = sensible_budget(self._renderer)
 
-    def _upload(self, source: Source) -> None:
+    def _upload(self, source: Source, siblings: list[Source]) -> None:
+        """Hand a source's splats to the renderer, the same way up as the first sibling that is there."""
         splats, source.splats = source.splats, None
         if splats is None:
             return
-        if source.instance and source.instance in self._renderer.instances:
+        present = self._renderer.instances
+        if source.instance and source.instance in present:
             source.instance.update(splats)
-        else:
-            source.instance = self._renderer.add(splats)
+            return
+        shown = [other.instance.splats for other in siblings if other.instance and other.instance in present]
+        source.instance = self._renderer.add(splats, upright_transforms([*shown[:1], splats])[-1])
 
     def _remove(self, sources: list[Source]) -> None:
         for source in sources:
             if source.instance and source.instance in self._renderer.instances:
                 self._renderer.remove(source.instance)
+
+
+def _frame_file(source: Source, index: int) -> Path:
+    """Return a frame of a sequence. One that is shorter than another stays at its last frame."""
+    return source.frames[min(index, len(source.frames) - 1)]

@@ -1,59 +1,74 @@
-"""Numbered files, played one after another."""
+"""Playing a sequence of numbered files."""
 
-import re
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable
+from concurrent.futures import Future
 
-from ..common.attributes import NoTypos
-from ..io.scenes.detection import SUFFIXES
-from ..levels import Scene, outline
+from ..common.threads import ThreadPool
+from ..levels import Scene, sample_of
 from ..splats import ARRAYS
 
-MOST_AHEAD, BYTES_AHEAD = 8, 1 << 30  # frames that are loaded before their turn, and their size
+# These limit the frames that are loaded before their turn.
+MAX_FRAMES_AHEAD = 8
+MAX_BYTES_AHEAD = 1 << 30
+MIN_FPS = 0.01
 
 
-def in_order(paths: Iterable[Path]) -> list[Path]:
-    """By name, with 9 before 10."""
-    return sorted(paths, key=lambda path: re.sub("[0-9]+", lambda number: number[0].zfill(20), str(path)))
+class Player:
+    """Plays a sequence. It loads ahead on threads; where that is too slow, it slows down and skips nothing.
 
+    Args:
+        read: A function that loads a frame's scenes, given its index. It runs on another thread.
+        show: A function that puts those scenes in the renderer.
 
-def numbered_scenes(folder: Path) -> list[Path]:
-    """The folder's longest series of scene files whose names differ only in a number, or none."""
-    series = defaultdict(list)
-    for path in in_order(folder.iterdir()):
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-            series[re.sub("[0-9]+", "0", path.name)].append(path)
-    return max((paths for paths in series.values() if len(paths) > 1), key=len, default=[])
+    Attributes:
+        playing: Whether the sequence is playing. After setting it, call `Viewer.refresh`.
+        fps: The frames in a second.
+        count: The number of frames, or 0 while there is no sequence.
+        shown: The frame that is in the picture. It follows `index` once that frame has loaded.
+    """
 
-
-class Player(NoTypos):
-    """It loads ahead on threads. Where that cannot keep up, it slows down and skips nothing."""
-
-    playing: bool
-    fps: float
-    count: int  # of frames; 0 while there is no sequence
-    shown: int  # the frame on show, which follows index once that is loaded
+    __slots__ = (
+        "_due",
+        "_frames_ahead",
+        "_index",
+        "_loads",
+        "_reached",
+        "_read",
+        "_show",
+        "_threads",
+        "count",
+        "fps",
+        "playing",
+        "shown",
+    )
 
     def __init__(self, read: Callable[[int], list[Scene]], show: Callable[[list[Scene]], None]) -> None:
-        self._read, self._show = read, show
-        self._threads = ThreadPoolExecutor(2, "splatview")
+        self._read = read
+        self._show = show
+        self._threads = ThreadPool(2)
         self._loads: dict[int, Future[list[Scene]]] = {}
         self.fps = 30.0
         self.reset(0, [])
 
-    def reset(self, count: int, first: list[Scene]) -> None:
-        """Stand at the first of so many frames, which is on show already."""
-        self._load([])
-        self.count, self.shown, self.playing = count, 0, False
-        self._index, self._due = 0, 0.0
-        self._fit(first)
+    def reset(self, count: int, first_frame: list[Scene]) -> None:
+        """Start on a new sequence, at its first frame.
+
+        Args:
+            count: The number of frames, or 0 for no sequence.
+            first_frame: The scenes of that frame, which are already in the picture.
+        """
+        self._keep_loading([])
+        self.count = count
+        self.playing = False
+        self.shown = self._index = 0
+        self._reached = 0  # This is `shown`, or else a frame that could not be read.
+        self._due = 0.0
+        self._limit_frames_ahead(first_frame)
 
     @property
     def index(self) -> int:
-        """The frame to show, from 0. It wraps round."""
+        """The frame to show, from 0. A value past either end wraps round."""
         return self._index
 
     @index.setter
@@ -61,35 +76,55 @@ class Player(NoTypos):
         self._index = int(index) % max(self.count, 1)
 
     def step(self, count: int) -> None:
-        self.index, self.playing = self.index + count, False
+        """Pause, and go to another frame.
+
+        Args:
+            count: How many frames to go on, or back if it is negative.
+        """
+        self.index += count
+        self.playing = False
 
     @property
-    def moving(self) -> bool:
-        return self.count > 0 and (self.playing or self.shown != self.index)
+    def busy(self) -> bool:
+        """Whether the player needs more calls of `advance`."""
+        return self.count > 0 and (self.playing or self._reached != self.index)
 
     @property
     def status(self) -> str:
-        advice = "" if self.playing else ". Space plays"
-        return f"Frame {self.shown + 1} of {self.count}{advice}" if self.count else ""
+        """The frame that is in the picture, in words."""
+        return f"Frame {self.shown + 1} of {self.count}" if self.count else ""
+
+    @property
+    def problem(self) -> str:
+        """A warning for as long as another frame stands in for one that could not be read."""
+        if self._reached == self.shown:
+            return ""
+        return f"Frame {self._reached + 1} cannot be read, so this is frame {self.shown + 1}"
 
     def advance(self) -> None:
-        """Show the frame that is due, if it is loaded. A bad one raises, and is passed over."""
+        """Show the frame that is due, if it has loaded. A bad frame raises once, and is passed over."""
         if not self.count:
             return
-        if self.playing and self.shown == self.index and (now := time.monotonic()) >= self._due:
-            interval = 1 / max(self.fps, 0.01)
-            self.index, self._due = self.index + 1, max(self._due + interval, now + interval / 2)
-        self._load([(self.index + ahead) % self.count for ahead in range(self._ahead + 1)])
-        if self.shown != self.index and (load := self._loads[self.index]).done():
+        now = time.monotonic()
+        if self.playing and self._reached == self.index and now >= self._due:
+            interval = 1 / max(self.fps, MIN_FPS)
+            self.index += 1
+            self._due = max(self._due + interval, now + interval / 2)
+        self._keep_loading([(self.index + ahead) % self.count for ahead in range(self._frames_ahead + 1)])
+        load = self._loads[self.index]
+        if self._reached != self.index and load.done():
+            self._reached = self.index
+            scenes = load.result()
+            self._limit_frames_ahead(scenes)
+            self._show(scenes)
             self.shown = self.index
-            self._fit(load.result())
-            self._show(load.result())
 
-    def _fit(self, frame: list[Scene]) -> None:
-        size = sum(getattr(outline(splats), name).nbytes for splats in frame for name in ARRAYS)
-        self._ahead = min(max(BYTES_AHEAD // (size + 1), 1), MOST_AHEAD)
+    def _limit_frames_ahead(self, frame: list[Scene]) -> None:
+        frame_bytes = sum(getattr(sample_of(scene), name).nbytes for scene in frame for name in ARRAYS)
+        self._frames_ahead = min(max(MAX_BYTES_AHEAD // (frame_bytes + 1), 1), MAX_FRAMES_AHEAD)
 
-    def _load(self, wanted: list[int]) -> None:
+    def _keep_loading(self, wanted: list[int]) -> None:
+        """Start loading these frames, and forget all others."""
         for index in self._loads.keys() - wanted:
             self._loads.pop(index).cancel()
         for index in wanted:

@@ -1,97 +1,94 @@
-"""A canvas that is shown in a browser, served on loopback to whoever knows its token."""
+"""A canvas that is shown in a browser. It is served on loopback, to whoever knows its token."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import getpass
+import json
 import secrets
 import signal
 import socket
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
 
-from rendercanvas import http
+from rendercanvas.asyncio import AsyncioLoop
+from rendercanvas.base import BaseCanvasGroup
 
-from ..common.attributes import NoTypos
 from ..errors import SplatviewError
-from .browser import clamped, read_text, resize_event
+from .browser import BrowserCanvas, Message, Tab, page_script, web_file
 from .hosts import WINDOW_SIZE, require_extra
 
+# These are the two functions through which an ASGI server talks to its application.
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
 LOOPBACK = "127.0.0.1"
-USUAL_PORT = 8765
-LARGEST_DOWNLOAD = 100 << 20  # bytes; it travels as one message
-TURNS_A_POLL = 12  # of the event loop: enough to carry an event in, or a frame out
+DEFAULT_PORT = 8765
+MAX_DOWNLOAD_BYTES = 100 << 20  # A download travels as one message.
+MAX_MESSAGE_BYTES = 1 << 20  # From a page.
+LOOP_TURNS_PER_POLL = 12  # So many turns of the event loop carry an event in, or a frame out.
+
+_canvas_loop = AsyncioLoop()
 
 
-def _listen(port: int | None) -> socket.socket:
-    if port is None:
-        with contextlib.suppress(SplatviewError):
-            return _listen(USUAL_PORT)
-    try:
-        return socket.create_server((LOOPBACK, port or 0))
-    except OSError as error:
-        reason = (error.strerror or "").partition(" (")[0]
-        raise SplatviewError(f"cannot serve on port {port}: {reason}") from error
+class ServedCanvas(BrowserCanvas):
+    """A canvas for a `Viewer` that is used from a browser, also through an SSH tunnel.
 
+    It listens on 127.0.0.1 only, and refuses every request that lacks its token, which is new each time. It
+    serves while the viewer is in `run` or `poll`. A process can have one at a time.
 
-class ServedCanvas(NoTypos, http.HttpRenderCanvas):
-    """One to a process. The port is 8765 unless that is taken; 0 asks for any free one.
+    Args:
+        port: The port. By default it is 8765, or any free one if that is taken. 0 asks for any free one.
+        size: The picture's width and height in pixels, until a page tells its own.
 
-    size stands until a tab tells its own.
+    Attributes:
+        port: The port that it listens on.
+        url: The page's address, with the token.
+
+    Raises:
+        SplatviewError: The `serve` extra is not installed, the port is taken, or another canvas is served.
     """
 
-    port: int
-    url: str
+    _rc_canvas_group = BaseCanvasGroup(_canvas_loop)
 
     def __init__(self, port: int | None = None, *, size: tuple[int, int] | None = None) -> None:
         require_extra("serve", "serving to a browser", "uvicorn", "websockets", "simplejpeg")
         import uvicorn
 
-        if http.loop.get_canvases():
+        if _canvas_loop.get_canvases():
             raise SplatviewError("a process can serve only one canvas at a time")
-        listener = _listen(port)
+        listening_socket = _listen(port)
+        super().__init__(size or WINDOW_SIZE)
         self._token = secrets.token_urlsafe(24)
-        self.port = listener.getsockname()[1]
-        # The token is in the path, because the page finds its scripts and its socket relative to that.
+        self.port: int = listening_socket.getsockname()[1]
+        # The token is in the path, so that the page's relative addresses carry it too.
         self.url = f"http://{LOOPBACK}:{self.port}/{self._token}/"
-        self._sizes: dict[int, dict[str, Any]] = {}
-        self._tabs: list[int] = []  # the one with the controls first
-        self._title = ""
-        super().__init__(size=None, title=None)
-        self._encoding_params.update(quality=90, subsampling="444")
-        super()._on_event(resize_event(*size or WINDOW_SIZE), self._active_client)
-        own = {
-            "index.html": ("text/html; charset=utf-8", read_text("page.html")),
-            "browser.js": ("text/javascript", read_text("browser.js")),
+        self._files = {
+            "": ("text/html", web_file("page.html")),
+            "style.css": ("text/css", web_file("style.css")),
+            "page.js": ("text/javascript", page_script("served.js")),
         }
-        self._app = http.Asgi(http.resources | own)
-        self._server = uvicorn.Server(
-            uvicorn.Config(
-                self._guard,
-                interface="asgi3",
-                lifespan="off",
-                log_config=None,
-                access_log=False,
-                ws_per_message_deflate=False,
-                timeout_graceful_shutdown=2,
-            )
+        config = uvicorn.Config(
+            self._application,
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            ws_per_message_deflate=False,
+            ws_max_size=MAX_MESSAGE_BYTES,
+            timeout_graceful_shutdown=2,
         )
+        self._server = uvicorn.Server(config)
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._io = self._runner.get_loop()
-        self._io.call_soon(http.loop.kickstart)
-        self._serving = self._io.create_task(self._server.serve([listener]))
-        # uvicorn and rendercanvas both take over signals as they start, but Ctrl+C is a trainer's to handle.
-        self._server.capture_signals = contextlib.nullcontext  # type: ignore[method-assign,assignment]
-        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        self.serve_briefly()
-        for number, handler in handlers.items():
-            if signal.getsignal(number) != handler:
-                signal.signal(number, handler)
+        self._event_loop = self._runner.get_loop()
+        self._drawing = self._event_loop.create_task(_canvas_loop._rc_run_async())
+        self._serving = self._event_loop.create_task(self._server.serve([listening_socket]))
+        self._start_without_signals()
 
     @property
     def directions(self) -> str:
-        """How to reach the page, here and from another machine."""
+        """Two lines that tell the user how to reach the page, from this machine and from another."""
         forward = f"{self.port}:{LOOPBACK}:{self.port}"
         return (
             f"Open {self.url}\n"
@@ -99,79 +96,105 @@ class ServedCanvas(NoTypos, http.HttpRenderCanvas):
         )
 
     def serve(self) -> None:
-        """Serve until the canvas closes, or Ctrl+C is pressed."""
+        """Serve until the canvas is closed, or Ctrl+C is pressed. `Viewer.run` calls this."""
         if not self.get_closed():
             with contextlib.suppress(KeyboardInterrupt):
                 self._runner.run(asyncio.wait([self._serving]))
         self.close()
 
     def serve_briefly(self) -> None:
-        """Do the work that is waiting, and return."""
+        """Do the work that is waiting, and return. `Viewer.poll` calls this."""
         if not self.get_closed():
-            self._io.run_until_complete(self._turn())
+            self._event_loop.run_until_complete(_take_turns())
         if self.get_closed():
             self.close()
 
     def close(self) -> None:
+        """Close the canvas, and stop the server."""
         super().close()
         self._server.should_exit = True
-        # Closed from inside the loop, the rest falls to whichever call is running it.
-        if not self._io.is_running() and not self._io.is_closed():
+        # If this is called from inside the event loop, the call that runs the loop finishes the job.
+        if not self._event_loop.is_running() and not self._event_loop.is_closed():
             with self._runner:
-                self._io.run_until_complete(self._serving)
+                self._event_loop.run_until_complete(self._serving)
 
     def offer(self, path: Path) -> None:
-        """Have the browser download a file."""
-        if path.stat().st_size <= LARGEST_DOWNLOAD:
-            self._io.call_soon(self.download, path.name, path.read_bytes())
+        """Have the tab that has the controls download a file, unless it is over 100 MiB.
 
-    async def _turn(self) -> None:
-        for _ in range(TURNS_A_POLL):
-            await asyncio.sleep(0)
+        Args:
+            path: The file, on the server.
+        """
+        if self._tabs and path.stat().st_size <= MAX_DOWNLOAD_BYTES:
+            self._tabs[0].send({"type": "download", "name": path.name}, path.read_bytes())
 
-    async def _guard(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        token, slash, _ = scope["path"][1:].partition("/")
-        allowed = secrets.compare_digest(token.encode(errors="replace"), self._token.encode())
+    def _start_without_signals(self) -> None:
+        """uvicorn and rendercanvas both take over signals as they start, but Ctrl+C is the program's."""
+        self._server.capture_signals = contextlib.nullcontext  # type: ignore[method-assign,assignment]
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        self.serve_briefly()
+        for number, handler in handlers.items():
+            if signal.getsignal(number) != handler:
+                signal.signal(number, handler)
+
+    async def _application(self, scope: Message, receive: Receive, send: Send) -> None:
+        """Answer one request. This is the only way in, and it checks the token first."""
+        token, slash, name = scope["path"][1:].partition("/")
+        is_allowed = secrets.compare_digest(token.encode(errors="replace"), self._token.encode())
         if scope["type"] == "websocket":
-            await (http.asgi(scope, receive, send) if allowed else send({"type": "websocket.close"}))
-        elif allowed and slash:
-            await self._app(scope, receive, send)
+            await (self._talk_to_tab(receive, send) if is_allowed else send({"type": "websocket.close"}))
+        elif not is_allowed:
+            await _respond(send, 403, "text/plain", "Open the whole address that splatview printed.\n")
+        elif not slash:
+            await _respond(send, 307, "text/plain", "", location=f"/{token}/")
+        elif name in self._files:
+            await _respond(send, 200, *self._files[name])
         else:
-            headers = (
-                [(b"location", f"/{token}/".encode())] if allowed else [(b"content-type", b"text/plain")]
-            )
-            await send({"type": "http.response.start", "status": 307 if allowed else 403, "headers": headers})
-            await send(
-                {"type": "http.response.body", "body": b"Open the whole address that splatview printed.\n"}
-            )
+            await _respond(send, 404, "text/plain", "There is no such file.\n")
 
-    def _on_event(self, event: dict[str, Any], id: int) -> None:
-        kind = event.get("type")
-        if kind == "_clients_change":
-            # The newest tab takes the controls. A hidden or cut-off older one would hold up every frame.
-            new = [tab for tab in event["ids"] if tab not in self._tabs]
-            self._hand_controls([*new, *(tab for tab in self._tabs if tab in event["ids"])])
-            return
-        if kind == "resize":
-            event = self._sizes[id] = clamped(event)
-        elif kind in ("pointer_down", "key_down", "wheel", "focus_in") and id != self._active_client:
-            self._hand_controls(sorted(self._tabs, key=lambda tab: tab != id))
-        super()._on_event(event, id)
+    async def _talk_to_tab(self, receive: Receive, send: Send) -> None:
+        """Carry messages both ways until the socket closes. A message's bytes go just before its JSON."""
+        outbox: asyncio.Queue[Message] = asyncio.Queue()
 
-    def _hand_controls(self, tabs: list[int]) -> None:
-        self._tabs, self._sizes = tabs, {tab: size for tab, size in self._sizes.items() if tab in tabs}
-        super()._on_event({"type": "_clients_change", "ids": tabs}, 0)
-        if size := self._sizes.get(self._active_client):
-            super()._on_event(size, self._active_client)
-        self._rc_set_title(self._title)
-        self.submit_event(
-            {"event_type": "pointer_leave", "disconnected": True}
-        )  # lets go of the old tab's keys
-        self.request_draw()
+        def queue(message: Message, data: bytes | None) -> None:
+            if data is not None:
+                outbox.put_nowait({"type": "websocket.send", "bytes": data})
+            outbox.put_nowait({"type": "websocket.send", "text": json.dumps(message)})
 
-    def _rc_set_title(self, title: str) -> None:
-        self._title = title
-        self._io.call_soon(super()._rc_set_title, title)  # sending works only inside the loop
+        async def send_queued() -> None:
+            with contextlib.suppress(OSError, RuntimeError):  # These mean that the socket has closed.
+                while True:
+                    await send(await outbox.get())
 
-    def _rc_close(self) -> None:
-        """Nothing: stopping the server closes the sockets."""
+        await send({"type": "websocket.accept"})
+        tab, sender = Tab(queue), asyncio.create_task(send_queued())
+        self.add_tab(tab)
+        try:
+            while (event := await receive())["type"] != "websocket.disconnect":
+                with contextlib.suppress(json.JSONDecodeError):
+                    self.receive(tab, json.loads(event.get("text") or ""))
+        finally:
+            sender.cancel()
+            self.remove_tab(tab)
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        with contextlib.suppress(SplatviewError):
+            return _listen(DEFAULT_PORT)
+    try:
+        return socket.create_server((LOOPBACK, port or 0))
+    except OSError as error:
+        reason = (error.strerror or "").partition(" (")[0]
+        raise SplatviewError(f"cannot serve on port {port}: {reason}") from error
+
+
+async def _take_turns() -> None:
+    for _ in range(LOOP_TURNS_PER_POLL):
+        await asyncio.sleep(0)
+
+
+async def _respond(send: Send, status: int, content_type: str, body: str, **more_headers: str) -> None:
+    headers = {"content-type": f"{content_type}; charset=utf-8", "cache-control": "no-store", **more_headers}
+    encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": status, "headers": encoded})
+    await send({"type": "http.response.body", "body": body.encode()})

@@ -6,37 +6,88 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..camera import Camera
 from ..levels import Scene
 from ..render import Renderer
-from .commands import HELP, Commands
+from .commands import Commands
 from .controls import Controls
-from .messages import FAULTS, message_of, printable
+from .hosts import HostListener
+from .interface import Interface
+from .marks import Mark
+from .messages import EXPECTED_ERRORS, message_of, printable
+from .painter import Area, Look
+from .rig import fitted
 from .scene_files import Source
-from .text import Rows
-from .workspace import Workspace
+from .session import Session
+
+MAX_NAMES_IN_TITLE = 3
+HINT_SECONDS = 12
 
 
-class Viewer(Workspace):
-    """The viewer's controls on any rendercanvas canvas; by default a new window, or a notebook widget.
+class Viewer(Session):
+    """An interactive view of a renderer's scene, in a window, a browser or a notebook.
 
-    It draws only when asked: call `request_draw` after changing the renderer or a setting here.
+    It draws only when it is asked to. Call `request_draw` after changing the renderer, an instance or an
+    attribute of the viewer. Setting an attribute that it does not have is an `AttributeError`.
+
+    Args:
+        renderer: The renderer, which stays yours to change and to close.
+        canvas: Any rendercanvas canvas, whose drawing and title the viewer takes over. A `ServedCanvas` shows
+            the viewer in a browser. By default it is a new window, or a widget in a notebook.
+        background: Red, green and blue from 0 to 1, a name such as "white", or "#rrggbb".
+
+    Attributes:
+        renderer: The renderer.
+        canvas: The canvas.
+        gui: Adds your own sliders, buttons, checkboxes, drop-downs and text to the panel.
+        files: Opens, watches and plays scene files.
+        edits: Makes changes that the user can undo.
+        camera_path: The keyframes of a flight.
+        show_help: Whether the help is open.
+        show_grid: Whether a ground grid is drawn while the panel is shown.
+        show_cameras: Whether the dataset's cameras are drawn while the panel is shown.
+        splat_count: The splats that the latest frame's objects have left.
+        title: The text of the title.
+        frames_drawn: The number of frames so far.
+
+    Raises:
+        TypeError: `renderer` is no `Renderer`, or `canvas` is no rendercanvas canvas.
+        ValueError: `background` is no colour.
+        DeviceError: The renderer's adapter cannot draw to the canvas.
+        SplatviewError: There is no display to open a window on, or a needed extra is not installed.
     """
 
-    title: str
-    frames_drawn: int
+    __slots__ = (
+        "__weakref__",
+        "_commands",
+        "_controls",
+        "_imgui",
+        "_next_polled_frame",
+        "_was_loading",
+        "frames_drawn",
+        "interface",
+        "title",
+    )
 
-    def __init__(self, renderer: Renderer, canvas: Any = None, *, background: ArrayLike = (0, 0, 0)) -> None:
+    def __init__(
+        self, renderer: Renderer, canvas: Any = None, *, background: str | ArrayLike = (0, 0, 0)
+    ) -> None:
         if not isinstance(renderer, Renderer):
             raise TypeError(f"Viewer takes a Renderer, not {type(renderer).__name__}; for Splats, use show()")
         super().__init__(renderer, canvas, background)
         self.title = ""
-        self.frames_drawn = self._count = self._loading = 0
-        self._next_poll_frame = 0.0
-        self._panel: Any = None  # made when first shown, since it needs an extra
+        self.frames_drawn = 0
+        self._was_loading = False
+        self._next_polled_frame = 0.0
         self._commands = Commands(self)
         self._controls = Controls(self, self._commands)
-        self.host.connect(redraw=self.refresh, drop=self.files.drop)
-        self.host.repeat(self._tend)
+        self.interface = Interface(self, self._commands)
+        self._imgui: Any = None  # It is made when it is first needed, since it needs an extra.
+
+        self.host.connect(
+            HostListener(self.refresh, self.files.drop, self._on_page_opened, self.interface.use)
+        )
+        self.host.repeat(self._tick)
         self.canvas.add_event_handler(lambda _: self.refresh(), "resize")
         self.canvas.add_event_handler(self._on_close, "close")
         self.canvas.request_draw(self._draw)
@@ -45,96 +96,155 @@ class Viewer(Workspace):
         return f"<Viewer: {self.size[0]}x{self.size[1]}>"
 
     def run(self) -> None:
-        """Show the viewer until it is closed. In a notebook, display it and return."""
+        """Show the viewer until it is closed. In a notebook, display it and return at once."""
         self.host.run()
 
     def poll(self) -> bool:
-        """From another's loop: handle input, and draw if anything changed. False once closed."""
+        """Handle input, and draw at most one frame if anything changed. Call this from your own loop.
+
+        Returns:
+            False once the viewer is closed.
+        """
         if not self.canvas.get_closed():
-            self._tend()
-            self.host.poll(lambda: self._stale and time.monotonic() >= self._next_poll_frame)
+            self._tick()
+            self.host.poll(lambda: self._needs_frame and time.monotonic() >= self._next_polled_frame)
         return not self.canvas.get_closed()
 
+    @property
+    def picture_area(self) -> Area:
+        """The part of the canvas that shows the scene, as x, y, width and height in physical pixels."""
+        if self.show_panel and not self.host.draws_html:
+            return self._imgui_interface().free_area()
+        return super().picture_area
+
+    def _imgui_interface(self) -> Any:
+        if self._imgui is None:
+            module = import_module(".interface.imgui_interface", __package__)
+            self._imgui = module.ImguiInterface(self, self.interface)
+        return self._imgui
+
     def _draw(self) -> None:
-        moving = self._controls.advance()
+        is_moving = self._controls.advance()
         self.camera_path.advance()
         with self.reporting_errors():
             self.files.player.advance()
-        # A frame that nobody here asked for is the host's, which may have changed anything.
-        changed, self._scene_changed = self._scene_changed or not self._stale, False
-        self._stale, self._next_poll_frame = False, time.monotonic() + 1 / self.host.rate
-        loading, self._loading = self._loading, 0
-        try:
-            if changed:
-                self._count = sum(len(item.splats) for item in self.renderer.instances if item.visible)
-            self._paint_scene(changed=changed or loading > 0)
-            self._loading = self.renderer.loading
-        except FAULTS as error:
-            if self.message != message_of(error):  # each report asks for another frame
-                self.report(message_of(error))
-        if self._count and not self._greeted:
+        # If nobody here asked for this frame, the host program did, and it may have changed anything.
+        scene_changed = self._scene_changed or not self._needs_frame
+        self._scene_changed = self._needs_frame = False
+        self._next_polled_frame = time.monotonic() + 1 / self.host.refresh_rate
+
+        area = self.picture_area
+        camera = fitted(self.navigation.drawn_camera(), area.width, area.height)
+        self._paint_scene(camera, scene_changed)
+        if self.splat_count and not self.greeted:
             self._greet()
-        if self.show_panel and self._panel is None:
-            self._panel = import_module(".panel", __package__).Panel(self, self._commands)
-        marks = [*self.camera_path.marks(), *self.tools.marks()]
-        self.painter.present(self.camera, marks, self._rows(), self._panel.draw if self.show_panel else None)
+        self._present(area, camera)
         self.frames_drawn += 1
         self._update_title()
-        if moving or self._loading or self.camera_path.previewing or self.files.player.moving:
+
+        is_animated = self.navigation.is_easing or self.camera_path.previewing or self.files.player.busy
+        if is_moving or is_animated or self._was_loading:
             self.refresh()
 
-    def _greet(self) -> None:
-        self._greeted = True
-        if self.host.greeting is not None:
-            turn = "If the scene is not upright, U turns it." * self.navigation.up_is_a_guess
-            self.hints.say(f"{self.host.greeting} {turn}", seconds=10)
-            self.host.greeting = ""  # once is enough
+    def _paint_scene(self, camera: Camera, scene_changed: bool) -> None:
+        was_loading, self._was_loading = self._was_loading, False
+        try:
+            if scene_changed:
+                self.splat_count = sum(len(item.splats) for item in self.objects.visible())
+            has_grid = self.show_panel and self.show_grid and self.show == "colour"
+            grid = self.guides.grid() if has_grid and camera.lens.is_rectilinear else None
+            look = Look(self.background, self.show)
+            self.painter.paint_scene(camera, look, grid, instances_changed=scene_changed or was_loading)
+            self._was_loading = self.renderer.loading > 0
+        except EXPECTED_ERRORS as error:
+            if self.message != message_of(error):  # Each report asks for another frame.
+                self.report(message_of(error))
 
-    def _rows(self) -> Rows:
-        lines = (
-            self.hints.draw(),
-            printable(self.files.waiting),
-            f"Loading {self._loading:,} splats" * bool(self._loading),
-            self.files.player.status,
-            self.tools.status,
-            self._messages.draw(),
-        )
-        return [*(HELP if self.show_help else ()), *(("", line) for line in lines if line)]
+    def _present(self, area: Area, camera: Camera) -> None:
+        """Put the scene on the canvas, with the interface in the best form that the host can draw."""
+        self.messages.start_clock()
+        self.hints.start_clock()
+        marks = self._marks(camera)
+        has_dialog = self.save_form is not None or self.show_help
+        if self.host.draws_html:
+            self.canvas.set_interface(self.interface.describe(camera))
+            self.painter.present(area, camera, marks, [], None)
+        elif self._imgui or (has_dialog and self.host.has_interface):
+            imgui = self._imgui_interface()
+            imgui.set_interface(self.interface.describe(camera))
+            self.painter.present(area, camera, marks, [], imgui.draw)
+        else:
+            self.painter.present(area, camera, marks, self.interface.as_text(), None)
+
+    def _marks(self, camera: Camera) -> list[Mark]:
+        marks = [*self.camera_path.marks(), *self.tools.marks(camera, self.canvas.get_pixel_ratio())]
+        if self.show_panel and self.show_cameras and not self.camera_path.previewing:
+            return [*self.guides.camera_marks(camera), *marks]
+        return marks
+
+    def _greet(self) -> None:
+        self.greeted = True
+        if not self.host.greets:
+            return
+        self.keyboard.learn(self.host.keyboard_layout())
+        hint = f"Drag to orbit, scroll to zoom, and press {self.keyboard.label('h')} for help."
+        if self.navigation.up_is_a_guess:
+            hint += f" If the scene is not upright, {self.keyboard.label('u')} turns it."
+        self.hints.say(hint, seconds=HINT_SECONDS)
 
     def _update_title(self) -> None:
-        names, frame_ms = [source.name for source in self.files.sources], self.painter.frame_ms
-        budget = self.renderer.budget or self._count
+        names = [source.name for source in self.files.sources]
+        frame_ms = self.painter.frame_ms
         parts = (
-            ", ".join(names) if len(names) < 4 else f"{len(names)} files",
-            f"{budget:,} of {self._count:,} splats" if budget < self._count else f"{self._count:,} splats",
+            ", ".join(names) if len(names) <= MAX_NAMES_IN_TITLE else f"{len(names)} files",
+            self.interface.count_text(),
             self.files.waiting,
             "" if frame_ms is None else f"{frame_ms:.1f} ms",
-            "splatview (H for help)",
+            "splatview",
         )
-        title = printable(" | ".join(filter(None, parts)))
+        title = printable(" | ".join(part for part in parts if part))
         if title != self.title:
             self.title = title
             self.canvas.set_title(title)
 
-    def _tend(self) -> None:
-        for part in self.files, self._saving, self._messages, self.hints, self._panel:
-            if part:
-                part.tend()
+    def _tick(self) -> None:
+        """Do the work that is due without any input."""
+        for part in self.files, self._saver, self.messages, self.hints, self.interface:
+            part.tick()
+
+    def _on_page_opened(self) -> None:
+        self.show_help = self.greeted = False
+        self.save_form = None
+        self.refresh()
 
     def _on_close(self, event: object) -> None:
         self.files.close()
-        if self._panel:
-            self._panel.close()
-        self._panel, self._show_panel = None, False
+        if self._imgui:
+            self._imgui.close()
+        self._imgui, self._show_panel = None, False
 
 
-def show(splats: Scene, *, background: ArrayLike = (0, 0, 0)) -> Viewer:
-    """View splats: from a script in a window, until it is closed; in a notebook as a widget."""
+def show(splats: Scene, *, background: str | ArrayLike = (0, 0, 0)) -> Viewer:
+    """View a scene. A script opens a window and waits until it is closed; a notebook displays a widget.
+
+    Args:
+        splats: `Splats` or `Levels`.
+        background: Red, green and blue from 0 to 1, a name such as "white", or "#rrggbb".
+
+    Returns:
+        The viewer. Its `camera` and `edited_scene()` can still be read after the window has closed.
+
+    Raises:
+        TypeError: `splats` is no scene.
+        ValueError: `background` is no colour.
+        SplatviewError: There is no display, or a notebook lacks the `notebook` extra.
+    """
     if not isinstance(splats, Scene):
         raise TypeError(
             f"show takes Splats or Levels, not {type(splats).__name__}; for a file, use show(load(path))"
         )
     viewer = Viewer(Renderer(), background=background)
     viewer.files.show([Source("", splats=splats)])
+    viewer.show_panel = viewer.host.has_interface
     viewer.run()
     return viewer

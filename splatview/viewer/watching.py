@@ -1,4 +1,4 @@
-"""Telling when a file has changed, and when its writer has finished."""
+"""Telling when a scene file has changed, and when its writer has finished."""
 
 import signal
 import sys
@@ -7,52 +7,62 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import io
-from .messages import FAULTS
+from .messages import EXPECTED_ERRORS
 
-Stamp = tuple[tuple[str, int, int], ...]  # the name, size and time of each file of a scene
+Stamp = tuple[tuple[str, int, int], ...]  # The name, size and modification time of each file of a scene.
 
-SETTLE = 0.2  # seconds for which a changed file must stay the same before it is read
-HEADLESS_SETTLE = 2.0  # and a .splat, of which any whole number of rows is a valid scene
+SETTLE_SECONDS = 0.2  # A changed file must stay the same for this long before it is read.
+# A .splat has no header, so any whole number of rows is a valid scene. It must stay the same for longer.
+HEADERLESS_SETTLE_SECONDS = 2.0
 
 
 def stamp_of(path: Path) -> Stamp:
-    """What changes whenever the scene at this path does. It is empty while there is none."""
+    """Return a value that changes whenever the scene at this path does. It is empty while there is none."""
     try:
-        file = io.resolve(path)
-        parts = [file, *sorted(file.parent.glob("*.webp"))] if file.suffix == ".json" else [file]
-        return tuple((str(part), (stat := part.stat()).st_size, stat.st_mtime_ns) for part in parts)
-    except FAULTS:
+        files = [io.resolve(path)]
+        if files[0].suffix == ".json":  # An unzipped SOG keeps its data in images beside the JSON.
+            files += sorted(files[0].parent.glob("*.webp"))
+        statuses = {str(file): file.stat() for file in files}
+    except EXPECTED_ERRORS:
         return ()
+    return tuple((name, status.st_size, status.st_mtime_ns) for name, status in statuses.items())
 
 
 class Watch:
-    """Follows one path, from a thread that may sleep."""
+    """Follows one path. Its methods may sleep, so they belong on a background thread."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._since = path, time.monotonic()
-        self._seen = stamp_of(path)
-        self.read: Stamp | None = self._seen  # at the last attempt to read it
+        self._path = path
+        self._last_seen = stamp_of(path)
+        self._last_change = time.monotonic()
+        self.last_read: Stamp | None = self._last_seen
 
-    def news(self) -> Stamp | None:
-        """The stamp, if the scene has changed since it was read and its writer seems to have finished."""
-        if (stamp := stamp_of(self._path)) != self._seen:
-            self._seen, self._since = stamp, time.monotonic()
-        if stamp == self.read:
+    def finished_change(self) -> Stamp | None:
+        """Return the stamp, if the scene has changed since it was read and its writer seems to be done."""
+        stamp = stamp_of(self._path)
+        if stamp != self._last_seen:
+            self._last_seen, self._last_change = stamp, time.monotonic()
+        if stamp == self.last_read:
             return None
-        headless = stamp and stamp[0][0].lower().endswith(".splat")
-        if headless and (time.monotonic() - self._since < HEADLESS_SETTLE or _has_writer(stamp[0][0])):
-            return None
-        time.sleep(SETTLE)
+        file = stamp[0][0] if stamp else ""
+        if file.lower().endswith(".splat"):
+            changed_lately = time.monotonic() - self._last_change < HEADERLESS_SETTLE_SECONDS
+            if changed_lately or _has_writer(file):
+                return None
+        time.sleep(SETTLE_SECONDS)
         return stamp if stamp_of(self._path) == stamp else None
 
 
 def _has_writer(file: str) -> bool:
-    """Linux refuses a read lease on a file that is open for writing. It tells only the file's owner."""
+    """Return whether a process has the file open for writing, where that can be told.
+
+    Linux refuses a read lease on such a file. Only the file's owner may ask for one.
+    """
     if sys.platform == "linux":
         import fcntl
 
         with suppress(OSError), open(file, "rb") as reader:
-            # A writer that opens it just now sends a signal, and the usual one would end the process.
+            # A writer that opens the file just now causes a signal, and the usual one would end the process.
             fcntl.fcntl(reader, fcntl.F_SETSIG, signal.SIGURG)
             try:
                 fcntl.fcntl(reader, fcntl.F_SETLEASE, fcntl.F_RDLCK)

@@ -1,3 +1,5 @@
+"""Renderers, users and desktops for the tests of the viewer."""
+
 import pytest
 
 import splatview as sv
@@ -15,7 +17,7 @@ def kept_renderer():
 @pytest.fixture
 def renderer(kept_renderer):
     """An empty renderer whose shaders are already compiled."""
-    settings = {"method": "auto", "depth_bits": "auto", "max_sh_degree": 4}
+    settings = {"method": "auto", "depth_bits": "auto", "max_sh_degree": 4, "budget": None}
     yield kept_renderer
     for instance in list(kept_renderer.instances):
         kept_renderer.remove(instance)

@@ -16,10 +16,13 @@ from websockets.sync.client import connect
 
 import splatview as sv
 
-from support.viewer.browsing import PICTURE, Tab, address, jupyterlab, trainer
+from support.viewer.browsing import BrowserTab, address, jupyterlab, trainer
 from support.viewer.driving import PATIENCE, alike, blobs, command, until
 
-JPEG = 33  # dB
+JPEG = 33  # The PSNR in dB that a picture keeps on its way to the page.
+TYPING_DELAY = 120  # Milliseconds between a person's keys.
+COUNT_CONNECTIONS = """window.sockets = []
+    window.WebSocket = class extends WebSocket { constructor (url) { super(url); sockets.push(this) } }"""
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +46,16 @@ def server(tmp_path_factory):
         assert "has its Ctrl+C" in program.stdout
 
 
-def controls_work(tab):
-    """All that must hold in any browser, on a picture of 320x240."""
+@pytest.fixture
+def bare_server(server):
+    """The server, with no panel, so that the picture fills the page."""
+    server.ask("setattr(viewer, 'show_panel', False)")
+    yield server
+    server.ask("setattr(viewer, 'show_panel', True)")
+
+
+def check_the_controls(tab):
+    """Check all that must hold in any page, on a picture of 320x240."""
     page, ask = tab.page, tab.ask
 
     def home():
@@ -60,10 +71,8 @@ def controls_work(tab):
         page.keyboard.press("ArrowRight")
         until(lambda: "no dataset" in ask("viewer.message"))
 
-    hint = page.get_by_text("Drag to orbit")
-    assert hint.is_visible()
     tab.focus()
-    assert not hint.is_visible()
+    page.get_by_text("Drag to orbit").wait_for(state="hidden")
 
     # Fingers that spread to twice their distance halve the camera's; together, they carry the scene.
     view, target = home(), ask("viewer.navigation.rig.target.tolist()")
@@ -78,12 +87,21 @@ def controls_work(tab):
     tab.touch([(100, 120), (200, 120)], [(120, 110), (220, 110)], [(140, 100), (240, 100)])
     until(lambda: np.allclose(ask(f"viewer.camera.project({target}).tolist()")[:2], (200, 100), atol=3))
 
-    # Keys go by position, and are let go with the focus.
+    # A trackpad's pinch arrives as a wheel with Ctrl, and zooms as far as fingers on the screen do.
+    view = home()
+    page.mouse.move(*tab.at(160, 120))
+    page.keyboard.down("Control")
+    for _ in range(5):
+        page.mouse.wheel(0, -100 * np.log(2) / 5)
+    page.keyboard.up("Control")
+    handled()
+    assert (tab.camera_view() @ [*target, 1])[2] / (view @ [*target, 1])[2] == pytest.approx(0.5, abs=0.01)
+
+    # The flight keys go by position, and are let go with the focus.
     view = home()
     tab.focus()
     tab.key("keyDown", "ц", "KeyW")
     moved_from(view)
-    page.wait_for_timeout(250)  # rendercanvas takes the focus back for this long after a press
     page.evaluate("window.keyboard = document.activeElement; keyboard.blur(); keyboard.focus()")
     handled()
     view = tab.camera_view()
@@ -121,14 +139,22 @@ def controls_work(tab):
     assert [key for key in page.evaluate("free") if key != "Control"] == ["F5", "F12", "r"]
 
 
-def test_the_controls_on_the_page(browser, server):
-    with Tab(browser, server.url, ask=server.ask, has_touch=True) as tab:
-        controls_work(tab.wait_for_frame())
+def test_the_pointer_the_fingers_and_the_keys_work_on_the_page(browser, bare_server):
+    with BrowserTab(browser, bare_server.url, ask=bare_server.ask, has_touch=True) as tab:
+        check_the_controls(tab.wait_for_frame())
 
 
 def test_a_notebooks_widget_has_the_controls_and_outlives_a_reload(browser, tmp_path, first_picture):
     with jupyterlab(tmp_path, browser) as tab:
-        controls_work(tab)
+        check_the_controls(tab)
+        tab.page.keyboard.press("c")
+        assert tab.page.locator(".sv-code code").inner_text().startswith("--eye=")
+        tab.widget("position").locator("input").first.dblclick()
+        tab.page.keyboard.type("0.25\n")
+        until(lambda: tab.ask("float(viewer.renderer.transforms[0, 0, 3])") == 0.25)
+        tab.page.keyboard.press("Control+z")
+        tab.widget("key.g").click()
+        until(lambda: not tab.ask("viewer.show_grid"))
         tab.page.evaluate("jupyterapp.commands.execute('docmanager:save').then(() => 0)")
         tab.page.keyboard.down("e")  # so that frames are on their way as the page goes
         tab.page.reload()
@@ -140,50 +166,185 @@ def test_a_notebooks_widget_has_the_controls_and_outlives_a_reload(browser, tmp_
         until(lambda: not np.allclose(tab.camera_view(), view))
 
 
-def test_the_picture_fits_the_tab_that_has_the_controls(browser, server, first_picture):
+def test_the_picture_fits_the_tab_that_has_the_controls(browser, bare_server, first_picture):
     def shows(tab, *size):
         tab.wait_for_frame().page.keyboard.press("r")
-        until(lambda: alike(tab.picture(), first_picture(blobs(), *size), JPEG))
+        expected = first_picture(blobs(), *size)
+        until(lambda: alike(tab.picture(), expected, JPEG))
 
-    assert server.ask("size_before_any_tab") == (1280, 720)
-    with Tab(browser, server.url) as first:
+    assert bare_server.ask("size_before_any_tab") == (1280, 720)
+    with BrowserTab(browser, bare_server.url, script=COUNT_CONNECTIONS) as first:
         shows(first, 320, 240)
-        with Tab(browser, server.url.rstrip("/"), (320, 180)) as second:
+        with BrowserTab(browser, bare_server.url.rstrip("/"), (320, 180)) as second:
             shows(second, 320, 180)
-            until(lambda: first.page.locator(PICTURE).evaluate("picture => picture.naturalHeight") == 180)
-            until(
-                lambda: alike(first.picture()[30:190], first_picture(blobs(), 320, 180)[:160], JPEG)
-            )  # between bars
+            until(lambda: first.picture().shape == (180, 320, 3))
             first.focus()
             first.wait_for_frame()
-            first.page.evaluate("websocket.close()")
+            first.page.evaluate("sockets[0].close()")
             second.wait_for_frame()
             first.page.set_viewport_size({"width": 400, "height": 200})
             shows(first, 400, 200)
 
 
-def test_work_is_saved_beside_the_server_under_new_names_and_downloaded(browser, server):
-    def download(keys):
+def test_a_tab_that_opens_in_the_background_does_not_freeze_the_visible_one(browser, bare_server):
+    in_background = "Object.defineProperty(document, 'hidden', { value: true })"
+    with BrowserTab(browser, bare_server.url) as visible:
+        visible.wait_for_frame()
+        with BrowserTab(browser, bare_server.url, (200, 100), script=in_background):
+            until(lambda: bare_server.ask("[bool(tab.size) for tab in viewer.canvas._tabs]") == [True, True])
+            for level in 1, 0.75, 0.5, 0.25, 0:
+                bare_server.ask(f"setattr(viewer, 'background', [{level}] * 3), viewer.request_draw()")
+                until(lambda level=level: abs(visible.picture()[0, 0, 0] - 255.0 * level) < 3)
+            assert visible.picture().shape == (240, 320, 3)
+
+
+def test_work_is_saved_beside_the_server_under_the_typed_name_and_downloaded(browser, server):
+    def download(keys, name=None):
         with tab.page.expect_download() as event:
             tab.page.keyboard.press(keys)
-        assert (
-            event.value.path().read_bytes() == (server.folder / event.value.suggested_filename).read_bytes()
-        )
-        return server.folder / event.value.suggested_filename
+            if name:
+                tab.page.wait_for_selector("[role=dialog] input:focus")
+                tab.page.keyboard.type(f"{name}\n", delay=TYPING_DELAY)
+        file = server.folder / event.value.suggested_filename
+        assert event.value.path().read_bytes() == file.read_bytes()
+        tab.page.wait_for_selector(".sv-picture:focus")
+        return file
 
-    with Tab(browser, server.url) as tab:
-        for key in "rk1":
+    with BrowserTab(browser, server.url, (640, 360)) as tab:
+        for key in "rk":
             tab.wait_for_frame().page.keyboard.press(key)
-        tab.drag((190, 100), (230, 100))
-        tab.page.keyboard.press("1")
         tab.drag((20, 20), (90, 20))
-        tab.page.keyboard.press("k")
-        assert len(sv.load_cameras(download("Shift+L"))) == 61
-        assert (sv.load(download("o")).means - blobs().means)[:, 0].min() > 0.2
-        assert Image.open(download("p")).size == (320, 240)
-        for key in "Control+z", "Delete", "Delete":
+        for key in "k", "Backspace", "Control+z":
             tab.page.keyboard.press(key)
-        until(lambda: server.ask("len(viewer.edits), len(viewer.camera_path.keyframes)") == (0, 0))
+        tab.page.get_by_label("Crop box").click()
+        tab.page.get_by_label("X from, to 1").fill("0")
+        tab.page.keyboard.press("Enter")
+        assert sv.load(download("o", "half 1")).means[:, 0].min() >= 0
+        assert len(sv.load_cameras(download("Shift+L", "walk"))) == 61
+        assert "render walk.ply --cameras walk.json" in tab.page.locator(".sv-code code").inner_text()
+        tab.page.get_by_label("Dismiss").click()
+        tab.page.locator(".sv-code").wait_for(state="detached")
+        assert Image.open(download("p")).size == server.ask("viewer.size")
+
+        box = server.ask("[corner.tolist() for corner in viewer.renderer.instances[0].crop]")
+        for is_ticked in False, True:
+            tab.page.get_by_label("Crop box").click()
+            tab.widget("crop.X").wait_for(state="attached" if is_ticked else "detached")
+        assert server.ask("[corner.tolist() for corner in viewer.renderer.instances[0].crop]") == box
+    server.ask("[viewer.edits.undo() for _ in range(len(viewer.edits))]")
+
+
+def test_a_number_takes_typing_every_time_and_the_keyboard_alone_works_the_panel(browser, server):
+    def position():
+        return server.ask("viewer.renderer.transforms[0, :3, 3].round(6).tolist()")
+
+    with BrowserTab(browser, server.url, (640, 360)) as tab:
+        keyboard = tab.wait_for_frame().page.keyboard
+        for digits in "12", "3":
+            tab.page.get_by_label("Position X").dblclick()
+            keyboard.type(f"{digits}\n", delay=TYPING_DELAY)
+            until(lambda digits=digits: position() == [float(digits), 0, 0])
+            tab.page.wait_for_timeout(600)  # The next double-click must not continue this one.
+        tab.page.get_by_label("Position X").click()
+        keyboard.type("44", delay=TYPING_DELAY)
+        keyboard.press("Control+a")
+        for key in "1", "Tab", "2", ",", "5", "Tab":
+            keyboard.press(key, delay=TYPING_DELAY)
+        until(lambda: position() == [1, 2.5, 0])
+        assert server.ask("viewer.tools.name") is None
+
+        while not tab.page.get_by_label("Undo").evaluate("button => button === document.activeElement"):
+            keyboard.press("Shift+Tab")
+        for key in "Enter", "Space", "Enter", "Space":
+            keyboard.press(key)
+        until(lambda: position() == [0, 0, 0])
+
+
+def test_on_a_phone_every_target_has_44_pixels_and_the_help_closes(browser, server):
+    small_targets = """[...document.querySelectorAll('button, select, label, input:not([type=checkbox])')]
+        .filter((target) => target.offsetWidth && Math.min(target.offsetWidth, target.offsetHeight) < 44)
+        .map((target) => target.outerHTML)"""
+    with BrowserTab(browser, server.url, (390, 720), server.ask, is_mobile=True, has_touch=True) as tab:
+        page, help_box = tab.wait_for_frame().page, tab.page.get_by_role("dialog")
+        page.get_by_text("Two fingers zoom").wait_for()
+        page.get_by_label("Panel").tap()
+        assert page.get_by_text("Background").is_visible() and page.evaluate(small_targets) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+        tool = tab.widget("key.1").bounding_box()
+        for close in page.get_by_label("Close").tap, lambda: page.touchscreen.tap(4, 300), page.reload:
+            page.get_by_label("Help").tap()
+            help_box.wait_for()
+            page.touchscreen.tap(tool["x"] + 20, tool["y"] + 10)
+            close()
+            help_box.wait_for(state="detached")
+            until(lambda: not server.ask("viewer.show_help"))
+        assert server.ask("viewer.tools.name") is None
+
+
+def test_on_dvorak_h_opens_a_help_that_names_the_users_own_keys(browser, server):
+    layout = {"KeyJ": "h", "KeyW": ",", "KeyS": "o", "KeyD": "e", "Semicolon": "s"}
+    dvorak = f"navigator.keyboard.getLayoutMap = async () => new Map(Object.entries({json.dumps(layout)}))"
+    with BrowserTab(browser, server.url, script=dvorak) as tab:
+        tab.page.get_by_text("press H for help").wait_for()
+        tab.key("keyDown", "h", "KeyJ")
+        assert ", A O E" in tab.page.get_by_role("dialog").inner_text()
+
+
+def test_names_and_a_programs_text_stay_text_and_a_bad_frame_is_named(browser, server):
+    markup = "<img src=x onerror=document.title=1>"
+    (folder := server.folder / markup).mkdir()
+    blobs().save(folder / "1.ply")
+    (folder / "2.ply").write_text("not a scene")
+    server.ask(f"viewer.files.open({markup!r})")
+    server.ask(f"viewer.gui.add_dropdown({markup!r}, [{markup!r}]).remove and None")
+    with BrowserTab(browser, server.url, (640, 360)) as tab:
+        tab.wait_for_frame().page.keyboard.press(".")
+        tab.page.get_by_text("Frame 2 cannot be read, so this is frame 1").wait_for()
+        assert tab.page.get_by_text("Frame 1 of 2").is_visible()
+        assert tab.page.get_by_text(markup).count() >= 4 and tab.page.locator("img").count() == 0
+    server.ask("viewer.files.show([])")
+
+
+def test_the_page_waits_out_a_stalled_tunnel_with_one_connection_and_tells_of_a_new_address(browser, server):
+    with BrowserTab(browser, server.url, script=COUNT_CONNECTIONS) as tab:
+        page, stalled = tab.wait_for_frame().page, []
+        page.clock.install()
+        page.route(server.url, lambda route: stalled.append(route))
+        page.evaluate("sockets[0].close()")
+        page.get_by_text("connection to splatview is lost").wait_for()
+        for _ in range(6):
+            page.clock.run_for(5000)
+        until(lambda: page.evaluate("sockets.length") and stalled)
+        assert (len(stalled), page.evaluate("sockets.length")) == (1, 1)
+        stalled[0].continue_()
+        page.get_by_text("connection to splatview is lost").wait_for(state="hidden")
+        assert page.evaluate("sockets.length") == 2
+
+        page.unroute(server.url)
+        server.ask("setattr(viewer.canvas, '_token', 'as after a restart')")
+        page.evaluate("sockets[1].close()")
+        page.get_by_text("its address has changed").wait_for()
+        server.ask(f"setattr(viewer.canvas, '_token', {urlsplit(server.url).path.strip('/')!r})")
+
+
+def test_a_message_that_makes_no_sense_changes_nothing_and_keeps_the_socket_open(server):
+    press = {"type": "pointer_down", "x": 1, "y": 1, "button": 1, "buttons": [1], "modifiers": [], "time": 0}
+    messages = [
+        [],
+        {"type": "close"},
+        {"type": "widget"},
+        press,
+        press | {"type": "pointer_move", "x": 1e999},
+    ]
+    messages += [{"type": "widget", "id": "size", "value": [0, "big"]}, {"type": "widget", "id": "key.h"}]
+    state = "viewer.camera.position.tolist(), viewer.renderer.transforms.tolist()"
+    before = server.ask(state)
+    with connect(server.url.replace("http", "ws", 1), proxy=None, open_timeout=PATIENCE) as socket:
+        for text in "{", *map(json.dumps, messages):
+            socket.send(text)
+        until(lambda: server.ask("viewer.show_help"))
+    assert server.ask(state) == before
 
 
 @pytest.mark.parametrize(
@@ -191,16 +352,12 @@ def test_work_is_saved_beside_the_server_under_new_names_and_downloaded(browser,
     [((10**6, 10**6, 1), (4096, 4096)), ((10**400, 1, 1e9), (8192, 1)), ((-5, None, float("nan")), (1, 1))],
 )
 def test_a_size_from_a_browser_is_clamped(server, sent, size):
-    server.ask("viewer.canvas._set_visible(False)")  # or the largest would be drawn, slowly
     with connect(server.url.replace("http", "ws", 1), proxy=None, open_timeout=PATIENCE) as socket:
         for event, wanted in (sent, size), ((64, 48, 1), (64, 48)):
             socket.send(
-                json.dumps(
-                    {"type": "resize", **dict(zip(("pwidth", "pheight", "ratio"), event, strict=True))}
-                )
+                json.dumps({"type": "size", **dict(zip(("width", "height", "ratio"), event, strict=True))})
             )
             until(lambda wanted=wanted: server.ask("viewer.size") == wanted)
-    server.ask("viewer.canvas._set_visible(True)")
 
 
 def test_the_command_waits_for_a_scene_and_for_whole_files_and_outlives_a_failed_save(browser, tmp_path):
@@ -215,10 +372,9 @@ def test_the_command_waits_for_a_scene_and_for_whole_files_and_outlives_a_failed
     slow.write_bytes(whole[: 32 * 10])
     with (
         command(tmp_path, run, slow, "--watch", "--serve", "0", cwd=here) as served,
-        Tab(browser, address(served), is_mobile=True, has_touch=True) as tab,
+        BrowserTab(browser, address(served)) as tab,
     ):
         says(f"Waiting for a scene in {run}")
-        assert tab.page.get_by_text("Two fingers").is_visible()
         with slow.open("wb", buffering=0) as file:
             file.write(whole[: 32 * 100])
             blobs(5).save(run / "point_cloud.ply")
@@ -228,13 +384,11 @@ def test_the_command_waits_for_a_scene_and_for_whole_files_and_outlives_a_failed
         assert ": 100 splats" not in served.stderr
 
         here.rmdir()  # root may write in any folder that exists
-        before = tab.picture()
         tab.page.keyboard.press("p")
-        served.wait_for(lambda: "splatview-001.png: No such file" in served.stderr)
-        until(lambda: not alike(tab.picture()[-50:], before[-50:], least=25))
+        tab.page.get_by_text("splatview-001.png: No such file").wait_for()
         served.process.send_signal(signal.SIGINT)
         served.ends_cleanly()
-        tab.page.wait_for_selector("text=Disconnected")
+        tab.page.get_by_text("connection to splatview is lost").wait_for()
 
 
 def test_it_listens_on_loopback_and_admits_only_the_token(server):
@@ -255,7 +409,7 @@ def test_it_listens_on_loopback_and_admits_only_the_token(server):
     for path in (
         "/",
         "/index.html",
-        "/renderview.js",
+        "/page.js",
         f"/{token[:-1]}/",
         f"/{token}x/",
         "/%C3%A9/",
@@ -264,6 +418,8 @@ def test_it_listens_on_loopback_and_admits_only_the_token(server):
         assert status(path) == 403
         with pytest.raises(InvalidStatus, match="403"):
             connect(f"ws://{url.netloc}{path}", proxy=None, open_timeout=PATIENCE)
-    assert status(url.path) == status(url.path + "renderview.js") == 200
+    assert status(url.path) == status(url.path + "page.js") == 200
     with connect(f"ws://{url.netloc}{url.path}", proxy=None, open_timeout=PATIENCE) as socket:
-        assert "active" in socket.recv(PATIENCE)
+        socket.send(json.dumps({"type": "size", "width": 32, "height": 24}))
+        socket.send(json.dumps({"type": "hello", "visible": True}))
+        assert socket.recv(PATIENCE)

@@ -43,6 +43,21 @@ def test_keyframes_are_visited_replaced_inserted_and_deleted(user, keys):
     assert "two keyframes" in user.viewer.message
 
 
+def test_a_deleted_keyframe_comes_back_with_undo(user, keys):
+    user.press("[")
+    user.press("Backspace")
+    user.press("z", modifiers=("Control",))
+    assert (user.viewer.camera_path.keyframes, user.viewer.camera_path.index) == (keys, 1)
+
+
+def test_the_timeline_marks_the_keyframes_and_seeks_along_the_flight(user, keys):
+    user.viewer.show_panel = True
+    assert user.widget("path.time")["ticks"] == pytest.approx([0, 0.1, 0.2])
+    user.use("path.time", 0.1)
+    assert user.viewer.camera.view == pytest.approx(keys[1].view)
+    assert (user.widget("path.time")["value"], user.viewer.camera_path.index) == (pytest.approx(0.1), 1)
+
+
 def test_the_preview_flies_to_the_end_unless_the_view_is_moved(user, keys):
     path = user.viewer.camera_path
     user.press("r")
@@ -67,7 +82,7 @@ def test_the_path_is_drawn_over_the_scene_but_not_in_a_screenshot(user, keys):
 def test_render_films_the_saved_path_and_the_viewer_takes_it_up_again(user, keys, new_user):
     blobs().save("scene.ply")
     user.press("L", **SHIFT)
-    assert "--cameras splatview-001.json" in user.viewer.message
+    user.use("save.submit")
     assert main(["render", "scene.ply", "--cameras", "splatview-001.json", "-o", "film/"]) == 0
     frames = sorted(user.viewer.screenshot().parent.glob("film/*.png"))
     assert len(frames) == 7

@@ -1,7 +1,9 @@
 """The mouse and keys, on a viewer that draws offscreen."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from PIL import Image
 
 import splatview as sv
 from splatview.cli import main
+from splatview.viewer import navigation
 from splatview.viewer.commands import HELP
 from splatview.viewer.text import typeset
 
@@ -51,7 +54,7 @@ def test_the_same_gestures_give_the_same_picture_at_any_scale(renderer, new_user
         pictures.append(user.picture())
         renderer.remove(instance)
     assert pictures[0].any()
-    assert alike(*pictures, least=40)
+    assert alike(*pictures, min_psnr=40)
 
 
 @pytest.mark.parametrize("gesture", [{"button": 2}, {"button": 3}, {"modifiers": ("Shift",)}])
@@ -140,10 +143,10 @@ def test_the_up_key_visits_all_six_axes_and_reset_keeps_the_choice(user):
 @pytest.mark.parametrize(("up", "hinted"), [((0, -1, 0), True), ((0, 0, 1), False)])
 def test_where_nothing_says_which_way_is_up_a_hint_names_the_key(renderer, new_user, up, hinted):
     user = new_user()
-    user.viewer.host.greeting = ""  # as in a browser
+    user.viewer.host.greets = True  # As in a window or a browser.
     renderer.add(replace(blobs(), up=up))
     user.viewer.request_draw()
-    assert alike(user.picture(), user.expected()) != hinted
+    assert not alike(user.picture(), user.expected())
     assert ("U turns it" in user.viewer.hints.text) == hinted
     user.press("r")
     assert alike(user.picture(), user.expected())
@@ -176,7 +179,7 @@ def test_arrow_keys_step_round_a_datasets_views(user):
 def test_the_depth_key_swaps_colour_for_depth_and_back(user):
     user.press("z")
     assert user.picture().any()
-    assert not alike(user.picture(), user.expected(), least=25)
+    assert not alike(user.picture(), user.expected(), min_psnr=25)
     user.press("z")
     assert alike(user.picture(), user.expected())
 
@@ -218,7 +221,19 @@ def test_the_printed_camera_renders_the_same_picture(user, capsys, up):
     user.press("c")
     flags = capsys.readouterr().out.split()
     assert main(["render", "scene.ply", "-o", "out.png", *flags]) == 0
-    assert alike(np.asarray(Image.open("out.png")), user.expected(), least=50)
+    assert alike(np.asarray(Image.open("out.png")), user.expected(), min_psnr=50)
+
+
+def test_the_printed_camera_keeps_its_near_plane_after_a_deep_zoom(user, capsys):
+    blobs(scale=0.01).save("scene.ply")
+    user.viewer.renderer.instances[0].update(sv.load("scene.ply"))
+    user.viewer.background = "white"
+    user.viewer.set_home(sv.Camera.look_at((0, 0, -1), (0, 0, 0), near=0.2), target=(0, 0, 0))
+    user.send("wheel", dx=0, dy=-2900, x=80, y=60, buttons=())
+    user.press("c")
+    assert user.widget("command")["text"] == (options := capsys.readouterr().out.strip())
+    assert main(["render", "scene.ply", "-o", "out.png", *options.split()]) == 0
+    assert alike(np.asarray(Image.open("out.png")), user.expected(background=(1, 1, 1)), min_psnr=50)
 
 
 def test_printing_a_lens_that_options_cannot_express_says_so(user):
@@ -230,14 +245,16 @@ def test_printing_a_lens_that_options_cannot_express_says_so(user):
 @pytest.mark.parametrize("key", ["h", "?", "F1"])
 def test_help_is_drawn_over_the_scene_until_escape(user, key):
     user.press(key)
-    assert not alike(user.picture(), user.expected(), least=25)
+    assert not alike(user.picture(), user.expected(), min_psnr=25)
     user.press("Escape")
     assert alike(user.picture(), user.expected())
 
 
-def test_the_manual_lists_every_control():
+def test_the_manual_lists_every_control(user):
     manual = (ROOT / "docs/viewer.md").read_text()
-    assert [keys for keys, _ in HELP if f"| {keys} |" not in manual] == []
+    user.press("h")
+    rows = next(widget["rows"] for widget in user.widgets() if widget.kind == "table")
+    assert [keys for keys, _ in rows if f"| {keys} |" not in manual] == []
 
 
 @pytest.mark.parametrize("size", [(1, 1), (40, 2000), (2000, 12), (300, 200)])
@@ -249,7 +266,7 @@ def test_text_never_outgrows_its_room(size):
 
 def test_a_message_goes_away_by_itself(user):
     user.viewer.say("not for long", seconds=0.2)
-    assert not alike(user.picture(), user.expected(), least=30)
+    assert not alike(user.picture(), user.expected(), min_psnr=30)
     user.wait_for(lambda: not user.viewer.message)
     assert alike(user.picture(), user.expected())
 
@@ -288,3 +305,36 @@ def test_the_scene_stays_under_two_fingers_however_their_moves_arrive(user, betw
         touches = {str(n): {"x": x, "y": 50} for n, x in enumerate(xs)}
         user.send("pointer_move", x=0, y=0, button=1, buttons=(1,), ntouches=2, touches=touches)
     assert viewer.camera.project(point)[:2] == pytest.approx((90, 50), abs=0.1)
+
+
+def test_without_imgui_the_help_is_plain_text_over_the_picture(user, monkeypatch):
+    monkeypatch.setitem(sys.modules, "imgui_bundle", None)
+    user.press("h")
+    assert not alike(user.picture(), user.expected(), min_psnr=25)
+    user.press("m")
+    assert "pip install '.[ui]'" in user.viewer.message
+
+
+@pytest.mark.parametrize("key", ["r", "v", "u", "ArrowRight"])
+def test_a_jump_is_drawn_in_steps_round_the_target_while_the_camera_is_already_there(user, monkeypatch, key):
+    viewer, clock = user.viewer, SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr(navigation, "time", clock)
+    viewer.set_home(views=[sv.Camera.look_at((0, 0, z), (0, 0, 0)) for z in (-4, 4)], target=(0, 0, 0))
+    user.drag((80, 60), (110, 70))
+    viewer.navigation.eases, start = True, viewer.camera.position
+    user.press(key)
+    end, eyes = viewer.camera.position, []
+    for fraction in 0, 0.5, 1:
+        clock.monotonic = lambda fraction=fraction: fraction * navigation.EASING_SECONDS
+        eyes.append(viewer.navigation.drawn_camera().position)
+    assert np.allclose([eyes[0], eyes[2]], [start, end])
+    assert not np.allclose(eyes[1], start) and not np.allclose(eyes[1], end)
+    assert np.linalg.norm(eyes[1]) > 2.5
+
+
+def test_a_drag_ends_an_eased_jump_at_once(user):
+    user.drag((80, 60), (110, 70))
+    user.viewer.navigation.eases = True
+    user.press("r")
+    user.drag((80, 60), (90, 60))
+    assert alike(user.picture(), user.expected())

@@ -1,22 +1,18 @@
-"""Moving, turning, scaling, cropping, hiding, measuring and saving."""
+"""Moving, turning, scaling, cropping, hiding, measuring and levelling."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.io.scenes.formats import WRITTEN
-from splatview.viewer.edits import crop_box, to_world
+from splatview.camera.rotations import rotation_about
+from splatview.viewer.editing.handles import HANDLE_LENGTH
+from splatview.viewer.editing.objects import SceneObject
 
-from support.viewer.driving import alike, blobs
+from support.viewer.driving import alike, ball, blobs
 
 CONTROL, SHIFT = {"modifiers": ("Control",)}, {"modifiers": ("Shift",)}
-
-
-def ball(centre, **settings):
-    return sv.Splats.from_colors([centre], [[1, 0, 0, 0]], [[0.2] * 3], [1], [[1, 1, 1]], **settings)
 
 
 @pytest.fixture(params=[(0, 0, 0), (583_000.3, 5_000_000.7, 30)], ids=["near", "far"])
@@ -25,6 +21,14 @@ def pair(request, renderer, new_user):
     right = sv.Splats.concatenate([blobs(30, scale=0.5, centre=(1.5, 0, 0)), ball((1.5, 0, -0.6))])
     objects = [renderer.add(replace(s, origin=request.param)) for s in (ball((-1.5, 0, 0)), right)]
     return new_user(), *objects
+
+
+def to_world(instance, points):
+    return SceneObject(instance).to_world(points)
+
+
+def crop_box(instance):
+    return SceneObject(instance).crop_box
 
 
 def place(instance, index=-1):
@@ -47,7 +51,7 @@ def test_a_drag_moves_the_object_under_it_and_is_one_step_to_undo(pair):
     assert user.viewer.camera == camera and (left.transform == np.eye(4)).all()
     moved = right.transform
     user.press("z", **CONTROL)
-    assert (right.transform == np.eye(4)).all() and not user.viewer.show_depth
+    assert (right.transform == np.eye(4)).all() and user.viewer.show == "colour"
     user.press("z", **CONTROL)
     assert "nothing to undo" in user.viewer.message
     user.press("Z", modifiers=("Control", "Shift"))
@@ -120,45 +124,75 @@ def test_undo_passes_over_objects_that_are_gone(pair):
     assert user.viewer.edits.undo() and left.visible and not user.viewer.edits.undo()
 
 
-@pytest.mark.parametrize("suffix", WRITTEN)
-def test_the_saved_scene_gives_the_same_picture_and_replaces_no_file(
-    renderer, new_user, first_picture, suffix
-):
-    turn = np.array([[0, 0, 1.5, 1], [0, 1.5, 0, 0], [-1.5, 0, 0, 0], [0, 0, 0, 1]])
-    renderer.add(blobs(seed=1), turn).crop = (-1, -1, -1), (1, 0.2, 1)
-    renderer.add(blobs(20, seed=2, centre=(-2, 0, 0)))
-    renderer.add(blobs(seed=3)).visible = False
+@pytest.fixture
+def wide_user(renderer, new_user):
+    """A user who sees one object from an angle, with room for its handles."""
+    renderer.add(blobs(scale=0.3))
+    user = new_user(size=(320, 240))
+    user.viewer.camera = sv.Camera.look_at((3, -2.5, -4), (0, 0, 0), width=320, height=240)
+    return user
+
+
+def handle_length(user, centre):
+    camera = user.viewer.camera
+    return HANDLE_LENGTH * camera.project(centre)[2] / camera.K[0, 0]
+
+
+@pytest.mark.parametrize("axis", np.eye(3), ids=list("xyz"))
+def test_an_arrow_moves_the_object_along_its_axis_alone(wide_user, axis):
+    instance = wide_user.viewer.renderer.instances[0]
+    centre = SceneObject(instance).centre
+    tip = centre + 0.9 * handle_length(wide_user, centre) * axis
+    wide_user.press("1")
+    wide_user.drag(pixel(wide_user, tip), pixel(wide_user, tip + 0.5 * axis))
+    assert instance.transform[:3, 3] == pytest.approx(0.5 * axis, abs=1e-6)
+
+
+@pytest.mark.parametrize("axis", np.eye(3), ids=list("xyz"))
+def test_a_ring_turns_the_object_about_its_axis_as_far_as_the_pointer_goes(wide_user, axis):
+    instance = wide_user.viewer.renderer.instances[0]
+    centre, turn = SceneObject(instance).centre, rotation_about(axis, 0.7)
+    spoke = handle_length(wide_user, centre) * (1 - axis) / 2**0.5
+    wide_user.press("2")
+    wide_user.drag(pixel(wide_user, centre + spoke), pixel(wide_user, centre + turn @ spoke))
+    assert instance.transform[:3, :3] == pytest.approx(turn, abs=1e-6)
+    assert SceneObject(instance).centre == pytest.approx(centre)
+
+
+def test_a_refused_change_changes_nothing_and_is_no_step(user):
+    instance = user.viewer.renderer.instances[0]
+    with pytest.raises(ValueError, match="crop"):
+        user.viewer.edits.change(instance, visible=False, crop="everything")
+    assert instance.visible and len(user.viewer.edits) == 0
+
+
+def test_three_clicks_level_a_tilted_floor_with_its_cameras_and_the_crop_box_follows(renderer, new_user):
+    x, z = np.mgrid[-1:1:21j, -1:1:21j].reshape(2, -1)
+    count, tilt = len(x), np.eye(4)
+    colors = np.column_stack([(x + 1) / 2, (z + 1) / 2, np.ones(count)])
+    shape = [[1, 0, 0, 0]] * count, [[0.05, 0.002, 0.05]] * count, np.ones(count)
+    tilt[:3, :3] = rotation_about(np.array([1.0, 0, 2]), 0.4)
+    floor = sv.Splats.from_colors(np.column_stack([x, 0 * x, z]), *shape, colors).transformed(tilt)
+    instance, user = renderer.add(floor), new_user(size=(240, 180))
+    view = sv.Camera.look_at((0, -3, -2), (0, 0, 0), width=240, height=180)
+    user.viewer.set_home(views=[view], up="-y")
+    before = renderer.capture(view).rgb
+
+    user.press("0")
+    for index in 44, 60, 388:
+        user.click(pixel(user, floor.means[index]))
+    assert "Levelled the scene by 2" in user.viewer.message
+    assert np.ptp(user.viewer.edited_scene().means[:, 1]) < 0.05
+    assert np.ptp(crop_box(instance)[:, 1]) < 0.06
+    assert alike(renderer.capture(user.viewer.navigation.views[0]).rgb, before, min_psnr=40)
+    user.press("z", **CONTROL)
+    assert instance.splats is floor and user.viewer.navigation.views == (view,)
+
+
+def test_levelling_refuses_points_in_one_line(renderer, new_user):
+    renderer.add(sv.Splats.concatenate([ball((x, 0, 0)) for x in (-1, 0, 1)]))
     user = new_user()
-    Path(f"splatview-001{suffix}").write_text("precious")
-    user.viewer.save_format = suffix
-    user.press("o")
-    user.wait_for(lambda: user.viewer.message == f"Saved splatview-002{suffix}")
-    assert Path(f"splatview-001{suffix}").read_text() == "precious"
-    saved, expected = sv.load(f"splatview-002{suffix}"), user.expected()
-    for instance in renderer.instances:
-        instance.visible = False
-    if suffix == ".glb":  # whose up is +Y
-        saved = saved.transformed(np.diag([-1, -1, 1, 1]))
-    assert alike(first_picture(saved, 0, 0, user.viewer.camera), expected, 50 if suffix == ".ply" else 33)
-
-
-def test_a_far_scene_is_saved_in_its_place_with_the_views_up(pair):
-    user, left, right = pair
-    user.press("u")
-    scene = user.viewer.edited_scene()
-    assert scene.up == (0, 0, 1)
-    assert scene.means[[0, -1]] + np.array(scene.origin) == pytest.approx(
-        np.array([place(left), place(right)]), abs=1e-5
-    )
-
-
-@pytest.mark.parametrize(
-    ("scenes", "words"), [([], "nothing to save"), ([{}, {"blur": 0.1}], "differ in blur")]
-)
-def test_what_cannot_be_saved_is_a_message_and_leaves_no_file(renderer, new_user, scenes, words):
-    for settings in scenes:
-        renderer.add(replace(blobs(), **settings))
-    user = new_user()
-    user.press("o")
-    user.wait_for(lambda: words in user.viewer.message)
-    assert not list(Path().iterdir())
+    user.press("0")
+    for x in -1, 0, 1:
+        user.click(pixel(user, (x, 0, 0)))
+    assert "one line" in user.viewer.message and len(user.viewer.edits) == 0

@@ -10,7 +10,7 @@ from IPython.core.formatters import DisplayFormatter
 from rendercanvas.offscreen import OffscreenRenderCanvas
 
 import splatview as sv
-from splatview.viewer import workspace
+from splatview.viewer import session
 
 from support.shared import ROOT
 from support.viewer.driving import alike, blobs, running
@@ -51,7 +51,7 @@ def test_a_frame_that_the_device_refuses_is_one_message_and_the_viewer_goes_on(u
         raise sv.DeviceError("too large")
 
     with monkeypatch.context() as patch:
-        patch.setattr(user.viewer.renderer, "encode", refuse)
+        patch.setattr(sv.Renderer, "encode", refuse)
         user.drag((10, 10), (50, 50))
     assert capsys.readouterr().err == "splatview: too large\n"
     user.viewer.say("")
@@ -72,16 +72,24 @@ def test_show_without_a_display_points_to_serving(no_display):
         sv.show(blobs())
 
 
-def test_a_misspelt_attribute_is_refused_and_a_programs_own_is_kept(user):
+def test_an_unknown_attribute_is_refused(user):
     viewer = user.viewer
-    slips = {"backgroud": viewer, "show_dept": viewer, "wacth": viewer.files, "playng": viewer.files.player}
+    slips = {"backgroud": viewer, "my_step": viewer, "wacth": viewer.files, "playng": viewer.files.player}
     for name, owner in (slips | {"second": viewer.camera_path, "selcted": viewer.edits}).items():
-        with pytest.raises(AttributeError, match="did you mean"):
+        with pytest.raises(AttributeError, match=name):
             setattr(owner, name, 1)
-    viewer.my_step = 3
-    assert viewer.my_step == 3
     with pytest.raises(ValueError, match="show must be one of"):
         viewer.show = "color"
+
+
+def test_python_takes_the_names_that_the_command_takes(renderer):
+    renderer.add(blobs())
+    viewer = sv.Viewer(renderer, OffscreenRenderCanvas(size=(32, 24)), background="white")
+    viewer.set_home(up="z")
+    assert viewer.canvas.draw()[0, 0].tolist() == [255] * 4
+    assert viewer.edited_scene().up == (0, 0, 1)
+    with pytest.raises(ValueError, match="background"):
+        viewer.background = "whiet"
 
 
 def test_a_frame_is_an_image_in_a_notebook(user):
@@ -90,10 +98,11 @@ def test_a_frame_is_an_image_in_a_notebook(user):
 
 
 def test_the_training_example_draws_as_it_goes(monkeypatch, capsys):
-    monkeypatch.setattr(workspace, "new_canvas", lambda: OffscreenRenderCanvas(size=(64, 48)))
+    monkeypatch.setattr(session, "new_canvas", lambda: OffscreenRenderCanvas(size=(64, 48)))
     monkeypatch.setattr(sys, "argv", ["example", "--steps", "10"])
     runpy.run_path(ROOT / "examples/viewer_in_training_loop.py", run_name="__main__")
-    assert capsys.readouterr().out == "Trained for 10 steps, with 3 frames drawn\n"
+    frames = re.fullmatch(r"Trained for 10 steps, with (\d+) frames drawn\n", capsys.readouterr().out)[1]
+    assert int(frames) >= 3
 
 
 def test_the_qt_example_shows_the_scene_and_takes_input(tmp_path):

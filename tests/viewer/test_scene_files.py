@@ -1,6 +1,7 @@
 """Files that are opened, dropped and watched."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,13 +9,13 @@ import pytest
 import splatview as sv
 from splatview.viewer import scene_files, watching
 
-from support.viewer.driving import alike, blobs
+from support.viewer.driving import alike, ball, blobs
 
 
 @pytest.fixture
 def user(new_user, monkeypatch):
     monkeypatch.setattr(scene_files, "WATCH_INTERVAL", 0.02)
-    monkeypatch.setattr(watching, "SETTLE", 0.02)
+    monkeypatch.setattr(watching, "SETTLE_SECONDS", 0.02)
     return new_user()
 
 
@@ -37,6 +38,14 @@ def test_dropped_files_replace_the_opened_ones_and_are_framed(user, first_pictur
     user.viewer.files.drop([saved("c.ply", 30, **far_away)])
     user.wait_for(lambda: counts(user) == [30])
     assert alike(user.picture(), expected)
+
+
+def test_files_whose_ups_differ_stand_the_same_way_up_as_the_first(user):
+    for name, up in ("first.ply", (0, 0, 1)), ("second.ply", (0, 1, 0)):
+        replace(ball(up), up=up).save(name)
+    user.viewer.files.open("first.ply", "second.ply")
+    scene = user.viewer.edited_scene()
+    assert scene.up == (0, 0, 1) and scene.means.tolist() == [[0, 0, 1]] * 2
 
 
 def test_a_drop_leaves_the_hosts_own_instances(user):
@@ -62,14 +71,14 @@ def test_one_bad_file_in_a_drop_is_named_and_nothing_changes(user, capsys, conte
 
 
 def test_files_that_do_not_fit_the_device_leave_the_scene_as_it_was(user, monkeypatch):
-    renderer, add = user.viewer.renderer, user.viewer.renderer.add
+    add = sv.Renderer.add
 
-    def add_small(splats):
+    def add_small(renderer, splats, transform):
         if len(splats) > 20:
             raise sv.DeviceError("out of GPU memory")
-        return add(splats)
+        return add(renderer, splats, transform)
 
-    monkeypatch.setattr(renderer, "add", add_small)
+    monkeypatch.setattr(sv.Renderer, "add", add_small)
     user.viewer.files.open(saved("a.ply", 10))
     with pytest.raises(sv.DeviceError):
         user.viewer.files.open(saved("b.ply", 20), saved("c.ply", 30))
@@ -131,14 +140,14 @@ def test_watching_follows_a_training_folder_from_before_its_first_save(user, fir
 
 
 def test_a_splat_file_that_grows_in_bursts_is_not_shown_between_them(user, monkeypatch):
-    monkeypatch.setattr(watching, "HEADLESS_SETTLE", 3600)
+    monkeypatch.setattr(watching, "HEADERLESS_SETTLE_SECONDS", 3600)
     user.viewer.files.watch = True
     user.viewer.files.open(saved("scene.splat", 10), saved("other.ply", 1))
     saved("scene.splat", 20)
     saved("other.ply", 2)
     user.wait_for(lambda: counts(user)[1] == 2)
     assert counts(user) == [10, 2]
-    monkeypatch.setattr(watching, "HEADLESS_SETTLE", 0)
+    monkeypatch.setattr(watching, "HEADERLESS_SETTLE_SECONDS", 0)
     with open("scene.splat", "ab"):  # its writer has stalled
         saved("other.ply", 3)
         user.wait_for(lambda: counts(user)[1] == 3)
@@ -172,6 +181,17 @@ def test_a_folder_of_numbered_files_steps_seeks_and_plays_in_order(user, frames)
     user.press(" ")
     assert list(dict.fromkeys(seen)) == [9, 10, 11, 12, 1, 2]
     assert not player.playing and user.viewer.camera == camera
+
+
+def test_the_frame_that_stands_in_for_a_bad_one_is_shown_under_its_own_number(user, frames):
+    frames[1].write_text("not a scene")
+    user.viewer.files.open("take")
+    user.press(".")
+    user.wait_for(lambda: "Frame 2 cannot be read, so this is frame 1" in user.texts())
+    assert counts(user) == [1] and "Frame 1 of 12" in user.texts()
+    user.press(".")
+    user.wait_for(lambda: counts(user) == [3])
+    assert not user.viewer.files.player.problem
 
 
 def test_a_bad_frame_is_named_and_passed_over(user, frames):

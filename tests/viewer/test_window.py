@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import subprocess
 
 import splatview as sv
 
@@ -26,7 +27,7 @@ print(viewer.camera.width)
 def wait_for_picture(program, desktop, expected, hide_panel=False):
     program.wait_for(lambda: "splats" in desktop.title)
     desktop.focus()
-    desktop.do("key m" if hide_panel else "key Shift_L")  # any key ends the hint
+    desktop.do("key m" if hide_panel else "key Shift_L")  # Any key ends the hint.
     program.wait_for(lambda: alike(desktop.picture(), expected))
 
 
@@ -40,12 +41,12 @@ def test_the_window_orbits_resizes_and_closes_cleanly(tmp_path, desktop, first_p
         assert re.match(r"scene.ply \| 60 splats \| \d+\.\d ms", desktop.title)
         for gesture in lambda: desktop.drag((100, 100), (180, 130)), lambda: desktop.do("click --repeat 3 4"):
             gesture()
-            app.wait_for(lambda: not alike(desktop.picture(), home, least=25))
+            app.wait_for(lambda: not alike(desktop.picture(), home, min_psnr=25))
             assert desktop.picture().any()
             desktop.do("key r")
             wait_for_picture(app, desktop, home)
         desktop.do(f"mousemove --window {desktop.window.id} 190 100 click --repeat 2 --delay 300 1")
-        app.wait_for(lambda: not alike(desktop.picture(), home, least=25))  # too slow for rendercanvas
+        app.wait_for(lambda: not alike(desktop.picture(), home, min_psnr=25))  # too slow for rendercanvas
         desktop.do("key r key x")
         app.wait_for(lambda: "| 0 splats" in desktop.title)
         desktop.do("key Escape key ctrl+z")  # with an edit made, one Esc does not close it
@@ -123,19 +124,32 @@ def test_poll_keeps_a_window_alive_and_show_returns_when_its_own_is_closed(tmp_p
         desktop.do(f"windowunmap --sync {desktop.window.id} windowmap --sync {desktop.window.id}")
         wait_for_picture(app, desktop, home)
         desktop.drag((50, 50), (120, 70))
-        app.wait_for(lambda: not alike(desktop.picture(), home, least=25))
+        app.wait_for(lambda: not alike(desktop.picture(), home, min_psnr=25))
         desktop.close_window()
         app.wait_for(lambda: "closed" in app.stdout)
 
-        def blue_with_a_hint():
-            top, bottom = desktop.picture()[[0, -15], 15]
-            return tuple(top) == (0, 0, 255) and bottom[2] < 100
+        def is_blue_beside_the_panel():
+            scene, sidebar = desktop.picture()[60, [60, -5]]
+            return tuple(scene) == (0, 0, 255) and 0 < sidebar[2] < 100
 
-        app.wait_for(lambda: "splats" in desktop.title and blue_with_a_hint())
+        app.wait_for(lambda: "splats" in desktop.title and is_blue_beside_the_panel())
         assert "1280" not in app.stdout
         desktop.close_window()
         app.ends_cleanly()
         assert app.stdout.endswith("1280\n")
+
+
+def test_on_dvorak_the_window_takes_commands_by_letter_and_a_typed_name(tmp_path, desktop, first_picture):
+    blobs().save(tmp_path / "scene.ply")
+    subprocess.run(["setxkbmap", "-display", desktop.name, "dvorak"], check=True)
+    with command(tmp_path, "scene.ply", "--size", "400x300", display=desktop.name) as app:
+        wait_for_picture(app, desktop, bare := first_picture(blobs(), 400, 300), hide_panel=True)
+        desktop.do("key s")  # The key marked O flies, so saving has moved to the one marked S.
+        app.wait_for(lambda: not alike(desktop.picture(), bare, min_psnr=25))
+        desktop.do("sleep 0.5 type --delay 120 mix")
+        desktop.do("key Return")
+        app.wait_for(lambda: "Saved mix.ply" in app.stderr)
+        assert len(sv.load(tmp_path / "mix.ply")) == 60
 
 
 def test_an_adapter_that_cannot_reach_the_window_is_an_error_and_not_an_abort(tmp_path, desktop):

@@ -1,6 +1,7 @@
 """A viewer in another process, and a user's hands on its page in Chromium."""
 
 import ast
+import base64
 import io
 import json
 import re
@@ -13,10 +14,11 @@ from PIL import Image
 
 from support.viewer.driving import PATIENCE, blobs, running, until
 
-PICTURE = "img.renderview-view"
-FITS = """(selector) => {
-    const p = document.querySelector(selector), dense = (length) => Math.round(length * devicePixelRatio)
-    return p?.naturalWidth > 1 && p.naturalWidth == dense(p.width) && p.naturalHeight == dense(p.height)
+PICTURE = ".sv-picture"
+HAS_FRAME_OF_ITS_SIZE = """(selector) => {
+    const picture = document.querySelector(selector), box = picture?.getBoundingClientRect()
+    const dense = (length) => Math.round(length * devicePixelRatio)
+    return picture?.width > 1 && picture.width == dense(box.width) && picture.height == dense(box.height)
 }"""
 # A trainer's loop, which also runs the code that a test leaves for it.
 TRAINER = """
@@ -47,12 +49,15 @@ def address(server):
     return server.wait_for(lambda: re.search(r"(http://\S+)\n.*\n", server.stdout))[1]
 
 
-class Tab:
-    def __init__(self, browser, url, size=(320, 240), ask=None, **device):
+class BrowserTab:
+    """A page in a browser context of its own. `script` runs before the page's scripts."""
+
+    def __init__(self, browser, url, size=(320, 240), ask=None, script="", **device):
         self.page = browser.new_page(viewport={"width": size[0], "height": size[1]}, **device)
         self.page.set_default_timeout(1000 * PATIENCE)
+        self.page.add_init_script(script)
         self.page.goto(url)
-        self.ask = ask  # evaluates an expression in the viewer's process
+        self.ask = ask  # It evaluates an expression in the viewer's process.
         self.devtools = self.page.context.new_cdp_session(self.page)
 
     def __enter__(self):
@@ -62,8 +67,8 @@ class Tab:
         self.page.context.close()
 
     def wait_for_frame(self):
-        """Until the picture on the page has the size of its place there."""
-        self.page.wait_for_function(FITS, arg=PICTURE)
+        """Wait until the picture on the page has the size of its place there."""
+        self.page.wait_for_function(HAS_FRAME_OF_ITS_SIZE, arg=PICTURE)
         return self
 
     def at(self, x, y):
@@ -71,15 +76,18 @@ class Tab:
         return box["x"] + x, box["y"] + y
 
     def picture(self):
-        shot = self.page.screenshot(clip=self.page.locator(PICTURE).bounding_box())
-        return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"))
+        url = self.page.locator(PICTURE).evaluate("picture => picture.toDataURL()")
+        return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).convert("RGB"))
+
+    def widget(self, id):
+        return self.page.locator(f'[data-id="{id}"]')
 
     def camera_view(self):
         return np.array(self.ask("viewer.camera.view.tolist()"))
 
     def focus(self):
         self.page.mouse.click(*self.at(3, 3))
-        self.page.wait_for_selector(".renderview-wrapper.has-focus")
+        self.page.wait_for_selector(f"{PICTURE}:focus")
 
     def drag(self, start, end):
         self.page.mouse.move(*self.at(*start))
@@ -97,13 +105,13 @@ class Tab:
             self.devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
     def key(self, kind, key, code):
-        """As a keyboard of any layout sends it."""
+        """Send a key as a keyboard of any layout does: what it types, and where it is."""
         self.devtools.send("Input.dispatchKeyEvent", {"type": kind, "key": key, "code": code})
 
 
 @contextmanager
 def trainer(folder):
-    """A served viewer, with `ask`."""
+    """Run a served viewer. Its `ask` evaluates an expression in that process."""
     blobs().save(folder / "scene.ply")
     with running(folder, "-c", TRAINER) as program:
 
@@ -156,8 +164,8 @@ def jupyterlab(folder, browser):
             text = reply["content"]["user_expressions"]["it"]["data"]["text/plain"]
             return ast.literal_eval(ast.literal_eval(text))
 
-        with Tab(
-            browser, f"{site}/lab/tree/view.ipynb?token={token}", (1000, 700), ask, has_touch=True
+        with BrowserTab(
+            browser, f"{site}/lab/tree/view.ipynb?token={token}", (1100, 700), ask, has_touch=True
         ) as tab:
             context = "window.jupyterapp?.shell.currentWidget?.sessionContext"
             tab.page.wait_for_function(f"{context}?.kernelDisplayStatus == 'idle'")

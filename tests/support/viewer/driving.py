@@ -13,7 +13,7 @@ from rendercanvas.offscreen import OffscreenRenderCanvas
 import splatview as sv
 from splatview.testing import psnr
 
-PATIENCE = 90  # seconds; only a failing test waits that long
+PATIENCE = 90  # Seconds. Only a failing test waits that long.
 DISPLAY_SETTINGS = (
     "DISPLAY",
     "WAYLAND_DISPLAY",
@@ -33,16 +33,21 @@ def blobs(count=60, seed=0, scale=1.0, centre=(0, 0, 0)):
 
 
 def until(condition):
-    """The condition's first true value."""
+    """Wait for the condition, and return its first true value."""
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.03)
     return value
 
 
-def alike(picture, expected, least=45):
-    return picture.shape == expected.shape and psnr(picture, expected) >= least
+def ball(centre, **settings):
+    """One white, round splat."""
+    return sv.Splats.from_colors([centre], [[1, 0, 0, 0]], [[0.2] * 3], [1], [[1, 1, 1]], **settings)
+
+
+def alike(picture, expected, min_psnr=45):
+    return picture.shape == expected.shape and psnr(picture, expected) >= min_psnr
 
 
 class User:
@@ -66,6 +71,33 @@ class User:
         self.send("pointer_down", x=start[0], y=start[1], button=button, buttons=(button,), **fields)
         self.send("pointer_move", x=end[0], y=end[1], button=0, buttons=(button,), **fields)
         self.send("pointer_up", x=end[0], y=end[1], button=button, buttons=(), **fields)
+
+    def click(self, pixel, **fields):
+        self.drag(pixel, pixel, **fields)
+
+    def widgets(self):
+        """Every widget that the interface has now."""
+        regions = self.viewer.interface.describe(self.viewer.camera)
+        return [widget for region in regions.values() for widget in region.walk()]
+
+    def widget(self, id):
+        return next(widget for widget in self.widgets() if widget.id == id)
+
+    def texts(self):
+        return [widget["text"] for widget in self.widgets() if widget.kind == "text"]
+
+    def use(self, id, value=None, gesture=None):
+        """Give a widget input, as a page would."""
+        assert not self.widget(id)["disabled"]
+        self.viewer.interface.use(id, value, gesture)
+        self.viewer.poll()
+
+    def choose(self, id, option):
+        self.use(id, self.widget(id)["options"].index(option))
+
+    def pixel_of(self, point):
+        """Where on the canvas a point of the world is."""
+        return self.viewer.camera.project(point)[:2] + self.viewer.picture_area[:2]
 
     def wait_for(self, condition):
         until(lambda: self.viewer.poll() and condition())
