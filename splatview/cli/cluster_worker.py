@@ -14,7 +14,6 @@ from distributed import Scheduler, Worker, WorkerPlugin, get_client, get_worker
 import splatview as sv
 
 from .. import batch
-from ..levels import Scene
 from .options import make_renderer
 from .playback import timed_cameras
 from .shots import Shot
@@ -47,7 +46,6 @@ class Job(WorkerPlugin):
     def __init__(self, name: str, args: Namespace, outputs: dict[str, Any], suffix: str | None) -> None:
         self.name, self.args, self._outputs, self._suffix = name, args, outputs, suffix
         self._renderer: sv.Renderer | None = None
-        self._scenes: Sequence[Scene] = ()
 
     def setup(self, worker: Worker) -> None:
         """Dask calls this on each worker. A lock cannot be pickled, so it is made here."""
@@ -59,20 +57,19 @@ class Job(WorkerPlugin):
             client = get_client()
             if adapters := adapters_to_share(self.args):
                 self.args.adapter = str(client.run_on_scheduler(claim_adapter, worker.address, adapters))
-            self._scenes = client.get_dataset(self.name)
-            self._renderer = make_renderer(self.args, self._scenes)
+            self._renderer = make_renderer(self.args, client.get_dataset(self.name))
         return self._renderer
 
     def draw(self, worker: Worker, shots: Sequence[Shot]) -> tuple[sv.AdapterInfo, list[Any]]:
         """Return the adapter, and for each shot its Frame or the contents of its files."""
         with self._lock, TemporaryDirectory(dir=worker.local_directory) as folder:
             renderer = self._opened(worker)
-            cameras = timed_cameras(renderer, self._scenes, [(shot.camera, shot.moment) for shot in shots])
+            cameras = timed_cameras(renderer, [(shot.camera, shot.moment) for shot in shots])
             frames = renderer.capture_many(cameras, **self._outputs)
             if self._suffix is None:
                 return renderer.adapter, list(frames)
             images = [Path(folder, f"{index}{self._suffix}") for index in range(len(shots))]
-            batch.write_frames(frames, images, cameras=[shot.camera for shot in shots], depth=self.args.depth)
+            batch.write_frames(frames, images, cameras=[shot.camera for shot in shots])
             files = (batch.view_files(image, **self._outputs) for image in images)
             return renderer.adapter, [[file.read_bytes() for file in view] for view in files]
 

@@ -14,6 +14,8 @@ from ..camera import framing
 from ..gpu import no_gpu_advice
 from ..io import has_levels
 from ..levels import Scene, sample_of
+from ..render import METHODS
+from ..render.renderer import ORDERS
 from ..splats import KERNELS, upright_transforms
 from . import runs, values
 from .loading import add_loading_options, built_levels, read_scene
@@ -49,7 +51,9 @@ def add_data_option(parser: _ActionsContainer) -> None:
     parser.add_argument("--data", type=values.path, metavar="DIR", help="a run's dataset, if it has moved")
 
 
-def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> None:
+def add_options(
+    parser: ArgumentParser, *, depth_bits: int | str = "auto", projections: Sequence[str] = ()
+) -> None:
     """Add every flag that viewing and rendering share. `args.background` is None for transparent."""
     add_scene_options(parser)
     group = parser.add_argument_group("camera")
@@ -58,6 +62,8 @@ def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> No
     add("--eye", type=values.point, metavar="X,Y,Z", help="where the camera is")
     add("--target", type=values.point, metavar="X,Y,Z", help="the point that it looks at")
     add("--fov", type=values.fov, metavar="DEG", help="vertical field of view (default: 50)")
+    if projections:
+        add("--projection", choices=projections, help="the lens (default: the camera's, or perspective)")
     add("--near", type=values.number, metavar="D", help="leave out nearer splats (default: the camera's)")
     add("--far", type=values.number, metavar="D", help="leave out farther splats (default: the camera's)")
     add(
@@ -88,6 +94,12 @@ def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> No
     )
     add_renderer_options(group, depth_bits=depth_bits)
     group.add_argument(
+        "--order",
+        choices=ORDERS,
+        default="auto",
+        help="how splats are sorted; by distance, nothing pops as the camera turns (default: auto)",
+    )
+    group.add_argument(
         "--budget",
         type=values.count,
         metavar="N",
@@ -98,7 +110,7 @@ def add_options(parser: ArgumentParser, *, depth_bits: int | str = "auto") -> No
 def add_renderer_options(parser: _ActionsContainer, *, depth_bits: int | str) -> None:
     """Add the flags that `make_renderer` reads."""
     add = parser.add_argument
-    add("--method", choices=("auto", "quads", "tiles"), default="auto", help="how splats are blended")
+    add("--method", choices=("auto", *METHODS), default="auto", help="how splats are blended")
     add(
         "--depth-bits",
         type=lambda text: int(text) if text in ("16", "24", "32") else text,
@@ -107,7 +119,7 @@ def add_renderer_options(parser: _ActionsContainer, *, depth_bits: int | str) ->
         help="width of the sort keys; 32 gives the exact order (default: %(default)s)",
     )
     add_adapter_option(parser)
-    parser.set_defaults(budget=None)
+    parser.set_defaults(budget=None, order="auto")
 
 
 def load_scene(path: str | os.PathLike[str], args: Namespace) -> sv.Splats:
@@ -140,6 +152,7 @@ def make_renderer(args: Namespace, scenes: Sequence[Scene] = ()) -> sv.Renderer:
     if renderer.adapter.kind == "cpu" and not (args.adapter or os.environ.get("SPLATVIEW_ADAPTER")):
         note(f"no GPU found, so drawing on the CPU with {renderer.adapter.name}. {no_gpu_advice()}")
     renderer.budget = args.budget
+    renderer.order = args.order
     for scene, transform in zip(scenes, upright_transforms(scenes), strict=True):
         renderer.add(scene, transform)
     return renderer

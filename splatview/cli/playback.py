@@ -105,7 +105,7 @@ class Playback:
     ) -> list[sv.Camera] | Iterator[sv.Camera]:
         """Return the views' cameras for `capture_many`. Taking one sets the scenes to its moment."""
         if not self.sequences:
-            return timed_cameras(renderer, self.scenes, views)
+            return timed_cameras(renderer, views)
         return self._cameras_with_files(renderer, views)
 
     def _cameras_with_files(
@@ -129,7 +129,7 @@ class Playback:
                 renderer.instances[place].update(read.result())
             reads = start_reading(views[number][1]) if number < len(views) else {}
             for place in self._spans:
-                _set_time(renderer.instances[place], self.scenes[place], moment[place])
+                renderer.instances[place].time = moment[place]
             yield camera
 
     def _load(self, path: str | Path) -> Scene:
@@ -170,14 +170,14 @@ class Playback:
 
 
 def timed_cameras(
-    renderer: sv.Renderer, scenes: Sequence[Scene], views: Sequence[tuple[sv.Camera, Moment]]
+    renderer: sv.Renderer, views: Sequence[tuple[sv.Camera, Moment]]
 ) -> list[sv.Camera] | Iterator[sv.Camera]:
     """Do what `Playback.cameras` does for scenes without a sequence, which is all that a cluster draws."""
 
     def set_times(moment: Moment) -> None:
-        for instance, scene, time in zip(renderer.instances, scenes, moment, strict=True):
+        for instance, time in zip(renderer.instances, moment, strict=True):
             if time is not None:
-                _set_time(instance, scene, time)
+                instance.time = time
 
     def one_by_one() -> Iterator[sv.Camera]:
         for camera, moment in views:
@@ -188,8 +188,3 @@ def timed_cameras(
         return one_by_one()
     set_times(views[0][1])
     return [camera for camera, _ in views]  # `capture_many` draws the neighbours of a list in one pass.
-
-
-def _set_time(instance: sv.Instance, scene: Scene, time: float | None) -> None:
-    if isinstance(scene, sv.Splats):
-        instance.update(scene.at(time))

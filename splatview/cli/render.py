@@ -5,7 +5,7 @@ import os
 import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -25,6 +25,7 @@ from .shots import MAX_FRAMES, OutputKind, Shot, check_flags, is_film, plan_shot
 from .stopping import stopping_between
 
 DEFAULT_FPS = 30
+PROJECTIONS = ("perspective", "orthographic", "fisheye", "equirectangular")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 # A name that ends in one of these is meant as a file, and so is never taken for a new folder.
 OTHER_FILE_SUFFIXES = (
@@ -98,7 +99,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = group.add_argument
     add("--ids", action="store_true", help="the surface's FILE and row, as NAME.instance.npy and .index.npy")
     add("--normals", action="store_true", help="normals in camera space, as NAME.normals.npy")
-    options.add_options(parser, depth_bits=32)
+    add("--features", metavar="ATTRIBUTE", help="an attribute of the splats, blended, as NAME.features.npy")
+    options.add_options(parser, depth_bits=32, projections=PROJECTIONS)
 
 
 def run(args: Namespace) -> int:
@@ -109,6 +111,10 @@ def run(args: Namespace) -> int:
     if args.cluster:
         _cluster()  # A missing extra is better told now than after a long load.
     playback = Playback(args)
+    if args.features is not None and any(isinstance(scene, sv.Levels) for scene in playback.scenes):
+        raise UsageError(
+            "--features does not go with --budget: levels of detail are drawn without attributes"
+        )
     shots = plan_shots(args, playback, kind)
     batch.prepare_folder(output if kind == "folder" else output.parent)
     if kind == "video":
@@ -152,6 +158,7 @@ def _check_output_flags(args: Namespace, kind: OutputKind) -> None:
             "--depth": args.depth,
             "--ids": args.ids,
             "--normals": args.normals,
+            "--features": args.features is not None,
             "--resume": args.resume,
             "--background transparent": transparent,
         }
@@ -190,7 +197,7 @@ def _check_distinct(args: Namespace, images: Sequence[Path]) -> None:
 
 def _outputs(args: Namespace) -> dict[str, Any]:
     """Return the options of each capture."""
-    return {"background": args.background, "depth": args.depth, "ids": args.ids, "normals": args.normals}
+    return {name: getattr(args, name) for name in ("background", *batch.FIELDS_OF_OPTION)}
 
 
 def _cluster() -> ModuleType:
@@ -205,8 +212,18 @@ def _drawn_here(args: Namespace, playback: Playback, shots: Sequence[Shot]) -> I
     """Draw the shots in this process."""
     with options.make_renderer(args, playback.scenes) as renderer:
         cameras = playback.cameras(renderer, [(shot.camera, shot.moment) for shot in shots])
-        with stopping_between(renderer.capture_many(cameras, **_outputs(args))) as frames:
+        with stopping_between(_captured(args, renderer, cameras)) as frames:
             yield frames
+
+
+def _captured(args: Namespace, renderer: sv.Renderer, cameras: Iterable[sv.Camera]) -> Iterator[sv.Frame]:
+    """Yield the frames. An attribute that the renderer refuses is a fault of the input, and not a bug."""
+    try:
+        yield from renderer.capture_many(cameras, **_outputs(args))
+    except ValueError as error:
+        if args.features is None:
+            raise
+        raise sv.SplatviewError(str(error)) from error
 
 
 def _write_images(args: Namespace, playback: Playback, images: dict[Path, Shot], kind: OutputKind) -> None:
@@ -240,9 +257,7 @@ def _write_images(args: Namespace, playback: Playback, images: dict[Path, Shot],
             if args.cluster:
                 _cluster().write_files(views, due, on_written, **outputs)
             else:
-                batch.write_frames(
-                    views, due, on_written, cameras=[shot.camera for shot in shots], depth=args.depth
-                )
+                batch.write_frames(views, due, on_written, cameras=[shot.camera for shot in shots])
     if args.resume:
         _remove_partial_files(folder, before=started)
     output = Path(args.output)

@@ -6,12 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 import splatview as sv
 
 from ..batch import file_stems
+from ..camera import framing
+from ..camera.lenses import LENSES
+from ..common.arrays import unit
 from ..paths import interpolate, orbit
 from . import options
-from .first_view import first_view
+from .first_view import aimed, first_view
 from .messages import UsageError, warn
 from .playback import Moment, Playback
 
@@ -36,6 +41,8 @@ def check_flags(args: Namespace, kind: OutputKind) -> None:
         raise UsageError("--every chooses among cameras, and --orbit makes its own")
     if args.frames and args.time is not None:
         raise UsageError("--time holds one moment, and --frames plays them all")
+    if args.fov and args.projection and LENSES[args.projection].is_panoramic:
+        raise UsageError("a panorama shows the whole sphere, so it takes no --fov")
     if _is_aimed(args) and _asks_for_dataset(args) and not args.orbit:
         raise UsageError("--eye, --target and --fov make a camera, so they do not go with a file of cameras")
 
@@ -77,14 +84,18 @@ def _plan_cameras(
         return cameras, file_stems(cameras)
     # A training run stands for all its cameras, unless one image or a camera of the user's own is asked for.
     if _asks_for_dataset(args) or (dataset and kind != "image" and not _is_aimed(args) and not args.frames):
-        return _dataset_cameras(args, dataset)
+        return _dataset_cameras(args, dataset, samples)
     if kind == "video" and not may_play:
         raise UsageError("a video needs --orbit FRAMES or --cameras PATH, or a scene that moves")
     camera = options.with_planes(first_view(args, samples, dataset).camera, args)
     return [camera], file_stems([replace(camera, name=Path(args.files[0]).resolve().stem)])
 
 
-def _dataset_cameras(args: Namespace, cameras: list[sv.Camera]) -> tuple[list[sv.Camera], list[str]]:
+def _dataset_cameras(
+    args: Namespace, dataset: list[sv.Camera], samples: list[sv.Splats]
+) -> tuple[list[sv.Camera], list[str]]:
+    """Choose among a file's cameras or fly through them, and give them the size and lens of the flags."""
+    cameras = dataset
     stems = file_stems(cameras)  # These come first, so that a view's name never depends on --every.
     if args.every:
         chosen = sorted(range(len(cameras)), key=lambda place: cameras[place].name)[:: args.every]
@@ -94,10 +105,34 @@ def _dataset_cameras(args: Namespace, cameras: list[sv.Camera]) -> tuple[list[sv
             raise UsageError("--interpolate needs at least two cameras")
         cameras = interpolate(cameras, args.interpolate)
         stems = file_stems(cameras)
-    if args.size:
+    if args.projection and (args.fov or any(camera.projection != args.projection for camera in cameras)):
+        cameras = _with_projection(args, cameras, dataset, samples)
+    elif args.size:
         _warn_of_stretching(cameras, *args.size)
         cameras = [camera.resized(*args.size) for camera in cameras]
     return cameras, stems
+
+
+def _with_projection(
+    args: Namespace, cameras: list[sv.Camera], dataset: list[sv.Camera], samples: list[sv.Splats]
+) -> list[sv.Camera]:
+    """Put the lens of --projection at each camera's pose. Panoramas are also made level."""
+    is_panorama = LENSES[args.projection].is_panoramic
+    world_up = unit(args.up or framing.up_of(dataset))
+    # Only an orthographic lens depends on the target's distance. One for all keeps a film's scale steady.
+    focus = framing.focus_point(cameras[0], framing.sample_of(samples))
+    distance = np.linalg.norm(focus - cameras[0].position)
+    changed = []
+    for camera in cameras:
+        _, down, forward, eye = np.linalg.inv(camera.view)[:3].T
+        up = world_up if is_panorama else unit(-down)
+        sized = camera.refitted(*args.size) if args.size else camera
+        try:
+            new = aimed(args, sized, eye, eye + distance * unit(forward), up)
+        except ValueError as error:
+            raise UsageError(str(error)) from error
+        changed.append(replace(new, far=camera.far))
+    return changed
 
 
 def _warn_of_stretching(cameras: Sequence[sv.Camera], width: int, height: int) -> None:
@@ -117,7 +152,8 @@ def _check_count(views: int, kind: OutputKind) -> None:
 
 
 def _is_aimed(args: Namespace) -> bool:
-    return bool(args.eye or args.target or args.fov)
+    """Whether the flags make a camera. With --projection, --fov only describes the lens."""
+    return bool(args.eye or args.target or (args.fov and not args.projection))
 
 
 def _asks_for_dataset(args: Namespace) -> bool:

@@ -137,11 +137,13 @@ def blur(text: str) -> float:
 
 
 def fov(text: str) -> float:
-    """Read a field of view in degrees."""
+    """Read a field of view in degrees. The lens, which is known later, may allow less."""
     match parse_numbers(text):
-        case [degrees] if MIN_FOV <= degrees < 180:
+        case [degrees] if MIN_FOV <= degrees <= 360:
             return degrees
-    raise ArgumentTypeError(f"expected degrees between 0 and 180, and at least {MIN_FOV:g}; got {text!r}")
+    raise ArgumentTypeError(
+        f"expected degrees between 0 and 180, or 360 for a fisheye, and at least {MIN_FOV:g}; got {text!r}"
+    )
 
 
 def cluster(text: str) -> str:

@@ -8,15 +8,18 @@ import socket
 import sys
 import time
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import dask
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
 
 import splatview as sv
 from splatview.cli import cluster, cluster_worker
+from splatview.splats import Motion
 
 RENDER = "render scene.ply --orbit 24 --size 32x24"
 # Two names of the one adapter that every machine has stand in for two GPUs.
@@ -159,3 +162,12 @@ def test_workers_stream_levels_from_the_command_s_own_path(command, running, spl
     command(f"{words} shared/ --cluster", running.scheduler.address)
     command(f"{words} alone/")
     assert contents("shared") == contents("alone") and len(contents("alone")) == 3 + 1
+
+
+def test_workers_play_a_moving_scene_as_one_process_does(command, running, splats):
+    count = len(splats)
+    replace(splats, motion=Motion(np.zeros(count), np.ones(count), np.ones((count, 1, 3)))).save("moving.ply")
+    words = "render moving.ply --frames 7 --size 32x24 --median-depth -o"
+    command(f"{words} shared/ --cluster", running.scheduler.address)
+    command(f"{words} alone/")
+    assert contents("shared") == contents("alone") and len(set(contents("alone").values())) == 2 * 7 + 1

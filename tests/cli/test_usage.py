@@ -23,7 +23,7 @@ def test_every_command_has_help(command, name):
         ("render scene.ply -o a.png --size 0x5", "WIDTHxHEIGHT"),
         ("render scene.ply -o a.png --eye 1,2", "X,Y,Z"),
         ("render scene.ply -o a.png --eye 1,2,3 --target 1,2,3", "same point"),
-        ("render scene.ply -o a.png --fov 180", "between 0 and 180"),
+        ("render scene.ply -o a.png --fov 180", "under 180 degrees"),
         ("render scene.ply -o a.png --background 255,0,0", "rgb(255, 0, 0)"),
         ("render scene.ply -o a.png --orbit 3", "3 views do not fit in one image"),
         ("render scene.ply -o a.png --cameras cameras.json", "3 views do not fit in one image"),
