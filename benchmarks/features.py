@@ -16,7 +16,7 @@ from harness import Loop, camera_of, print_table, scene_of, tensors_of, turning,
 
 import splatview as sv
 from splatview.gpu import memory
-from splatview.render.features import FeatureGroup, record_group
+from splatview.render.features import FeatureGroup, copy_group, record_group
 from splatview.render.frames.spec import Job
 
 CHANNELS = 16, 64, 256
@@ -36,7 +36,9 @@ def features_on_the_gpu(renderer: sv.Renderer, camera: sv.Camera, channels: int)
         encoder, frame = device.create_command_encoder(), engine.cache.frame(settings)
         frame.record(encoder, engine.rows_for(camera))
         for values, image in zip(attribute, images, strict=True):
-            record_group(encoder, frame, values, cluster_rows, image)
+            record_group(encoder, frame, values, cluster_rows)
+            if len(images) > 1:  # The next group would overwrite this one.
+                copy_group(encoder, frame, image)
         device.queue.submit([encoder.finish()])
 
     return draw

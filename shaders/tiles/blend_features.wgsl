@@ -47,6 +47,26 @@ fn unsaturated() -> vec2<bool> {
     return transmittance > vec2f(0.0);
 }
 
+// Stores one of the two pixels of every thread. The sums pass through workgroup memory, so that neighbouring threads
+// store neighbouring vectors of one pixel. Stores that are scattered take several times as long.
+fn store_pixels(at: Invocation, block: Block, column: u32, own_sums: array<vec4f, FEATURE_VECTORS>) {
+    workgroupBarrier();
+    @unroll for (var v = 0u; v < FEATURE_VECTORS; v++) {
+        payloads[at.thread].vectors[v] = own_sums[v];
+    }
+    workgroupBarrier();
+    let segment = block.segment;
+    for (var index = at.thread; index < THREADS * FEATURE_VECTORS; index += THREADS) {
+        let owner = index / FEATURE_VECTORS;
+        let pixel = block.corner + vec2u(owner % 4u * 2u + column, owner / 4u);
+        let in_image = first_vector_of_texel(block.view, pixel);
+        let first = select(first_vector_of_partial_sum(block.view, segment, number_of(segment), pixel), in_image, segment.cut == UNCUT);
+        if all(pixel < frame.size) {
+            feature_sums[first + index % FEATURE_VECTORS] = payloads[owner].vectors[index % FEATURE_VECTORS];
+        }
+    }
+}
+
 fn run(at: Invocation) {
     let block = block_of(at);
     let segment = block.segment;
@@ -60,13 +80,6 @@ fn run(at: Invocation) {
         walk(at, block, vec2(true));
     }
     @unroll for (var p = 0u; p < 2u; p++) {
-        let pixel = block.pixel + vec2u(p, 0u);
-        let in_image = first_vector_of_texel(block.view, pixel);
-        let first = select(first_vector_of_partial_sum(block.view, segment, number_of(segment), pixel), in_image, segment.cut == UNCUT);
-        if all(pixel < frame.size) {
-            @unroll for (var v = 0u; v < FEATURE_VECTORS; v++) {
-                feature_sums[first + v] = sums[p][v];
-            }
-        }
+        store_pixels(at, block, p, sums[p]);
     }
 }

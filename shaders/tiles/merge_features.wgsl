@@ -1,21 +1,26 @@
-// Finishes the features of the cut tiles, by adding up their segments' partial sums. A thread takes one pixel.
+// Finishes the features of the cut tiles, by adding up their segments' partial sums.
+// A workgroup takes THREADS pixels of one tile, and neighbouring threads take neighbouring vectors of one pixel.
 
 #import tiles/cut_pixels
 #import tiles/feature_sums
 
 fn run(at: Invocation) {
     let own = cut_pixel_of(at);
-    if own.segment_count == 0u || any(own.pixel >= frame.size) {
+    if own.segment_count == 0u {
         return;
     }
-    var sums = array<vec4f, FEATURE_VECTORS>();
-    for (var number = 0u; number < own.segment_count; number++) {
-        let first = first_vector_of_partial_sum(own.view, own.first_segment, number, own.pixel);
-        @unroll for (var v = 0u; v < FEATURE_VECTORS; v++) {
-            sums[v] += feature_sums[first + v];
+    let corner = tile_of(own.first_segment) * TILE_SIZE;
+    let first_in_tile = index_in_tile(own.pixel) - at.thread;
+    for (var index = at.thread; index < THREADS * FEATURE_VECTORS; index += THREADS) {
+        let in_tile = first_in_tile + index / FEATURE_VECTORS;
+        let pixel = corner + vec2u(in_tile % TILE_SIZE, in_tile / TILE_SIZE);
+        let vector = index % FEATURE_VECTORS;
+        if all(pixel < frame.size) {
+            var sum = vec4f(0.0);
+            for (var number = 0u; number < own.segment_count; number++) {
+                sum += feature_sums[first_vector_of_partial_sum(own.view, own.first_segment, number, pixel) + vector];
+            }
+            feature_sums[first_vector_of_texel(own.view, pixel) + vector] = sum;
         }
-    }
-    @unroll for (var v = 0u; v < FEATURE_VECTORS; v++) {
-        feature_sums[first_vector_of_texel(own.view, own.pixel) + v] = sums[v];
     }
 }

@@ -86,7 +86,7 @@ fn run(at: Invocation) {
         let pixel = block.pixel + vec2u(p, 0u);
         transmittance[p] = transmittance_before(block.view, block.segment, pixel, MIN_TRANSMITTANCE);
 #if WEIGHTED
-        block_weights[at.thread][p] = textureLoad(pixel_weights, min(pixel, frame.size - 1u), 0) / weight_scales;
+        block_weights[at.thread][p] = textureLoad(pixel_weights, min(pixel, frame.size - 1u), 0) / weight_scales.as_texel;
 #endif
     }
     walk(at, block, vec2(true));

@@ -9,5 +9,11 @@ const WORDS_PER_SLOT = 2u * WEIGHT_CHANNELS + 1u;
 const FIXED_POINT_ONE = 16777216.0;
 
 @bind var<storage, read_write> view_contributions: array<atomic<u32>>;
-// The greatest magnitude of each channel of the pixels' weights, by which those are divided.
-@bind var<uniform> weight_scales: vec4f;
+
+// For each channel of the pixels' weights: their greatest magnitude, as a texel and in truth. These differ for bytes.
+struct WeightScales {
+    as_texel: vec4f,
+    in_truth: vec4f,
+}
+
+@bind var<uniform> weight_scales: WeightScales;

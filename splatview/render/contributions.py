@@ -5,14 +5,13 @@ stay on the GPU until the last view is done.
 """
 
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
-from ..gpu import memory, recording
-from ..gpu.commands import Write
+from ..gpu import memory, recording, wgsl
 from ..gpu.shaders import ceil_div
 from .features import check_storage_buffers
 from .frames.plan import PreparedFrame
@@ -24,7 +23,13 @@ from .results import Contribution
 from .storage.layout import Layout
 
 WIDE_GROUP = 4  # The channels of a texture.
-WEIGHT_FORMATS = {1: "r32float", WIDE_GROUP: "rgba32float"}
+WEIGHT_FORMATS = {
+    ("uint8", 1): "r8unorm",
+    ("uint8", WIDE_GROUP): "rgba8unorm",
+    ("float32", 1): "r32float",
+    ("float32", WIDE_GROUP): "rgba32float",
+}
+UNIT_SCALES = np.ones((2, 4), np.float32)
 MAX_SUBMITS_IN_FLIGHT = 4  # Each holds an image of weights, so this bounds the memory.
 
 
@@ -35,7 +40,9 @@ def _words_per_slot(channels: int) -> int:
 VIEW_CONTRIBUTIONS = Buffer(
     "view_contributions", np.uint32, lambda spec: spec.slots * _words_per_slot(spec.follow_up.channels)
 )
-WEIGHT_SCALES = Buffer("weight_scales", np.float32, lambda _: 4)
+WEIGHT_SCALES = Buffer(
+    "weight_scales", wgsl.struct_dtype("tiles/view_contributions", "WeightScales"), lambda _: 1
+)
 
 
 class ContributionGroup(NamedTuple):
@@ -56,6 +63,18 @@ class ContributionGroup(NamedTuple):
             tiles.walk(stage, "tiles/sum_contributions", **constants),
             stage.dispatch("tiles/keep_contributions", ceil_div(stage.spec.slots, CLUSTER_SIZE), **constants),
         ]
+
+
+def _scales_of(texels: NDArray[Any]) -> NDArray[np.float32]:
+    """Return the shader's WeightScales for an image of weights."""
+    scales = UNIT_SCALES.copy()
+    # One channel at a time is many times quicker than max(axis=(0, 1)) with a short last axis.
+    for channel in range(texels.shape[2]):
+        plane = texels[..., channel]
+        scales[:, channel] = max(float(plane.max()), -float(plane.min()), 1e-30)
+    if texels.dtype == np.uint8:
+        scales[0] /= 255
+    return scales
 
 
 class ContributionTotals:
@@ -81,7 +100,7 @@ class ContributionTotals:
         self._cluster_rows: dict[Layout, wgpu.GPUTextureView] = {}  # For the latest layout.
         self._in_flight: deque[recording.Download] = deque()
 
-    def add_view(self, frame: PreparedFrame, rows: bytes, weights: NDArray[np.float32] | None) -> None:
+    def add_view(self, frame: PreparedFrame, rows: bytes, weights: NDArray[Any] | None) -> None:
         """Draw a view, and add its contributions. weights is (H, W, channels)."""
         layout = frame.settings.scene.layout
         if layout not in self._cluster_rows:
@@ -91,24 +110,22 @@ class ContributionTotals:
             if number == 0:
                 frame.record(encoder, rows)
             resources = {"contributions": totals, "cluster_rows": self._cluster_rows[layout]}
-            scales = np.ones(4, np.float32)
+            scales = UNIT_SCALES
             if weights is not None:
                 texels = self._group_of(weights, number)
-                # A plane at a time is many times quicker than max(axis=(0, 1)) with a short last axis.
-                for channel in range(self.group_channels):
-                    scales[channel] = max(texels[..., channel].max(), -texels[..., channel].min(), 1e-30)
-                format = WEIGHT_FORMATS[self.group_channels]
+                scales = _scales_of(texels)
+                format = WEIGHT_FORMATS[texels.dtype.name, self.group_channels]
                 resources["pixel_weights"] = memory.upload_texture(self._device, texels, format)
             scales_buffer = frame.plan.memory.get(WEIGHT_SCALES).buffer
-            recording.record(encoder, [Write(self._device, scales_buffer, scales.tobytes())])
+            memory.write(self._device, scales_buffer, 0, scales)  # It arrives just before this submit.
             frame.record_follow_up(encoder, resources)
             self._submit(encoder)
 
-    def _group_of(self, weights: NDArray[np.float32], number: int) -> NDArray[np.float32]:
+    def _group_of(self, weights: NDArray[Any], number: int) -> NDArray[Any]:
         given = weights[..., number * self.group_channels : (number + 1) * self.group_channels]
         if given.shape[2] == self.group_channels:
             return np.ascontiguousarray(given)
-        padded = np.zeros((*given.shape[:2], self.group_channels), np.float32)
+        padded = np.zeros((*given.shape[:2], self.group_channels), weights.dtype)
         padded[..., : given.shape[2]] = given
         return padded
 

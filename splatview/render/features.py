@@ -81,10 +81,13 @@ def record_group(
     frame: PreparedFrame,
     values: wgpu.GPUBuffer,
     cluster_rows: wgpu.GPUTextureView,
-    image: wgpu.GPUBuffer,
 ) -> None:
-    """Record the blending of one group of channels, and a copy of its image into a buffer of that size."""
+    """Record the blending of one group of channels."""
     frame.record_follow_up(encoder, {"attribute_values": values, "cluster_rows": cluster_rows})
+
+
+def copy_group(encoder: wgpu.GPUCommandEncoder, frame: PreparedFrame, image: wgpu.GPUBuffer) -> None:
+    """Record a copy of the latest group's image into a buffer of its size."""
     encoder.copy_buffer_to_buffer(frame.plan.memory.get(FEATURE_SUMS).buffer, 0, image, 0, image.size)
 
 
@@ -105,7 +108,8 @@ def read_features(
         for number, values in enumerate(groups):
             encoder = spec.device.create_command_encoder()
             image = staging.lend(4 * group.channels * width * height)
-            record_group(encoder, frame, values, cluster_rows, image)
+            record_group(encoder, frame, values, cluster_rows)
+            copy_group(encoder, frame, image)
             yield number * group.channels, Download(spec.device, encoder, [image])
 
     def finish_group(first_channel: int, download: Download) -> None:

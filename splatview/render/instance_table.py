@@ -68,10 +68,13 @@ class Columns:
     time.
     """
 
-    __slots__ = ("end", "origins", "row_of", "rows", "transforms")
+    __slots__ = ("end", "intrinsics", "origins", "row_bytes", "row_of", "rows", "to_camera", "transforms")
 
     def __init__(self, capacity: int) -> None:
         self.rows: NDArray[np.void] = np.zeros(capacity, ROW)
+        # Views of the rows. Making one takes as long as using it.
+        self.to_camera, self.intrinsics = self.rows["to_camera"], self.rows["intrinsics"]
+        self.row_bytes = self.rows.view(np.uint8).data
         self.transforms: Matrix = np.zeros((capacity, 4, 4))
         self.origins: Matrix = np.zeros((capacity, 4, 1))  # Homogeneous columns.
         self.row_of: dict[Entry, int] = {}
@@ -122,9 +125,13 @@ class InstanceTable:
     @property
     def transforms(self) -> Matrix:
         """The object-to-world matrices of all entries, as an (N, 4, 4) view."""
-        if self.columns.end > len(self):
+        columns = self._compact_columns()
+        return columns.transforms[: columns.end]
+
+    def _compact_columns(self) -> Columns:
+        if self.columns.end > len(self.columns.row_of):
             self.columns = self.columns.compacted()
-        return self.columns.transforms[: self.columns.end]
+        return self.columns
 
     def add(self, splats: Scene, transform: ArrayLike | None) -> Entry:
         matrix = np.eye(4) if transform is None else affine_matrix("transform", transform)
@@ -203,27 +210,37 @@ class InstanceTable:
                     end += len(masks[-1])
         self.mask_words = np.concatenate(masks) if masks else None
 
+    def _to_camera(self, view_rows: Matrix, transforms: Matrix) -> Matrix:
+        """Join the first three rows of view matrices to the transforms and origins. Far-off worlds need float64."""
+        to_camera = view_rows @ transforms
+        if self._has_origins:
+            columns = self._compact_columns()
+            to_camera[..., 3:] = to_camera @ columns.origins[: columns.end]
+        return to_camera
+
+    def rows_for_view(self, view: Matrix, K: Matrix) -> bytes:
+        """Return the rows of all instances as one view sees them. A render loop calls this for each frame."""
+        columns = self._compact_columns()
+        end = columns.end
+        columns.to_camera[:end] = self._to_camera(view[:3], columns.transforms[:end])
+        columns.intrinsics[:end] = K.take(INTRINSICS_IN_K)
+        return columns.row_bytes[: end * ROW.itemsize].tobytes()
+
     def rows_for_views(
         self, views: Matrix, Ks: Matrix, transforms: Matrix | None = None, tints: Matrix | None = None
     ) -> bytes:
         """Return the rows of all N instances as each of V views sees them, one view after another.
 
         Args:
-            views: (V, 4, 4) world-to-camera matrices. They are joined to the transforms in float64, which
-                worlds far from the origin need.
+            views: (V, 4, 4) world-to-camera matrices.
             Ks: (V, 3, 3) intrinsics.
             transforms: (V, N, 4, 4), in place of the instances' own.
             tints: (V, N, 4), in place of the instances' own.
         """
-        own_transforms = self.transforms
-        columns = self.columns
-        to_camera = views[:, None, :3] @ (own_transforms if transforms is None else transforms)
-        if self._has_origins:
-            to_camera[..., 3:] = to_camera @ columns.origins[: columns.end]
-        rows = columns.rows[None, : columns.end]
-        if len(views) > 1 or tints is not None:
-            # Repeating the bytes is several times quicker than repeating a structured array.
-            rows = np.frombuffer(bytearray(rows.tobytes() * len(views)), ROW).reshape(len(views), -1)
+        to_camera = self._to_camera(views[:, None, :3], self.transforms if transforms is None else transforms)
+        own_rows = self._compact_columns().rows[: len(self)]
+        # Repeating the bytes is several times quicker than repeating a structured array.
+        rows = np.frombuffer(bytearray(own_rows.tobytes() * len(views)), ROW).reshape(len(views), -1)
         rows["to_camera"] = to_camera
         rows["intrinsics"] = Ks.reshape(-1, 1, 9).take(INTRINSICS_IN_K, 2)
         if tints is not None:

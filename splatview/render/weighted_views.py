@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sized
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -49,7 +50,7 @@ def sum_contributions(
 
 def _checked_image(
     image: NDArray[np.generic] | None, number: int, camera: Camera, channel_shape: tuple[int, ...]
-) -> NDArray[np.float32]:
+) -> NDArray[Any]:
     if image is None:
         raise ValueError(f"weights must have an image for each camera; it ends after {number}")
     shape = (camera.height, camera.width, *channel_shape)
@@ -57,6 +58,8 @@ def _checked_image(
         raise ValueError(
             f"weights[{number}] must be numbers of shape {shape}; got {image.dtype} of shape {image.shape}"
         )
+    if image.dtype in (bool, np.uint8):  # Masks stay bytes, which are a quarter as much to upload.
+        return image.view(np.uint8).reshape(camera.height, camera.width, -1)
     with np.errstate(over="ignore"):
         floats = image.astype(np.float32, copy=False)
     if image.dtype.kind == "f" and not np.isfinite(floats).all():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.gpu.shaders import per_device
+from splatview.gpu.attached import per_device
 from splatview.testing import psnr
 
 from support import oracle

@@ -200,6 +200,13 @@ def test_without_weights_the_totals_add_up_to_the_coverage_and_the_peak_is_the_g
     assert found.peak.min() > 0
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int16])
+def test_masks_of_any_type_weigh_as_their_values_do(dtype):
+    renderer, mask = sv.Renderer(cloud()), np.random.default_rng(0).integers(0, 4, (45, 30)).astype(dtype).T
+    found, wanted = (renderer.contributions([SMALL], [each])[0].total for each in (mask, mask.astype(float)))
+    np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-5)
+
+
 def test_a_splat_that_covers_many_pixels_carries_into_the_high_word():
     camera = flat_camera(96, 64)
     splats = scattered(camera, 1, scales=(1e4, 2e4), opacities=(0.5, 0.5))

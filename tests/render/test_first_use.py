@@ -54,7 +54,7 @@ def times(monkeypatch):
     """Each method's time in the race. Every path passes its check unseen."""
     seconds, load = {}, choice.realistic_load(10)
     monkeypatch.setattr(choice, "try_method", lambda *_, **__: trust.RIGHT)
-    monkeypatch.setattr(choice, "realistic_load", lambda: load)
+    monkeypatch.setattr(choice, "realistic_load", lambda _: load)
     monkeypatch.setattr(choice, "frame_seconds", lambda engine, _: seconds[engine.options.method])
     return seconds
 
@@ -63,6 +63,15 @@ def times(monkeypatch):
 def test_a_gpu_takes_quads_only_if_they_clearly_win_and_keeps_to_its_choice(times, quads, winner):
     for times["quads"], times["tiles"] in (quads, 1), (1, quads):
         assert sv.Renderer(device=disguised(new_device(), **DISCRETE)).method == winner
+
+
+def test_the_race_s_scene_fits_a_gpu_with_low_limits(monkeypatch):
+    monkeypatch.setattr(choice, "try_method", lambda *_, **__: trust.RIGHT)
+    monkeypatch.setattr(choice, "frame_seconds", lambda engine, _: engine.table.plain_slots)
+    assert (
+        sv.Renderer(device=disguised(new_device(max_storage_buffer_binding_size=2**20), **DISCRETE)).method
+        == "tiles"
+    )
 
 
 def test_a_cpu_keeps_quads_without_a_race(times):
@@ -80,7 +89,7 @@ def test_a_method_that_is_wrong_cannot_win(times, monkeypatch):
 
 def test_the_real_race_times_both_methods_and_a_later_start_does_nothing(monkeypatch):
     splats, places, camera = choice.realistic_load(50)
-    monkeypatch.setattr(choice, "realistic_load", lambda: (splats, places, camera.resized(48, 27)))
+    monkeypatch.setattr(choice, "realistic_load", lambda _: (splats, places, camera.resized(48, 27)))
     first, later = (disguised(new_device(), adapter_type="IntegratedGPU") for _ in range(2))
     monkeypatch.setattr("splatview.gpu.shaders.is_cpu", lambda _: True)  # whose shaders compile sooner
     method = sv.Renderer(device=first).method

@@ -15,11 +15,13 @@ from ..frames.rasterizer import Rasterizer
 from ..frames.spec import FrameSettings, Job
 from ..gpu_engine import GpuEngine
 from ..rasterizers import RASTERIZERS, rasterizers_for
+from ..storage.pages import max_slots
 from .scenes import realistic_load
 from .trials import Variant, engine_on, try_method, try_variant
 
 CPU_METHOD = "quads"  # On a software driver it is several times as fast, and a race would take seconds.
 CLEAR_WIN = 0.8  # A later rasterizer must take less than this share of an earlier one's time. Noise cannot.
+RACE_SPLATS = 40_000  # In each of nine instances.
 RACE_ROUNDS = 3
 FRAMES_PER_ROUND = 3
 
@@ -92,7 +94,8 @@ def working_method(device: wgpu.GPUDevice, method: str) -> str:
 
 def _race(device: wgpu.GPUDevice) -> str:
     """Return the name of the rasterizer that draws a realistic scene the fastest."""
-    splats, places, camera = realistic_load()
+    # On a device with low limits, the scene is as large as it may be.
+    splats, places, camera = realistic_load(min(RACE_SPLATS, max_slots(device) // 10))
     seconds = {}
     for rasterizer in RASTERIZERS.values():
         try:
