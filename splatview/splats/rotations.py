@@ -16,15 +16,15 @@ def unit_quats(quats: Array) -> Array:
 
 def rotations_of(quats: Array) -> Array:
     """Return the (N, 3, 3) matrices of (N, 4) quaternions. One that is zero or not finite gives NaN."""
-    from scipy.spatial.transform import Rotation  # The import takes 0.3 s, which most loads can do without.
-
+    # This is written out because every first frame needs it, and importing SciPy takes 0.3 s.
     with np.errstate(invalid="ignore"):
-        units = unit_quats(quats)
-    invalid = np.isnan(units.sum(axis=1))
-    units[invalid] = 1
-    matrices = Rotation.from_quat(units[:, [1, 2, 3, 0]]).as_matrix() if len(units) else np.empty((0, 3, 3))
-    matrices[invalid] = np.nan
-    return matrices
+        w, x, y, z = unit_quats(quats).T
+    rows = [
+        [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
+        [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
+        [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
+    ]
+    return np.moveaxis(np.array(rows), 2, 0)
 
 
 def quats_of(matrices: Array) -> Array:
@@ -32,7 +32,7 @@ def quats_of(matrices: Array) -> Array:
 
     A reflection is taken as its negative, which is a rotation that does the same to a Gaussian.
     """
-    from scipy.spatial.transform import Rotation
+    from scipy.spatial.transform import Rotation  # Most loads can do without this slow import.
 
     if not len(matrices):
         return np.empty((0, 4))
