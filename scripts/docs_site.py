@@ -56,7 +56,7 @@ def reference_pages() -> dict[str, str]:
     for name in public_names("splatview"):
         value = getattr(package, name)
         if inspect.isclass(value) and not issubclass(value, Exception):
-            pages[name] = f"::: splatview.{name}\n    options:\n      heading_level: 1\n"
+            pages[name] = f"::: splatview.{name}\n    options: {{heading_level: 1, inherited_members: true}}"
         else:
             others.append(f"::: splatview.{name}")
     pages["Functions and errors"] = "\n\n".join(["# Functions and errors", *others])
