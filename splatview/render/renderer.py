@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..camera import Camera
 from ..common.arrays import Matrix, affine_matrix, finite_array, one_of
 from ..common.parsing import parse_background, parse_count
-from ..errors import SplatviewError
 from ..frame import Frame
 from ..gpu import AdapterInfo, describe, open_device
 from ..gpu.adapters import check_owned, checked_device
@@ -19,22 +18,21 @@ from ..levels import Scene
 from . import capture
 from .batches import Batch
 from .capture_options import CaptureOptions, view_colours
-from .first_use.choice import CheckedPaths, working_method
-from .gpu_engine import GpuEngine
+from .engines import Engines
 from .host import EncodeCall, TextureOrView, checked_viewport
 from .instance_table import Entry, InstanceTable
 from .instances import Instance
+from .method_choice import CPU
 from .outputs import SHOWN
-from .rasterizers import RASTERIZERS
 from .results import Contribution, Hit, Stats
-from .settings import Optics, RenderOptions
+from .settings import Optics
 from .weighted_views import sum_contributions
 
-METHODS = tuple(sorted(RASTERIZERS))
 ORDERS = ("auto", "depth", "distance")
 SHOWN_NAMES = tuple(SHOWN)
 AUTO_DEPTH_BITS = 24  # Keys of 16 bits, and 8 more below them, by which the pass that compacts breaks ties.
 MAX_STATS_FRAMES = 50
+PROCESSOR = AdapterInfo(-1, "the processor", "Numba", "cpu")
 
 
 class Renderer:
@@ -45,18 +43,18 @@ class Renderer:
 
     Args:
         splats: `Splats` or `Levels` to add at once.
-        device: The wgpu device to draw on. By default one is opened.
+        device: The wgpu device to draw on. By default one is opened when it is first needed.
         adapter: The adapter on which to open it: an index into `adapters()`, a part of its name, or `"cpu"`.
             The default is the variable `SPLATVIEW_ADAPTER`, or else the fastest adapter.
         method: The first value of `method`.
         depth_bits: The first value of `depth_bits`.
 
     Raises:
-        DeviceError: There is no such adapter, the adapter draws wrongly by every method, or the scene does
-            not fit.
+        DeviceError: There is no such adapter, or neither an adapter nor the extra `cpu`; the adapter draws
+            wrongly by every method; or the scene does not fit.
     """
 
-    __slots__ = ("__weakref__", "_budget", "_engine", "_instances", "_is_closed", "_table")
+    __slots__ = ("__weakref__", "_engines", "_instances", "_table")
 
     def __init__(
         self,
@@ -69,62 +67,57 @@ class Renderer:
     ) -> None:
         if device is not None and adapter is not None:
             raise ValueError("give a device or an adapter, not both")
-        device = checked_device(open_device(adapter) if device is None else device)
+        if adapter is not None:
+            device = open_device(adapter)
         self._table = InstanceTable()
         self._instances: dict[Instance, Entry] = {}
-        self._engine = GpuEngine(device, self._table, RenderOptions(), CheckedPaths(device))
-        self._budget: int | None = None
-        self._is_closed = False
+        self._engines = Engines(self._table, None if device is None else checked_device(device), method)
         self.depth_bits = depth_bits
-        self.method = method
         if splats is not None:
             self.add(splats)
 
-    def _open_engine(self) -> GpuEngine:
-        if self._is_closed:
-            raise SplatviewError("This renderer is closed")
-        self._engine.check_usable()
-        return self._engine
-
     @property
     def device(self) -> wgpu.GPUDevice:
-        """The wgpu device that it draws on."""
-        return self._engine.device
+        """The wgpu device that it draws on. With the method `"cpu"`, asking for it is what opens one."""
+        return self._engines.device
 
     @property
     def adapter(self) -> AdapterInfo:
-        """A description of that device's adapter."""
-        return describe(self.device)
+        """What draws: the device's adapter or, with the method `"cpu"`, the processor, of index -1."""
+        return PROCESSOR if self.method == CPU else describe(self.device)
 
     @property
     def method(self) -> str:
-        """How splats are blended: `"tiles"` in compute shaders, or `"quads"` by the raster units.
+        """How splats are drawn: `"tiles"` in compute shaders, `"quads"` by the raster units, or `"cpu"`.
 
-        You can also assign `"auto"`, which takes quads on a software driver, and on a GPU the method that was
-        faster at its first use. It reads back as the method in use. Outputs that quads cannot produce, such
-        as ids and features, use tiles.
+        `"cpu"` is compiled Python. It needs the extra of that name, and no graphics driver.
+
+        You can also assign `"auto"`, which reads back as the method in use. On a GPU, that is the one that
+        was faster at its first use. Without a GPU it is `"cpu"` or, without the extra, quads. The variable
+        `SPLATVIEW_METHOD` overrides that choice, with a method's name or with `"shaders"` for any but `"cpu"`.
+
+        Outputs that quads cannot produce, such as ids and features, use tiles.
         """
-        return self._engine.options.method
+        return self._engines.options.method
 
     @method.setter
     def method(self, method: str) -> None:
-        one_of("method", method, ("auto", *METHODS))
-        engine = self._open_engine()
-        engine.options = engine.options._replace(method=working_method(engine.device, method))
+        self._engines.set_method(method)
 
     @property
     def depth_bits(self) -> int:
         """How many bits of depth decide the order of the splats: 16, 24 or 32, which is the exact order.
 
         You can also assign `"auto"`, which refines the 16-bit keys by 8 more bits, and so reads back as 24.
+        The method `"cpu"` always sorts by all 32.
         """
-        return self._engine.options.depth_bits
+        return self._engines.options.depth_bits
 
     @depth_bits.setter
     def depth_bits(self, bits: int | str) -> None:
         one_of("depth_bits", bits, ("auto", 16, 24, 32))
         in_use = AUTO_DEPTH_BITS if bits == "auto" else int(bits)
-        self._engine.options = self._engine.options._replace(depth_bits=in_use)
+        self._engines.change_options(depth_bits=in_use)
 
     @property
     def refines_order(self) -> bool:
@@ -138,22 +131,22 @@ class Renderer:
         Distance does not change as a camera turns, so nothing pops, and a cube map has no seams. The default,
         `"auto"`, is the trainers' order by depth, except for panoramas, lidars and fisheyes of over 180°.
         """
-        return self._engine.options.order
+        return self._engines.options.order
 
     @order.setter
     def order(self, order: str) -> None:
         one_of("order", order, ORDERS)
-        self._engine.options = self._engine.options._replace(order=order)
+        self._engines.change_options(order=order)
 
     @property
     def max_sh_degree(self) -> int:
         """The highest degree of spherical harmonics that is used for colour, from 0 to 4."""
-        return self._engine.options.max_sh_degree
+        return self._engines.options.max_sh_degree
 
     @max_sh_degree.setter
     def max_sh_degree(self, degree: int) -> None:
         one_of("max_sh_degree", degree, (0, 1, 2, 3, 4))
-        self._engine.options = self._engine.options._replace(max_sh_degree=int(degree))
+        self._engines.change_options(max_sh_degree=int(degree))
 
     @property
     def budget(self) -> int | None:
@@ -161,41 +154,37 @@ class Renderer:
 
         None draws the finest level. You can also assign text such as `"2M"`.
         """
-        return self._budget
+        return self._engines.budget
 
     @budget.setter
     def budget(self, budget: int | str | None) -> None:
-        count = None if budget is None else parse_count(budget, "budget")
-        engine = self._open_engine()
-        if count != self._budget:
-            engine.set_budget(count)
-            self._budget = count
+        self._engines.set_budget(None if budget is None else parse_count(budget, "budget"))
 
     @property
     def loading(self) -> int:
         """How many splats of `Levels` the latest frame had to do without. Draw again until it is 0."""
-        return self._open_engine().loading
+        return self._engines.latest_for_host().loading
 
     @property
     def load_errors(self) -> list[str]:
         """A message for each damaged chunk of `Levels` that frames have met. Other levels take its place."""
-        return self._open_engine().load_errors
+        return self._engines.latest_for_host().load_errors
 
     @property
     def instances(self) -> list[Instance]:
         """A new list of the instances, in the order in which they were added."""
-        self._open_engine()
+        self._engines.current()
         return list(self._instances)
 
     @property
     def transforms(self) -> Matrix:
         """(N, 4, 4) the matrices of all instances. Assigning them is quicker than moving each in turn."""
-        transforms = self._open_engine().table.transforms
+        transforms = self._engines.current().table.transforms
         return finite_array("transforms", transforms, transforms.shape)
 
     @transforms.setter
     def transforms(self, transforms: ArrayLike) -> None:
-        table = self._open_engine().table
+        table = self._engines.current().table
         table.transforms[:] = affine_matrix("transforms", transforms, (len(table),))
 
     def add(self, splats: Scene, transform: ArrayLike | None = None) -> Instance:
@@ -214,7 +203,7 @@ class Renderer:
         Raises:
             DeviceError: The scene does not fit the device.
         """
-        entry = self._open_engine().table.add(splats, transform)
+        entry = self._engines.current().table.add(splats, transform)
         instance = Instance(self._table, entry)
         self._instances[instance] = entry
         return instance
@@ -229,7 +218,7 @@ class Renderer:
             SplatviewError: It was removed before.
             ValueError: It belongs to another renderer.
         """
-        table = self._open_engine().table
+        table = self._engines.current().table
         if not isinstance(instance, Instance):
             raise TypeError(f"expected an Instance, as Renderer.add returns; got {type(instance).__name__}")
         if instance not in self._instances:
@@ -253,6 +242,7 @@ class Renderer:
         """Record a frame into your encoder, with the camera and the instances as they are now.
 
         Call it after your opaque meshes, outside any pass. It submits nothing, and waits for nothing.
+        The method `"cpu"` draws the image during the call, unless there is a `depth`: only shaders can read that.
 
         Args:
             encoder: A command encoder of this renderer's device.
@@ -273,13 +263,13 @@ class Renderer:
         Raises:
             DeviceError: The image or the scene is too large for the device.
         """
-        engine = self._open_engine()
-        check_owned(engine.device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
-        capture.check_camera(engine, camera)
+        engines = self._engines
+        capture.check_camera(engines.current(), camera)
+        check_owned(engines.device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
         one_of("show", show, SHOWN_NAMES)
         colour, box = parse_background(background), checked_viewport(viewport)
         call = EncodeCall(Optics.of(camera), target, depth, colour, box, format, bool(linear), SHOWN[show])
-        engine.encode(encoder, camera, call)
+        engines.encode(encoder, camera, call)
 
     def capture(
         self,
@@ -317,7 +307,7 @@ class Renderer:
             FormatError: A chunk of `Levels` that the view needs is damaged.
         """
         options = CaptureOptions.checked(background, depth, ids, normals, features, occluder, dtype)
-        return capture.capture_one(self._open_engine(), camera, options)
+        return capture.capture_one(self._engines.current(), camera, options)
 
     def capture_many(
         self,
@@ -352,7 +342,7 @@ class Renderer:
         if isinstance(cameras, Camera):
             raise TypeError("cameras must be an iterable of cameras; for one, use capture")
         options = CaptureOptions.checked(background, depth, ids, normals, features, occluder, dtype)
-        return capture.capture_many(self._open_engine, cameras, options)
+        return capture.capture_many(self._engines.current, cameras, options)
 
     def capture_batch(
         self,
@@ -397,7 +387,7 @@ class Renderer:
         Returns:
             One frame, whose arrays have the leading axes (B,) or (B, C).
         """
-        engine = self._open_engine()
+        engine = self._engines.current()
         batch = Batch.checked(camera, views, Ks, transforms, tints, len(engine.table))
         engine.check_size(batch.camera)
         colours = view_colours(background, batch.camera, batch.shape)
@@ -428,10 +418,10 @@ class Renderer:
             ValueError: There are too few images, one has the wrong shape, or the budget does not allow the
                 finest level of `Levels`.
         """
-        return sum_contributions(self._open_engine(), cameras, weights)
+        return sum_contributions(self._engines.current(), cameras, weights)
 
     def pick(self, camera: Camera, x: float, y: float) -> Hit | None:
-        """Find the splat that contributes most to a pixel. It waits for the GPU, and knows nothing of meshes.
+        """Find the splat that contributes most to a pixel. It waits for the result, and knows nothing of meshes.
 
         Args:
             camera: The view.
@@ -441,7 +431,7 @@ class Renderer:
         Returns:
             The splat, or None if none shows there.
         """
-        engine = self._open_engine()
+        engine = self._engines.current()
         capture.check_camera(engine, camera)
         if not (0 <= x < camera.width and 0 <= y < camera.height):
             raise ValueError(f"({x}, {y}) lies outside the {camera.width}x{camera.height} image")
@@ -462,17 +452,16 @@ class Renderer:
         Returns:
             The frame's counts, and its mean times.
         """
-        engine = self._open_engine()
+        engine = self._engines.current()
         if frames not in range(1, MAX_STATS_FRAMES + 1):
             raise ValueError(f"frames must be a whole number from 1 to {MAX_STATS_FRAMES}; got {frames!r}")
         return engine.stats(int(frames))
 
     def close(self) -> None:
         """Free the memory, as the end of a `with` block does. Recorded frames can still be submitted."""
-        self._is_closed = True
         while self._instances:
             self._table.remove(self._instances.popitem()[1])
-        self._engine.close()
+        self._engines.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,0 +1,120 @@
+"""How this package's functions are compiled, and where the results are cached.
+
+Numba's own cache notices only a change to the file of the function that it holds, and knows nothing of bounds
+checks. Our stages are made of functions from several files, so they are cached under a digest of them all, in
+splatview's cache folder. The package's own folder is never written to.
+"""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numba
+from numba.core import caching, ccallback
+from numba.extending import register_jitable
+
+from ...common.cache_folder import cache_folder
+from ..instance_table import ROW
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+HAS_BOUNDS_CHECKS = os.environ.get("SPLATVIEW_BOUNDS_CHECKS") == "1" or bool(numba.config.BOUNDSCHECK)
+# Compiled code allocates nothing, so it can do without Numba's runtime and its reference counts.
+OPTIONS = {"error_model": "numpy", "boundscheck": HAS_BOUNDS_CHECKS, "_nrt": False}
+PACKAGE = Path(__file__).parents[2]
+SOURCES = ("render/cpu/*.py", "render/kernels.py", "camera/lenses/*.py", "splats/color_spaces.py")
+
+
+def inlined(function: Function) -> Function:
+    """Let compiled code call a function, which becomes a part of its caller. Python can still call it."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def helper(function: Function) -> Function:
+    """Like `inlined`, for a function that is too large to repeat."""
+    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def inline_all(module: ModuleType) -> None:
+    """Apply `inlined` to every function of a module that itself knows nothing of Numba."""
+    for function in vars(module).values():
+        if inspect.isfunction(function) and function.__module__ == module.__name__:
+            inlined(function)
+
+
+def stage(function: Function) -> Function:
+    """Compile a function at its first call from Python, or load it from the cache. It releases the GIL."""
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def callback(function: Callable[..., Any], signature: Any) -> ccallback.CFunc:
+    """Compile a function now, or load it, so that compiled code can call it by its address."""
+    compiled = ccallback.CFunc(function, (signature.args, signature.return_type), {}, dict(OPTIONS))
+    compiled._cache = _Cache(function)
+    compiled.compile()
+    return compiled
+
+
+@cache
+def _digest() -> str:
+    """Hash everything that the compiled code depends on."""
+    processor = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
+    digest = hashlib.sha256(repr((numba.__version__, processor, HAS_BOUNDS_CHECKS, ROW)).encode())
+    for pattern in SOURCES:
+        for path in sorted(PACKAGE.glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:24]
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        self._py_file = file
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+        return cls(function, file)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / f"cpu-{_digest()}")
+
+    def get_source_stamp(self) -> str:
+        return _digest()
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+
+class _Files(caching.FunctionCache):
+    class _impl_class(caching.CompileResultCacheImpl):
+        _locator_classes = (_Locator,)
+
+    def _index_key(self, signature: Any, codegen: Any) -> str:
+        return str(signature)
+
+
+class _Cache(caching.NullCache):
+    """The cache of one function. If it cannot be read or written, the function is simply compiled."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # The public method would first load all of Numba's library, which only compiling needs.
+        with suppress(Exception):
+            return _Files(self._function)._load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError, RuntimeError):
+            files = _Files(self._function)
+            files._impl.locator.ensure_cache_path()
+            files.flush()  # A function has one signature, and its old index may be damaged.
+            files.save_overload(signature, result)

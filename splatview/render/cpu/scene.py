@@ -1,0 +1,180 @@
+"""The CPU's copy of the instances' scenes, and the choice of what a view draws of them."""
+
+import math
+import warnings
+import weakref
+from collections import defaultdict
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...camera import Camera
+from ...errors import DeviceError, FormatError
+from ...levels import Levels
+from ...levels.levels import expand_ranges
+from ...levels.refinement import choose_ranges
+from ..instance_table import InstanceTable, SceneData
+from . import projection
+from .lanes import LANES
+from .levels import LoadedLevels
+from .packing import PackedSplats, pack
+
+GROUPS_PER_CLUSTER = 128
+MAX_SLOTS = 2**31 - 2 * LANES  # A slot's number must fit int32.
+
+
+class Part(NamedTuple):
+    """Consecutive rows of one instance that a view draws."""
+
+    instance: int
+    first_row: int
+    packed: PackedSplats
+
+
+class Layout:
+    """The parts that a view draws, and their slots. Each part starts a new group of slots.
+
+    Attributes:
+        parts: They keep alive the memory to which the clusters point.
+        first_slots: The first slot of each part.
+        slots: How many slots there are.
+        clusters: The tasks of projection, which describes the columns.
+    """
+
+    def __init__(self, parts: list[Part]) -> None:
+        self.parts = parts
+        whole = np.zeros((len(parts), projection.CLUSTER_COLUMNS), np.int64)
+        for row, (instance, first_row, (_, shapes, harmonics)) in zip(whole, parts, strict=True):
+            addresses = shapes.ctypes.data, harmonics.ctypes.data
+            row[:] = *addresses, shapes.shape[1], harmonics.shape[1], len(shapes), instance, first_row, 0
+        groups = whole[:, projection.GROUPS]
+        self.first_slots = whole[:, projection.FIRST_SLOT] = LANES * (groups.cumsum() - groups)
+        self.slots = LANES * int(groups.sum())
+        if self.slots > MAX_SLOTS:
+            raise DeviceError(f"This frame has {self.slots:,} splats, and the limit is {MAX_SLOTS:,}")
+        self._whole = whole
+        self.clusters = _cut(whole, GROUPS_PER_CLUSTER)
+
+    @cached_property
+    def owners(self) -> NDArray[np.int32]:
+        """(groups, 2): the instance of each group of slots, and the row of its first splat."""
+        return np.ascontiguousarray(
+            _cut(self._whole, 1)[:, [projection.INSTANCE, projection.FIRST_ROW]], np.int32
+        )
+
+    def spans(self) -> list[tuple[int, slice, slice]]:
+        """Return each part's instance, its rows in that instance, and its slots."""
+        return [
+            (instance, slice(row, row + packed.splat_count), slice(slot, slot + packed.splat_count))
+            for (instance, row, packed), slot in zip(self.parts, self.first_slots.tolist(), strict=True)
+        ]
+
+
+def _cut(clusters: NDArray[np.int64], max_groups: int) -> NDArray[np.int64]:
+    """Cut clusters into ones of at most so many groups."""
+    counts = -(-clusters[:, projection.GROUPS] // max_groups)
+    cut = clusters.repeat(counts, axis=0)
+    skipped_groups = max_groups * expand_ranges(np.zeros_like(counts), counts)
+    skipped_splats = LANES * skipped_groups
+    cut[:, projection.GROUPS] = np.minimum(cut[:, projection.GROUPS] - skipped_groups, max_groups)
+    cut[:, projection.SHAPES_ADDRESS] += 4 * skipped_splats * cut[:, projection.SHAPE_FIELDS]
+    cut[:, projection.HARMONICS_ADDRESS] += 4 * skipped_splats * cut[:, projection.HARMONIC_FIELDS]
+    cut[:, projection.FIRST_ROW] += skipped_splats
+    cut[:, projection.FIRST_SLOT] += skipped_splats
+    return cut
+
+
+class CpuScene:
+    def __init__(self, table: InstanceTable) -> None:
+        self._table = table
+        self._budget: int | None = None
+        self._has_warned = False  # About plain splats that exceed this budget.
+        self._stored: weakref.WeakKeyDictionary[SceneData, PackedSplats | LoadedLevels]
+        self._stored = weakref.WeakKeyDictionary()
+        self._layout: Layout | None = None
+        self._layout_suits: object = None  # All that the latest layout depends on.
+
+    def admit(self, data: SceneData) -> None:
+        if data not in self._stored:
+            splats = data.splats
+            self._stored[data] = (
+                LoadedLevels(splats) if isinstance(splats, Levels) else pack(splats, 0, len(splats))
+            )
+
+    def forget_instances(self) -> None:
+        self._layout = None
+
+    def set_budget(self, budget: int | None) -> None:
+        self._budget, self._layout, self._has_warned = budget, None, False
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether the budget is too small for all splats, so that the layout depends on the view."""
+        scenes = [entry.data.splats for entry in self._table]
+        has_levels = any(isinstance(scene, Levels) for scene in scenes)
+        return has_levels and self._budget is not None and sum(map(len, scenes)) > self._budget
+
+    @property
+    def load_errors(self) -> list[str]:
+        loaded = (each for each in self._stored.values() if isinstance(each, LoadedLevels))
+        return [message for levels in loaded for message in levels.errors.values()]
+
+    def layout_for(self, camera: Camera, rows: NDArray[Any], *, skips_damage: bool = False) -> Layout:
+        """Return what one view draws, once that is loaded. rows are the instances as it sees them.
+
+        A damaged chunk raises FormatError. With skips_damage it gets a warning, and other levels take its place.
+        """
+        conditions: list[object] = [rows["visible"].tobytes(), skips_damage and len(self.load_errors)]
+        if self._budget is not None and self.is_limited:
+            conditions += [rows.tobytes(), camera.lens, camera.width, camera.height, camera.near, camera.far]
+        while self._layout is None or conditions != self._layout_suits:
+            self._layout = None
+            try:
+                self._layout, self._layout_suits = Layout(self._parts(camera, rows, skips_damage)), conditions
+            except FormatError as error:
+                if not skips_damage:
+                    raise
+                warnings.warn(f"{error}. Other levels take its place", stacklevel=2)
+                conditions[1] = len(self.load_errors)
+        return self._layout
+
+    def _parts(self, camera: Camera, rows: NDArray[Any], skips_damage: bool) -> list[Part]:
+        parts, members = [], defaultdict(list)
+        for instance, (entry, is_visible) in enumerate(zip(self._table, rows["visible"], strict=True)):
+            stored = self._stored[entry.data]
+            if is_visible and isinstance(stored, LoadedLevels):
+                members[stored].append(instance)
+            elif is_visible:
+                parts.append(Part(instance, 0, stored))
+        plain_splats = sum(part.packed.splat_count for part in parts)
+        self._warn_if_over_budget(plain_splats)
+        if not members:
+            return parts
+
+        visibilities = []
+        for levels, instances in members.items():
+            own = rows.take(instances)
+            poses, crop = own["to_camera"], (own["crop_low"], own["crop_high"])
+            visibilities.append(levels.leaves.visibility(camera, own["intrinsics"][0], poses, *crop))
+        steps = [levels.undamaged_steps if skips_damage else levels.all_steps for levels in members]
+        budget = math.inf if self._budget is None else max(self._budget - plain_splats, 0)
+        for (levels, instances), wanted in zip(
+            members.items(), choose_ranges(steps, visibilities, budget), strict=True
+        ):
+            packed, first_rows = levels.load(wanted), levels.splats.first_rows
+            for instance, ranges in zip(instances, wanted.tolist(), strict=True):
+                parts += [
+                    Part(instance, int(first_rows[each]), packed[each]) for each in ranges if each in packed
+                ]
+        return parts
+
+    def _warn_if_over_budget(self, plain_splats: int) -> None:
+        if self._budget is not None and plain_splats > self._budget and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"Plain splats are drawn whole, and these {plain_splats:,} exceed the budget of "
+                f"{self._budget:,}; add Levels.build(splats) in their place",
+                stacklevel=2,
+            )

@@ -1,0 +1,45 @@
+"""Which engine a value of `Renderer.method` stands for. `first_use/choice.py` chooses among the shaders."""
+
+import os
+from functools import cache
+from importlib.util import find_spec
+
+import wgpu
+
+from ..common.arrays import one_of
+from ..errors import DeviceError
+from ..gpu.adapters import adapters, is_cpu, open_device
+from .rasterizers import RASTERIZERS
+
+CPU = "cpu"
+METHODS = (*sorted(RASTERIZERS), CPU)
+CPU_REMEDY = "pip install 'splatview[cpu]'"
+
+
+def has_cpu_extra() -> bool:
+    return find_spec("numba") is not None
+
+
+def _has_gpu(device: wgpu.GPUDevice | None) -> bool:
+    if device is None and os.environ.get("SPLATVIEW_ADAPTER"):
+        device = open_device()
+    return _finds_gpu() if device is None else not is_cpu(device)
+
+
+@cache
+def _finds_gpu() -> bool:
+    """A forked child can no longer ask the drivers, so it goes by what its parent found."""
+    return any(adapter.kind != "cpu" for adapter in adapters())
+
+
+def resolved_method(method: str, device: wgpu.GPUDevice | None) -> str:
+    """Return one of METHODS, or "auto" for the faster of the shaders. `device` is one that the user chose."""
+    one_of("method", method, ("auto", *METHODS))
+    if method == "auto":
+        method = os.environ.get("SPLATVIEW_METHOD", "").strip().lower() or "auto"
+        one_of("SPLATVIEW_METHOD", method, ("auto", "shaders", *METHODS))
+    if method == "auto" and has_cpu_extra() and not _has_gpu(device):
+        return CPU
+    if method == CPU and not has_cpu_extra():
+        raise DeviceError(f'The method "cpu" needs Numba: {CPU_REMEDY}')
+    return "auto" if method == "shaders" else method
