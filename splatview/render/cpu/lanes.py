@@ -263,13 +263,13 @@ def prefetch(typing: Any, table: Any, row: Any, column: Any) -> Any:
 
 
 def _array_over(context: Any, builder: Any, array_type: Any, pointer: Any, shape: list[Any]) -> Any:
-    """Return a C-contiguous array of four-byte elements over some memory."""
-    strides = [I64(4)]
+    """Return a C-contiguous array over some memory."""
+    strides = [I64(array_type.dtype.bitwidth // 8)]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
     array = context.make_array(array_type)(context, builder)
     data = builder.bitcast(pointer, array.data.type)
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=I64(4), meminfo=None)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
     return array._getvalue()
 
 
@@ -290,14 +290,15 @@ def scratch_maker(dtype: type, *shape: int) -> Any:
 
 
 @intrinsic
-def floats_at(typing: Any, address: Any, groups: Any, fields: Any) -> Any:
-    """Return the float32 array of shape (groups, fields, LANES) that lies at an address."""
+def array_at(typing: Any, address: Any, shape: Any, dtype: Any) -> Any:
+    """Return the array that lies at an address. Unlike `numba.carray`, it needs no runtime."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
-        return _array_over(context, builder, signature.return_type, pointer, [*values[1:], I64(LANES)])
+        return _array_over(context, builder, signature.return_type, pointer, cgutils.unpack_tuple(builder, values[1]))
 
-    return types.float32[:, :, ::1](types.int64, types.int64, types.int64), lower
+    array_type = types.Array(dtype.instance_type, len(shape), "C")
+    return array_type(types.int64, types.UniTuple(types.int64, len(shape)), dtype), lower
 
 
 ROUNDER = 1.5 * 2**23  # Adding this to a small float32 leaves the nearest whole number in its low bits.
@@ -331,7 +332,7 @@ def clamp(values: Any, low: Any, high: Any) -> Any:
     return np.minimum(np.maximum(values, low), high)
 
 
-@overload(operator.pow, jit_options=OPTIONS)
+@overload(operator.pow, jit_options=OPTIONS, strict=False)
 def _power(base: Any, exponent: Any) -> Any:
     """Raise lanes that are not negative to a power."""
     if base != FLOATS:

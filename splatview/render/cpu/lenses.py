@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import carray, types
+from numba import types
 from numba.extending import intrinsic
 
 from ...camera.lenses import Lens, distortion
 from .compiling import callback, helper, inline_all
-from .lanes import LANES, scratch_maker
+from .lanes import LANES, array_at, scratch_maker
 
 inline_all(distortion)
 
@@ -26,7 +26,7 @@ GRADIENTS, TABLE_ROWS = 2, 8
 PROJECT, PROJECT_WITH_JACOBIAN = range(2)
 DIFFERENCE_STEP = 1e-8  # The Jacobian is a finite difference, over this share of the point's distance.
 
-SIGNATURE = types.void(types.voidptr, types.voidptr, types.int64, types.int64, types.int64)
+SIGNATURE = types.void(types.int64, types.int64, types.int64, types.int64, types.int64)
 new_table = scratch_maker(np.float32, TABLE_ROWS, LANES)
 
 
@@ -41,38 +41,28 @@ NO_FUNCTION = LensFunction(0, np.zeros((1, 1)))
 
 
 def projector(lens: Lens) -> LensFunction:
-    compiled = _compile(_projector, type(lens), lens.parameters.ndim)
+    compiled = _compile(_projector, type(lens), lens.parameters.ndim == 2)
     return LensFunction(compiled.address, np.array(lens.parameters, np.float64, order="C", ndmin=2))
 
 
 def ray_finder(lens: Lens) -> LensFunction:
-    compiled = _compile(_ray_finder, type(lens), lens.parameters.ndim)
+    compiled = _compile(_ray_finder, type(lens), lens.parameters.ndim == 2)
     return LensFunction(compiled.address, np.array(lens.parameters, np.float64, order="C", ndmin=2))
 
 
 @cache
-def _compile(make: Callable[..., Any], lens: type[Lens], parameter_axes: int) -> Any:
-    function = make(lens, _as_list if parameter_axes == 1 else _as_table)
+def _compile(make: Callable[..., Any], lens: type[Lens], is_table: bool) -> Any:
+    function = make(lens, is_table)
     function.__qualname__ = f"{lens.name}_{function.__name__}"  # This names its file in the cache.
     return callback(function, SIGNATURE)
 
 
-@helper
-def _as_list(address: Any, rows: int, columns: int) -> Any:
-    return carray(address, columns, np.float64)
-
-
-@helper
-def _as_table(address: Any, rows: int, columns: int) -> Any:
-    return carray(address, (rows, columns), np.float64)
-
-
-def _projector(lens: type[Lens], as_parameters: Callable[..., Any]) -> Callable[..., None]:
+def _projector(lens: type[Lens], is_table: bool) -> Callable[..., None]:
     project = helper(lens.project)
 
-    def project_points(table_address: Any, address: Any, rows: int, columns: int, mode: int) -> None:
-        table = carray(table_address, (TABLE_ROWS, LANES), np.float32)
-        parameters = as_parameters(address, rows, columns)
+    def project_points(table_address: int, address: int, rows: int, columns: int, mode: int) -> None:
+        table = array_at(table_address, (TABLE_ROWS, LANES), np.float32)
+        parameters = array_at(address, (rows, columns) if is_table else (columns,), np.float64)
         for lane in range(LANES):
             x, y, z = np.float64(table[0, lane]), np.float64(table[1, lane]), np.float64(table[2, lane])
             u, v = project(x, y, z, parameters)
@@ -89,12 +79,12 @@ def _projector(lens: type[Lens], as_parameters: Callable[..., Any]) -> Callable[
     return project_points
 
 
-def _ray_finder(lens: type[Lens], as_parameters: Callable[..., Any]) -> Callable[..., None]:
+def _ray_finder(lens: type[Lens], is_table: bool) -> Callable[..., None]:
     ray, has_parallel_rays = helper(lens.ray), lens.has_parallel_rays
 
-    def find_rays(table_address: Any, address: Any, rows: int, columns: int, mode: int) -> None:
-        table = carray(table_address, (TABLE_ROWS, LANES), np.float32)
-        parameters = as_parameters(address, rows, columns)
+    def find_rays(table_address: int, address: int, rows: int, columns: int, mode: int) -> None:
+        table = array_at(table_address, (TABLE_ROWS, LANES), np.float32)
+        parameters = array_at(address, (rows, columns) if is_table else (columns,), np.float64)
         for lane in range(LANES):
             if has_parallel_rays:  # The point (u, v, 1) stands in for the direction; see `kernels.Trace`.
                 table[2, lane] = 1.0
@@ -116,7 +106,8 @@ def call_lens(typing: Any, function: Any, table: Any, mode: Any) -> Any:
         parameters = context.make_array(function[1])(context, builder, builder.extract_value(values[0], 1))
         points = context.make_array(table)(context, builder, values[1])
         lengths = [builder.extract_value(parameters.shape, axis) for axis in range(2)]
-        arguments = [points.data, parameters.data, *lengths, values[2]]
+        addresses = [builder.ptrtoint(each.data, ir.IntType(64)) for each in (points, parameters)]
+        arguments = [*addresses, *lengths, values[2]]
         function_type = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
         builder.call(
             builder.inttoptr(builder.extract_value(values[0], 0), function_type.as_pointer()), arguments

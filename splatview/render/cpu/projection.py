@@ -24,7 +24,7 @@ from .lanes import (
     broadcast,
     clamp,
     exp2,
-    floats_at,
+    array_at,
     from_bits,
     lane_numbers,
     load,
@@ -159,8 +159,8 @@ def _project_clusters(
             return
         cluster = inputs.clusters[task]
         floats, words = inputs.floats[cluster[INSTANCE]], inputs.words[cluster[INSTANCE]]
-        shapes = floats_at(cluster[SHAPES_ADDRESS], cluster[GROUPS], cluster[SHAPE_FIELDS])
-        harmonics = floats_at(cluster[HARMONICS_ADDRESS], cluster[GROUPS], cluster[HARMONIC_FIELDS])
+        shapes = array_at(cluster[SHAPES_ADDRESS], (cluster[GROUPS], cluster[SHAPE_FIELDS], LANES), np.float32)
+        harmonics = array_at(cluster[HARMONICS_ADDRESS], (cluster[GROUPS], cluster[HARMONIC_FIELDS], LANES), np.float32)
         for group in range(cluster[GROUPS]):
             row, first_slot = cluster[FIRST_ROW] + LANES * group, cluster[FIRST_SLOT] + LANES * group
             splats, shows = _place(view, floats, shapes[group])

@@ -15,16 +15,18 @@ from support.devices import submit
 from support.render.scenes import BACKGROUND, scene
 from support.shared import SHARED, camera_of, reference_views
 
-METHODS = ["quads", "tiles"]
+METHODS = ["quads", "tiles"]  # Those that run shaders.
+ALL_METHODS = [*METHODS, "cpu"]
 DEPTH_TOLERANCE = 0.01  # relative, for 99 in 100 of the pixels that are more than half covered
 
 both_methods = pytest.mark.parametrize("method", METHODS)
+all_methods = pytest.mark.parametrize("method", ALL_METHODS)
 # On a CPU, a real scene takes tiles ten times as long.
-tiles_are_long = pytest.mark.parametrize("method", ["quads", pytest.param("tiles", marks=pytest.mark.long)])
+tiles_are_long = pytest.mark.parametrize("method", ["quads", pytest.param("tiles", marks=pytest.mark.long), "cpu"])
 
 
 def least_psnr(method, depth_bits):
-    return 55 if method == "tiles" and depth_bits != 16 else 48
+    return 55 if method != "quads" and depth_bits != 16 else 48
 
 
 def assert_close(name, image, expected, least):
