@@ -2,7 +2,8 @@ import pytest
 
 import splatview as sv
 
-METHODS = ["quads", "tiles"]
+SHADER_METHODS = ["quads", "tiles"]
+METHODS = [*SHADER_METHODS, "cpu"]
 
 
 @pytest.fixture(params=METHODS)
@@ -13,7 +14,7 @@ def renderer(request):
 
 
 @pytest.fixture(
-    params=[*METHODS, *(pytest.param(f"{name} opengl", marks=pytest.mark.mesa) for name in METHODS)]
+    params=[*METHODS, *(pytest.param(f"{name} opengl", marks=pytest.mark.mesa) for name in SHADER_METHODS)]
 )
 def any_renderer(request):
     """The same, and on the GL backend too."""
