@@ -16,9 +16,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
 import wgpu
 
+from ..common.cache_folder import cache_folder
 from ..common.files import whole_file
 from ..errors import DeviceError
 from . import recording, wgsl
@@ -169,9 +169,8 @@ def _answer_file(device: wgpu.GPUDevice, question: str) -> Path:
 
     Raises RuntimeError for a user who has no home folder.
     """
-    folder = os.environ.get("SPLATVIEW_CACHE_DIR") or platformdirs.user_cache_dir("splatview", False)
     fingerprint = per_device(device, _fingerprint, lambda: _fingerprint(device))
-    return Path(folder) / f"{_digest(f'{fingerprint} {question}')}.json"
+    return cache_folder() / f"{_digest(f'{fingerprint} {question}')}.json"
 
 
 def _recall(device: wgpu.GPUDevice, question: str) -> str | None:

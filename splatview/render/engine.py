@@ -68,7 +68,7 @@ class WeightedView(NamedTuple):
     """One view of `Renderer.contributions`."""
 
     camera: Camera
-    weights: NDArray[np.float32] | None  # (H, W, D), all finite. Every view has the same D.
+    weights: NDArray[np.float32 | np.uint8] | None  # (H, W, D), all finite. Every view has the same D.
 
 
 class PickedSplat(NamedTuple):
@@ -101,7 +101,7 @@ class Engine(ABC):
         self.table.stores.add(self)
 
     def rows_for(self, camera: Camera) -> bytes:
-        return self.table.rows_for_views(camera.view[None], camera.K)
+        return self.table.rows_for_view(camera.view, camera.K)
 
     @abstractmethod
     def admit(self, data: SceneData, plain_slots: int) -> None:

@@ -1,7 +1,6 @@
 """Which engine a value of `Renderer.method` stands for. `first_use/choice.py` chooses among the shaders."""
 
 import os
-from functools import cache
 from importlib.util import find_spec
 
 import wgpu
@@ -23,13 +22,7 @@ def has_cpu_extra() -> bool:
 def _has_gpu(device: wgpu.GPUDevice | None) -> bool:
     if device is None and os.environ.get("SPLATVIEW_ADAPTER"):
         device = open_device()
-    return _finds_gpu() if device is None else not is_cpu(device)
-
-
-@cache
-def _finds_gpu() -> bool:
-    """A forked child can no longer ask the drivers, so it goes by what its parent found."""
-    return any(adapter.kind != "cpu" for adapter in adapters())
+    return any(adapter.kind != "cpu" for adapter in adapters()) if device is None else not is_cpu(device)
 
 
 def resolved_method(method: str, device: wgpu.GPUDevice | None) -> str:

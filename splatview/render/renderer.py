@@ -77,6 +77,10 @@ class Renderer:
             self.add(splats)
 
     @property
+    def _engine(self) -> Any:
+        return self._engines.current()
+
+    @property
     def device(self) -> wgpu.GPUDevice:
         """The wgpu device that it draws on. With the method `"cpu"`, asking for it is what opens one."""
         return self._engines.device
@@ -94,7 +98,7 @@ class Renderer:
 
         You can also assign `"auto"`, which reads back as the method in use. On a GPU, that is the one that
         was faster at its first use. Without a GPU it is `"cpu"` or, without the extra, quads. The variable
-        `SPLATVIEW_METHOD` overrides that choice, with a method's name or with `"shaders"` for any but `"cpu"`.
+        `SPLATVIEW_METHOD` overrides that choice, with a method or with `"shaders"` for any but `"cpu"`.
 
         Outputs that quads cannot produce, such as ids and features, use tiles.
         """
@@ -242,7 +246,8 @@ class Renderer:
         """Record a frame into your encoder, with the camera and the instances as they are now.
 
         Call it after your opaque meshes, outside any pass. It submits nothing, and waits for nothing.
-        The method `"cpu"` draws the image during the call, unless there is a `depth`: only shaders can read that.
+        The method `"cpu"` draws the image during the call, unless there is a `depth`, which only shaders
+        can read.
 
         Args:
             encoder: A command encoder of this renderer's device.
@@ -421,7 +426,7 @@ class Renderer:
         return sum_contributions(self._engines.current(), cameras, weights)
 
     def pick(self, camera: Camera, x: float, y: float) -> Hit | None:
-        """Find the splat that contributes most to a pixel. It waits for the result, and knows nothing of meshes.
+        """Find the splat that contributes most to a pixel. It waits, and knows nothing of meshes.
 
         Args:
             camera: The view.

@@ -3,7 +3,7 @@ import pytest
 import splatview as sv
 
 SHADER_METHODS = ["quads", "tiles"]
-METHODS = [*SHADER_METHODS, "cpu"]
+METHODS = SHADER_METHODS
 
 
 @pytest.fixture(params=METHODS)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...camera import Camera
-from ...errors import DeviceError
+from ...errors import DeviceError, FormatError
 from ...frame import Frame
 from ...levels import Levels
 from .. import outputs
@@ -122,7 +122,11 @@ class CpuEngine(Engine):
         view.blend(frame, colour, wants_median=wants_median)
 
     def pick(self, camera: Camera, pixel: tuple[int, int]) -> PickedSplat | None:
-        view = DrawnView(self._setup(camera, skips_damage=True), self._workspace, hits=True)
+        try:
+            setup = self._setup(camera)
+        except FormatError:  # Other levels take the place of a damaged chunk, as they do on the screen.
+            setup = self._setup(camera, skips_damage=True)
+        view = DrawnView(setup, self._workspace, hits=True)
         picked = view.pick(*pixel)
         if picked is None:
             return None
@@ -142,7 +146,7 @@ class CpuEngine(Engine):
                     "contributions need the finest level, which the budget does not allow; set it to None"
                 )
             view = DrawnView(self._setup(camera), self._workspace)
-            image = NO_IMAGE if weights is None else np.require(weights, requirements=["C", "W", "A"])
+            image = NO_IMAGE if weights is None else np.require(weights, np.float32, ["C", "W", "A"])
             for first in range(0, channels, LANES):
                 sums, peaks = view.lift(image, first)
                 for instance, rows, slots in view.layout.spans():

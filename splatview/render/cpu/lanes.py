@@ -274,7 +274,7 @@ def _array_over(context: Any, builder: Any, array_type: Any, pointer: Any, shape
 
 
 def scratch_maker(dtype: type, *shape: int) -> Any:
-    """Return a function that gives its caller an uninitialised array on the stack, until the caller returns."""
+    """Return a function that gives its caller an uninitialised array, in that caller's stack frame."""
     array_type = types.Array(from_dtype(np.dtype(dtype)), len(shape), "C")
 
     def make(typing: Any) -> Any:
@@ -295,7 +295,9 @@ def array_at(typing: Any, address: Any, shape: Any, dtype: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
-        return _array_over(context, builder, signature.return_type, pointer, cgutils.unpack_tuple(builder, values[1]))
+        return _array_over(
+            context, builder, signature.return_type, pointer, cgutils.unpack_tuple(builder, values[1])
+        )
 
     array_type = types.Array(dtype.instance_type, len(shape), "C")
     return array_type(types.int64, types.UniTuple(types.int64, len(shape)), dtype), lower

@@ -1,7 +1,7 @@
 """The stages that carry values between splats and pixels by the blend weights, in either direction.
 
-Features go from the splats to the pixels, and contributions are their transpose. Each walk of a tile handles a
-group of 16 channels, with one channel in each lane.
+Features go from the splats to the pixels, and contributions are their transpose. Each walk of a tile handles
+a group of 16 channels, with one channel in each lane.
 """
 
 from typing import Any, NamedTuple
@@ -132,7 +132,7 @@ def _take(
 
 @stage
 def add_to_slots(slots: Any, sums: Any, peaks: Any, slot_sums: Any, slot_peaks: Any) -> None:
-    """Add what some tile intersections have gathered to their slots. One thread does it, in one fixed order."""
+    """Add what some tile intersections have gathered to their slots. One thread does it, in order."""
     for intersection in range(len(slots)):
         if peaks[intersection] > 0:
             slot = slots[intersection]

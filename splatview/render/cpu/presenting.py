@@ -1,4 +1,4 @@
-"""`Renderer.encode` by the CPU method: the image is drawn at once, uploaded, and laid on the host's target."""
+"""`Renderer.encode` by the CPU method: the image is drawn at once, uploaded, and laid on the target."""
 
 from typing import Any
 

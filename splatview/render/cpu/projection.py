@@ -20,11 +20,11 @@ from .compiling import helper, inlined, stage
 from .grid import TILE_SHIFT
 from .lanes import (
     LANES,
+    array_at,
     bits_of,
     broadcast,
     clamp,
     exp2,
-    array_at,
     from_bits,
     lane_numbers,
     load,
@@ -159,8 +159,12 @@ def _project_clusters(
             return
         cluster = inputs.clusters[task]
         floats, words = inputs.floats[cluster[INSTANCE]], inputs.words[cluster[INSTANCE]]
-        shapes = array_at(cluster[SHAPES_ADDRESS], (cluster[GROUPS], cluster[SHAPE_FIELDS], LANES), np.float32)
-        harmonics = array_at(cluster[HARMONICS_ADDRESS], (cluster[GROUPS], cluster[HARMONIC_FIELDS], LANES), np.float32)
+        shapes = array_at(
+            cluster[SHAPES_ADDRESS], (cluster[GROUPS], cluster[SHAPE_FIELDS], LANES), np.float32
+        )
+        harmonics = array_at(
+            cluster[HARMONICS_ADDRESS], (cluster[GROUPS], cluster[HARMONIC_FIELDS], LANES), np.float32
+        )
         for group in range(cluster[GROUPS]):
             row, first_slot = cluster[FIRST_ROW] + LANES * group, cluster[FIRST_SLOT] + LANES * group
             splats, shows = _place(view, floats, shapes[group])
@@ -336,7 +340,7 @@ def _store_ellipse(view: View, ellipse: Ellipse, opacity: Any, depth: Any, resul
 
 @inlined
 def _pixel_span(centre: Any, radius: Any, pixels: float) -> tuple[Any, Any]:
-    """Return the first and the last pixel whose centres lie within a radius, with a little room for rounding."""
+    """Return the first and the last pixel whose centres lie within a radius, with room for rounding."""
     return to_ints(clamp(centre - radius + 0.49, 0.0, pixels)), to_ints(
         clamp(centre + radius + 0.51, 0.0, pixels)
     ) - 1

@@ -2,7 +2,7 @@
 
 A bundle is a box around the directions of some pixels' rays. Bundles form a tree in which each node has 8 x 8
 children: blocks make up a tile, tiles a region, and regions a root. A splat is tested against all 64 children
-of a node at once. The tree knows nothing of the lens, so seams, poles and a lidar's rows need no special case.
+of a node at once. The tree knows nothing of the lens, so seams, poles and lidars are no special case.
 """
 
 from functools import lru_cache
@@ -98,7 +98,7 @@ def _parents_of(bounds: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _as_bundles(bounds: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Turn lows and highs into centres and half sizes. A bundle of no rays is all zero, and nothing meets it."""
+    """Turn lows and highs into centres and half sizes. A bundle of no rays is all zero."""
     low, high = bounds[:, :, :3], bounds[:, :, 3:]
     centres = (low + high) / 2
     half_sizes = np.maximum(high - low, 0) / 2 + ROUNDING_ROOM * np.abs(centres)

@@ -124,7 +124,7 @@ class CpuScene:
     def layout_for(self, camera: Camera, rows: NDArray[Any], *, skips_damage: bool = False) -> Layout:
         """Return what one view draws, once that is loaded. rows are the instances as it sees them.
 
-        A damaged chunk raises FormatError. With skips_damage it gets a warning, and other levels take its place.
+        A damaged chunk raises FormatError. With skips_damage it warns, and other levels take its place.
         """
         conditions: list[object] = [rows["visible"].tobytes(), skips_damage and len(self.load_errors)]
         if self._budget is not None and self.is_limited:

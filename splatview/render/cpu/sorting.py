@@ -42,7 +42,7 @@ def _parts_for(count: int) -> tuple[int, int]:
 
 
 def _positions(counts: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Turn (parts, buckets) counts into first positions, in place. Return each bucket's start, and the end."""
+    """Turn (parts, buckets) counts into first positions, in place. Return the buckets' bounds."""
     up_to_part = counts.cumsum(axis=0)
     starts = np.zeros(counts.shape[1] + 1, np.int64)
     if len(counts):

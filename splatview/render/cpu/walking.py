@@ -1,7 +1,7 @@
 """Walking one tile's list from front to back, which every stage after binning does.
 
-The walk goes in rounds of 16 splats. Each round first finds which blocks each splat touches, with one splat in
-each lane. It then takes the splats one by one into those blocks, with one pixel in each lane.
+The walk goes in rounds of 16 splats. Each round first finds which blocks each splat touches, with one splat
+in each lane. It then takes the splats one by one into those blocks, with one pixel in each lane.
 """
 
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""The memory that frames work in. It is kept between them, since new pages take longer to get than to fill."""
+"""The memory that frames work in. It is kept, since new pages take longer to get than to fill."""
 
 import math
 from typing import Any

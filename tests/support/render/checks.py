@@ -22,7 +22,9 @@ DEPTH_TOLERANCE = 0.01  # relative, for 99 in 100 of the pixels that are more th
 both_methods = pytest.mark.parametrize("method", METHODS)
 all_methods = pytest.mark.parametrize("method", ALL_METHODS)
 # On a CPU, a real scene takes tiles ten times as long.
-tiles_are_long = pytest.mark.parametrize("method", ["quads", pytest.param("tiles", marks=pytest.mark.long), "cpu"])
+tiles_are_long = pytest.mark.parametrize(
+    "method", ["quads", pytest.param("tiles", marks=pytest.mark.long), "cpu"]
+)
 
 
 def least_psnr(method, depth_bits):
