@@ -39,6 +39,7 @@ class PageClusters(NamedTuple):
     page: wgpu.GPUBuffer
     clusters: wgpu.GPUBuffer
     cluster_count: int
+    is_shared: bool = True  # Whether all views draw these clusters. If not, each cluster names its view.
 
 
 class ClusterTables(NamedTuple):
@@ -101,7 +102,7 @@ def _cluster_rows(
     firsts = words.view(CLUSTER)[:, 0]
     firsts["stream_starts"][:, : len(STREAMS)] = stream_starts + region_rows[:, None] * vectors
     firsts["number"], firsts["instance"], firsts["first_row"] = first_clusters, instances, scene_rows
-    firsts["low"], firsts["high"] = bounds[:, :4], bounds[:, 4:]
+    firsts["low"][:, :3], firsts["high"] = bounds[:, :3], bounds[:, 4:]
 
     lengths = (counts + CLUSTER_SIZE - 1) // CLUSTER_SIZE
     words = words.repeat(lengths, axis=0)
@@ -188,8 +189,8 @@ class Layout:
 
     @cached_property
     def owners(self) -> wgpu.GPUBuffer:
-        """The buffer of shaders/frame/owners.wgsl. It has a spare entry, since a binding cannot be empty."""
-        owners = np.vstack([np.column_stack(self._cluster_owners), [0, 0]])
+        """The buffer of shaders/frame/owners.wgsl. A binding cannot be empty."""
+        owners = np.column_stack(self._cluster_owners) if self.slots else np.zeros((1, 2))
         return memory.upload(self.contents.device, "owners", owners.astype(np.int32))
 
     def cluster_rows(self, first_rows: NDArray[np.int64]) -> wgpu.GPUTextureView:
