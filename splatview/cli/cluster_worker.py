@@ -78,4 +78,5 @@ def draw(job: str, shots: Sequence[Shot]) -> tuple[str, list[Any]]:
     """Run one task. Return a line that says who drew, and the views."""
     worker = get_worker()
     adapter, views = cast(Job, worker.plugins[job]).draw(worker, shots)
-    return f"worker {worker.name} draws with adapter {adapter.index}, {adapter.name}", views
+    device = f"adapter {adapter.index}, {adapter.name}" if adapter.index >= 0 else adapter.name
+    return f"worker {worker.name} draws with {device}", views

@@ -15,6 +15,7 @@ from ..gpu import no_gpu_advice
 from ..io import has_levels
 from ..levels import Scene, sample_of
 from ..render import METHODS
+from ..render.method_choice import CPU, CPU_REMEDY, has_cpu_extra
 from ..render.renderer import ORDERS
 from ..splats import KERNELS, upright_transforms
 from . import runs, values
@@ -149,8 +150,12 @@ def with_overrides(splats: AnyScene, args: Namespace) -> AnyScene:
 def make_renderer(args: Namespace, scenes: Sequence[Scene] = ()) -> sv.Renderer:
     """Return a renderer that holds the scenes, all the same way up as the first."""
     renderer = sv.Renderer(adapter=args.adapter, method=args.method, depth_bits=args.depth_bits)
-    if renderer.adapter.kind == "cpu" and not (args.adapter or os.environ.get("SPLATVIEW_ADAPTER")):
-        note(f"no GPU found, so drawing on the CPU with {renderer.adapter.name}. {no_gpu_advice()}")
+    is_asked_for = args.adapter or os.environ.get("SPLATVIEW_ADAPTER") or args.method == CPU
+    if renderer.adapter.kind == "cpu" and not is_asked_for:
+        message = f"no GPU found, so drawing on the CPU. {no_gpu_advice()}"
+        if not has_cpu_extra():
+            message += f" Without one, this is much faster after {CPU_REMEDY}"
+        note(message)
     renderer.budget = args.budget
     renderer.order = args.order
     for scene, transform in zip(scenes, upright_transforms(scenes), strict=True):

@@ -100,6 +100,7 @@ def test_falling_back_to_the_cpu_is_said_unless_it_was_asked_for(command, monkey
     said = "drawing on the CPU" in command(f"render scene.ply -o out.png {SMALL}").err
     assert said == (sv.adapters()[0].kind == "cpu")
     assert "CPU" not in command(f"render scene.ply -o out.png {SMALL} --adapter cpu").err
+    assert "CPU" not in command(f"render scene.ply -o out.png {SMALL} --method cpu").err
 
 
 @pytest.fixture
