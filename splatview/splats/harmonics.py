@@ -28,16 +28,18 @@ def sh_basis(directions: Array, degree: int) -> Array:
     x, y, z = np.moveaxis(directions, -1, 0)
     basis = np.empty((*z.shape, SH_COUNTS[degree]))
     diagonal = SH_C0
+    cosine, sine = np.ones_like(z), np.zeros_like(z)  # the real and imaginary parts of (x + iy) ** order
     for order in range(degree + 1):
-        around = (x + 1j * y) ** order * (2**0.5 if order else 1)
+        scale = 2**0.5 if order else 1
         before, legendre = np.zeros_like(z), np.full_like(z, diagonal)
         for band in range(order, degree + 1):
             centre = band * (band + 1)
-            basis[..., centre - order] = legendre * around.imag
-            basis[..., centre + order] = legendre * around.real
+            basis[..., centre - order] = legendre * scale * sine
+            basis[..., centre + order] = legendre * scale * cosine
             this, following = (np.sqrt((n * n - order**2) / (4 * n * n - 1)) for n in (band, band + 1))
             before, legendre = legendre, (z * legendre - this * before) / following
         diagonal *= -np.sqrt((2 * order + 3) / (2 * order + 2))
+        cosine, sine = x * cosine - y * sine, x * sine + y * cosine
     return basis
 
 
