@@ -7,7 +7,7 @@
 @bind var<storage> intersection_slots: array<u32>;
 
 const NO_SLOT = 0xffffffffu;
-const KEYS_PER_LOAD = 3u;  // A thread loads this many keys at once, so that their latencies overlap.
+const KEYS_PER_LOAD = 7u;  // A thread loads this many keys at once, so that their latencies overlap.
 const QUEUE_SIZE = (KEYS_PER_LOAD + 1u) * THREADS;
 
 // A ring of positions in the sorted intersections.

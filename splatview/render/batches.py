@@ -1,6 +1,7 @@
 """The cameras and worlds of `Renderer.capture_batch`, checked and put into one form."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,12 +39,16 @@ class Batch(NamedTuple):
         views, Ks, transforms, tints = map(as_host_values, (views, Ks, transforms, tints))
         if views is None:
             camera, views, own_Ks = _unpack_cameras(camera)
-            Ks = own_Ks if Ks is None else Ks
-        elif not isinstance(camera, Camera):
+        elif isinstance(camera, Camera):
+            own_Ks = camera.K
+        else:
             raise TypeError(f"with views, camera must be one Camera; got {type(camera).__name__}")
         poses = _checked_views(views)
         shape = poses.shape[:-2]
-        intrinsics = np.broadcast_to(camera.K, (*shape, 3, 3)) if Ks is None else _checked_Ks(Ks, shape)
+        intrinsics = np.broadcast_to(own_Ks, (*shape, 3, 3)) if Ks is None else _checked_Ks(Ks, shape)
+
+        if Ks is not None:
+            _refuse_other_lenses(camera, intrinsics)
 
         each_world = shape[0], instance_count
         if transforms is not None:
@@ -108,3 +113,15 @@ def _checked_Ks(Ks: ArrayLike, shape: tuple[int, ...]) -> Matrix:
     is_wrong = (focal_lengths <= 0).any(axis=-1) | is_skewed | has_wrong_rest
     refuse_rows("Ks", is_wrong, "must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx, fy > 0")
     return matrices
+
+
+def _refuse_other_lenses(camera: Camera, Ks: Matrix) -> None:
+    """A wide view is drawn by other shaders than a narrow one, so the two cannot share a batch."""
+    focal_lengths = Ks.reshape(-1, 9)[:, [0, 4]]
+    extremes = {*focal_lengths.argmin(axis=0), *focal_lengths.argmax(axis=0)} if Ks.size else set()
+    differs = np.zeros(len(focal_lengths), bool)
+    for view in extremes:
+        differs[view] = replace(camera, K=Ks.reshape(-1, 3, 3)[view]).lens != camera.lens
+    kind = "narrow" if camera.lens.is_wide else "wide"
+    fault = f"makes a {kind} view, unlike the camera's own K; draw wide and narrow views in separate batches"
+    refuse_rows("Ks", differs.reshape(Ks.shape[:-2]), fault)

@@ -71,7 +71,8 @@ def _scales_of(texels: NDArray[Any]) -> NDArray[np.float32]:
     # One channel at a time is many times quicker than max(axis=(0, 1)) with a short last axis.
     for channel in range(texels.shape[2]):
         plane = texels[..., channel]
-        scales[:, channel] = max(float(plane.max()), -float(plane.min()), 1e-30)
+        least = 0 if texels.dtype == np.uint8 else plane.min()
+        scales[:, channel] = max(float(plane.max()), -float(least), 1e-30)
     if texels.dtype == np.uint8:
         scales[0] /= 255
     return scales
@@ -98,6 +99,7 @@ class ContributionTotals:
             for _ in range(0, channels, self.group_channels)
         ]
         self._cluster_rows: dict[Layout, wgpu.GPUTextureView] = {}  # For the latest layout.
+        self._weights: dict[object, wgpu.GPUTextureView] = {}  # For the latest shape and type.
         self._in_flight: deque[recording.Download] = deque()
 
     def add_view(self, frame: PreparedFrame, rows: bytes, weights: NDArray[Any] | None) -> None:
@@ -114,12 +116,23 @@ class ContributionTotals:
             if weights is not None:
                 texels = self._group_of(weights, number)
                 scales = _scales_of(texels)
-                format = WEIGHT_FORMATS[texels.dtype.name, self.group_channels]
-                resources["pixel_weights"] = memory.upload_texture(self._device, texels, format)
+                resources["pixel_weights"] = self._upload_weights(texels)
             scales_buffer = frame.plan.memory.get(WEIGHT_SCALES).buffer
             memory.write(self._device, scales_buffer, 0, scales)  # It arrives just before this submit.
             frame.record_follow_up(encoder, resources)
             self._submit(encoder)
+
+    def _upload_weights(self, texels: NDArray[Any]) -> wgpu.GPUTextureView:
+        """Fill the latest texture again if it suits, which the queue does in order with the submits."""
+        key = texels.shape, texels.dtype
+        if key not in self._weights:
+            format = WEIGHT_FORMATS[texels.dtype.name, self.group_channels]
+            self._weights = {key: memory.upload_texture(self._device, texels, format)}
+        else:
+            texture, layout = self._weights[key].texture, {"bytes_per_row": texels[0].nbytes}
+            with memory.allocating("weights", texels.nbytes):
+                self._device.queue.write_texture({"texture": texture}, texels, layout, texture.size)
+        return self._weights[key]
 
     def _group_of(self, weights: NDArray[Any], number: int) -> NDArray[Any]:
         given = weights[..., number * self.group_channels : (number + 1) * self.group_channels]

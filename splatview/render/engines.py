@@ -59,12 +59,13 @@ class Engines:
             self._device = open_device()
         return self._device
 
-    def current(self) -> Engine:
+    def current(self, probe_device: bool = True) -> Engine:
         """Return the engine of the method in use, or raise if it can no longer draw."""
         engine = self._cpu or self._gpu
         if self._is_closed or engine is None:
             raise SplatviewError("This renderer is closed")
-        engine.check_usable()
+        if probe_device:
+            engine.check_usable()
         return engine
 
     def latest_for_host(self) -> Engine:
@@ -107,6 +108,7 @@ class Engines:
     def encode(self, encoder: wgpu.GPUCommandEncoder, camera: Camera, call: EncodeCall) -> None:
         if self._cpu is None:
             assert self._gpu is not None
+            check_usable()
             self._gpu.encode(encoder, camera, call)
             return
         check_usable(self.device)

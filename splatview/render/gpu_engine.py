@@ -93,7 +93,7 @@ class GpuEngine(Engine):
 
     def encode(self, encoder: wgpu.GPUCommandEncoder, camera: Camera, call: EncodeCall) -> None:
         """Record a frame for a host, without waiting for anything."""
-        self.record(encoder, camera, self._host_targets.job_for(call))
+        self.record(encoder, camera, self._host_targets.job_for(call, self.cache.latest_job))
 
     def record(self, encoder: wgpu.GPUCommandEncoder, camera: Camera, job: Job) -> None:
         rows = self.rows_for(camera)

@@ -3,12 +3,14 @@
 import math
 import weakref
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import wgpu
 
+from ..common.parsing import parse_background
 from ..gpu import recording
-from ..gpu.adapters import check_owned
+from ..gpu.adapters import check_owned, check_usable
 from .frames.spec import Composite, Job
 from .outputs import COLOUR, HDR_COLOUR, Output
 from .settings import Colour, Optics
@@ -55,23 +57,13 @@ class HostTargets:
         self._device = device
         self._views: weakref.WeakKeyDictionary[wgpu.GPUTexture, dict[str, wgpu.GPUTextureView]]
         self._views = weakref.WeakKeyDictionary()
-        self._latest: tuple[EncodeCall, Job, list[wgpu.GPUTexture]] | None = None
 
-    def job_for(self, call: EncodeCall) -> Job:
-        """Check a call, and return its job. Raises ValueError or TypeError for a wrong argument."""
-        if self._latest is not None:
-            latest_call, job, textures = self._latest
-            if call == latest_call and not any(map(recording.is_destroyed, textures)):
-                return job
-        self._latest = None
-        job = self._new_job(call)
-        if job.may_repeat:
-            self._latest = (
-                call,
-                job,
-                [_texture_of(each) for each in (call.target, call.depth) if each is not None],
-            )
-        return job
+    def job_for(self, call: EncodeCall, latest: Job | None = None) -> Job:
+        """Check a call, and return its job. It is the latest frame's job if that came from an equal call."""
+        if latest is not None and latest.host_call == call and _can_still_be_used(call):
+            return latest
+        check_usable(self._device)
+        return self._new_job(call)
 
     def _new_job(self, call: EncodeCall) -> Job:
         target = self._checked_target(call)
@@ -95,6 +87,7 @@ class HostTargets:
             origin=target.origin,
             composite=composite,
             is_for_host=True,
+            host_call=call,
             may_repeat=target.is_repeated,
         )
 
@@ -168,8 +161,30 @@ class HostTargets:
         return self._view(texture, texture.format.removesuffix("-stencil8"), "depth-only")
 
 
+def _can_still_be_used(call: EncodeCall) -> bool:
+    """Return False if a texture of the call was destroyed, or if its device was lost."""
+    try:
+        recording.interface.probe_texture(_texture_of(call.target))
+        if call.depth is not None:
+            recording.interface.probe_texture(_texture_of(call.depth))
+    except wgpu.GPUError:
+        return False
+    return True
+
+
 def _texture_of(given: TextureOrView) -> wgpu.GPUTexture:
     return given.texture if isinstance(given, wgpu.GPUTextureView) else given
+
+
+# A render loop passes the same colour in every frame.
+_parse_hashable_background = lru_cache(16)(parse_background)
+
+
+def checked_background(background: Any) -> Colour | None:
+    try:
+        return _parse_hashable_background(background)
+    except TypeError:
+        return parse_background(background)
 
 
 def checked_viewport(viewport: Sequence[int] | None) -> Viewport | None:

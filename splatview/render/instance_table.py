@@ -211,7 +211,7 @@ class InstanceTable:
         self.mask_words = np.concatenate(masks) if masks else None
 
     def _to_camera(self, view_rows: Matrix, transforms: Matrix) -> Matrix:
-        """Join the first three rows of view matrices to the transforms and origins. Far-off worlds need float64."""
+        """Join view matrices' first three rows to the transforms and origins, in float64 for far worlds."""
         to_camera = view_rows @ transforms
         if self._has_origins:
             columns = self._compact_columns()

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..camera import Camera
 from ..common.arrays import Matrix, affine_matrix, finite_array, one_of
-from ..common.parsing import parse_background, parse_count
+from ..common.parsing import parse_count
 from ..frame import Frame
 from ..gpu import AdapterInfo, describe, open_device
 from ..gpu.adapters import check_owned, checked_device
@@ -19,7 +19,7 @@ from . import capture
 from .batches import Batch
 from .capture_options import CaptureOptions, view_colours
 from .engines import Engines
-from .host import EncodeCall, TextureOrView, checked_viewport
+from .host import EncodeCall, TextureOrView, checked_background, checked_viewport
 from .instance_table import Entry, InstanceTable
 from .instances import Instance
 from .method_choice import CPU
@@ -269,10 +269,10 @@ class Renderer:
             DeviceError: The image or the scene is too large for the device.
         """
         engines = self._engines
-        capture.check_camera(engines.current(), camera)
+        capture.check_camera(engines.current(probe_device=False), camera)  # Checking the target probes it.
         check_owned(engines.device, "encoder", encoder, wgpu.GPUCommandEncoder, "command encoder")
         one_of("show", show, SHOWN_NAMES)
-        colour, box = parse_background(background), checked_viewport(viewport)
+        colour, box = checked_background(background), checked_viewport(viewport)
         call = EncodeCall(Optics.of(camera), target, depth, colour, box, format, bool(linear), SHOWN[show])
         engines.encode(encoder, camera, call)
 

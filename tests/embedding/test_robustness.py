@@ -142,7 +142,7 @@ def assert_all_refused(uses, words):
 
 def test_a_forked_child_is_told_to_use_spawn(one_renderer):
     one_renderer.add(SCENE)
-    uses = uses_of(one_renderer) | {"its own Renderer": sv.Renderer, "adapters": sv.adapters}
+    uses = uses_of(one_renderer) | {"its own Renderer": sv.Renderer, "open_device": sv.gpu.open_device}
     child = multiprocessing.get_context("fork").Process(target=assert_all_refused, args=(uses, '"spawn"'))
     child.start()
     child.join(120)

@@ -187,6 +187,7 @@ def spoilt(array, at, value):
         ({"views": spoilt(VIEWS, (1, 1, 0), 0)}, r"views\[1, 1\] cannot be inverted"),
         ({"Ks": KS[:2]}, r"Ks must have shape \(3, 2, 3, 3\)"),
         ({"Ks": spoilt(KS, (0, 1, 0, 0), -5)}, r"Ks\[0, 1\] must be"),
+        ({"Ks": spoilt(KS, (2, 1, 0, 0), 2)}, r"Ks\[2, 1\] makes a wide view"),
         ({"transforms": TRANSFORMS[:, :1]}, r"transforms must have shape \(3, 2, 4, 4\)"),
         ({"transforms": spoilt(TRANSFORMS, (2, 0, 1, 1), np.inf)}, r"transforms\[2, 0\] holds"),
         ({"tints": spoilt(TINTS, (1, 1, 2), np.nan)}, r"tints\[1, 1\] holds"),

@@ -14,7 +14,7 @@ from ..storage.pages import max_slots
 from .memory import Allocations, lifetimes
 from .plan import FramePlan, PreparedFrame, all_stages
 from .rasterizer import Rasterizer
-from .spec import WIDE_KERNEL, FrameSettings, FrameSpec
+from .spec import WIDE_KERNEL, FrameSettings, FrameSpec, Job
 
 MAX_PLANS = 32
 MAX_PLAN_PIXELS = 2**25  # In the images of all plans together, unless there are only two.
@@ -65,6 +65,10 @@ class FrameCache:
         self._demand = 0
         self._frames = 0
         self._poll: Download | None = None
+
+    @property
+    def latest_job(self) -> Job | None:
+        return None if self._latest is None else self._latest.settings.job
 
     def forget_latest(self) -> None:
         """Let go of the latest frame, and so of the pages and the textures that it uses."""

@@ -46,6 +46,7 @@ class Job(NamedTuple):
     composite: Composite | None = None
     follow_up: Hashable = None  # A `pipeline.FollowUp`, for work that is recorded after the frame.
     is_for_host: bool = False  # Whether it draws into a host's target.
+    host_call: Hashable = None  # The call of `encode` that it was made for.
     may_repeat: bool = True  # Whether its textures may be held on to, in the hope that the same job follows.
 
 

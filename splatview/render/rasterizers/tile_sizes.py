@@ -15,7 +15,7 @@ BLOCKS_PER_TILE = (TILE_SIZE // BLOCK_SIZE) ** 2
 INTERSECTIONS_PER_SLOT = 2
 INTERSECTIONS_PER_TILE = 1024
 # Each cut of a list balances the load, but a segment may then blend splats that those before it hide.
-MIN_SPARE_SEGMENTS = 256
+MIN_SPARE_SEGMENTS = 128
 MAX_SPARE_SEGMENTS = 2048
 SLOTS_PER_SPARE_SEGMENT = 8192
 MAX_PARTIAL_SUM_BYTES = 48  # For one pixel, with every blended output.
