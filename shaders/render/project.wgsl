@@ -37,8 +37,8 @@ var<workgroup> farthest: atomic<u32>;
 // Says whether none of the cluster's splats can show, so that none need be read. It tests a camera-space box around
 // all that a splat of any kernel can reach, with room for rounding.
 fn is_cluster_out_of_view(cluster: Cluster, instance: Instance) -> bool {
-    let middle = 0.5 * (cluster.high.xyz + cluster.low.xyz);
-    let half_size = 0.50001 * (cluster.high.xyz - cluster.low.xyz) + 1e-5 * abs(middle) + MAX_SIGMAS * cluster.high.w;
+    let middle = 0.5 * (cluster.high.xyz + cluster.low);
+    let half_size = 0.50001 * (cluster.high.xyz - cluster.low) + 1e-5 * abs(middle) + MAX_SIGMAS * cluster.high.w;
     let rows = instance.to_camera;
     let centre = vec4f(middle, 1.0) * rows;
     let reach = vec4f(half_size, 1e-5) * mat3x4f(abs(rows[0]), abs(rows[1]), abs(rows[2]));
@@ -125,7 +125,7 @@ fn project(view: u32, source: Source, slot: u32) -> u32 {
         mat3x3f(instance.to_camera[0].xyz, instance.to_camera[1].xyz, instance.to_camera[2].xyz),
         normalize(splat.quat),
         splat.scales,
-        min(splat.opacity * instance.tint.a, 1.0),
+        min(splat.opacity * instance.tint.a, 1.0) * (1.0 - source.cluster.faded),
         instance.intrinsics,
         max(instance.blur, MIN_BLUR),
         instance.antialiased != 0u,
@@ -154,8 +154,12 @@ fn project(view: u32, source: Source, slot: u32) -> u32 {
 }
 
 fn run(at: Invocation) {
-    let view = at.group % frame.views;
-    if at.group / frame.views >= arrayLength(&clusters) {
+    // Either all views draw each cluster of the page, or each cluster names its view, as those of levels do.
+    var views_per_cluster = frame.views;
+    if frame.views > 1u && clusters[0].only_view != 0u {
+        views_per_cluster = 1u;
+    }
+    if at.group / views_per_cluster >= arrayLength(&clusters) {
         return;
     }
     if at.thread == 0u {
@@ -164,7 +168,8 @@ fn run(at: Invocation) {
         atomicStore(&farthest, 0u);
     }
     workgroupBarrier();
-    let cluster = clusters[at.group / frame.views];
+    let cluster = clusters[at.group / views_per_cluster];
+    let view = select(cluster.only_view - 1u, at.group % views_per_cluster, cluster.only_view == 0u);
     let slot = view * frame.slots_per_view + cluster.number * CLUSTER_SIZE + at.thread;
     let depth = project(view, Source(cluster, instance_in(view, cluster.instance), at.thread), slot);
     depths[slot] = depth;

@@ -10,13 +10,15 @@ const NO_STREAM = 4294967295u;
 
 // Up to CLUSTER_SIZE splats of one instance that lie side by side in a page.
 struct Cluster {
-    stream_starts: vec4u,  // For each stream, the first splat's first vector in the page.
+    stream_starts: vec3u,  // For each stream, the first splat's first vector in the page.
+    only_view: u32,  // Zero if all views draw it. Otherwise it is one more than the number of the view that does.
     number: u32,  // Its position among the clusters of a view, which decides its slots.
     instance: u32,
     count: u32,
     first_row: u32,  // The first splat's row in the instance's arrays.
-    low: vec4f,  // xyz bounds the splats' centres, and w their largest scales.
-    high: vec4f,
+    low: vec3f,  // The low corner of the box around the splats' centres.
+    faded: f32,  // The share of its opacity that each splat lacks, while one level of detail replaces another.
+    high: vec4f,  // xyz is the high corner, and w the largest scale.
 }
 
 @bind_late var<storage> clusters: array<Cluster>;

@@ -96,7 +96,8 @@ def _project(stage: StageBuilder, hook: Hook) -> list[Step]:
         commands: list[Command] = []
         for page in resources.layout.pages:
             late = shader.bind_late({**resources.named, "page": page.page, "clusters": page.clusters})
-            commands.append(shader.over(spec.views * page.cluster_count, bind_group, *late))
+            views_per_cluster = spec.views if page.is_shared else 1
+            commands.append(shader.over(views_per_cluster * page.cluster_count, bind_group, *late))
         return commands
 
     return [project_pages]
