@@ -109,22 +109,27 @@ class BrowserCanvas(BaseRenderCanvas):
 
     @property
     def keyboard_layout(self) -> dict[str, str]:
+        """What each key types in the tab that has the controls, by its name on a US keyboard."""
         return self._tabs[0].keyboard_layout if self._tabs else {}
 
     def set_interface(self, regions: Mapping[str, Widget]) -> None:
-        """Set the interface that goes with the frame that is being drawn."""
+        """Set the interface that goes with the frame that is being drawn. The viewer calls this.
+
+        Args:
+            regions: The widget of each region of the page.
+        """
         self._state["regions"] = {name: region.as_json() for name, region in regions.items()}
 
-    def add_tab(self, tab: Tab) -> None:
+    def _add_tab(self, tab: Tab) -> None:
         self._tabs.append(tab)
 
-    def remove_tab(self, tab: Tab) -> None:
+    def _remove_tab(self, tab: Tab) -> None:
         had_controls = self._tabs[0] is tab
         self._tabs.remove(tab)
         if had_controls:
             self._pass_controls_on()
 
-    def receive(self, tab: Tab, message: Any) -> None:
+    def _receive(self, tab: Tab, message: Any) -> None:
         """Act on a message from a page. One that makes no sense is logged and dropped."""
         if self.get_closed():
             return

@@ -22,10 +22,13 @@ HELP = (
     ("{u}, {g}", "Cycle the up axis; show the grid"),
     ("{z}, {n}", "Show depth; show the next output"),
     ("1 2 3 4 5, 0", "Move, turn, scale, crop, measure; level"),
-    ("{x}, {shift+x}", "Hide the selected object; show all"),
+    ("6 7 8 9", "Select with a rectangle, lasso, brush, sphere"),
+    ("Ctrl+A, Ctrl+I", "Select all splats; invert the selection"),
+    ("Delete", "Delete the selected splats, or else a keyframe"),
+    ("{x}, {shift+x}", "Hide them, or else the object; show all"),
     ("Ctrl+Z", "Undo; with Shift, redo"),
     ("{o}", "Save the scene"),
-    ("{k}, {shift+k}, Delete", "Add, replace, delete a keyframe"),
+    ("{k}, {shift+k}", "Add, replace a keyframe"),
     ("{[} {]}", "Previous, next keyframe"),
     ("{l}, {shift+l}", "Fly the path; save it"),
     ("Space", "Play or pause"),
@@ -33,7 +36,7 @@ HELP = (
     ("{p}", "Save a screenshot"),
     ("{c}", "Give the camera as options of splatview render"),
     ("{m}, {h}", "Show the panel; show this help"),
-    ("Esc", "Close the help, the tool, or the window"),
+    ("Esc", "Close the help, the tool, the selection or the window"),
 )
 UNSAVED = "There is work that may not be saved. Press Esc again to close"
 
@@ -56,14 +59,16 @@ class Commands:
             "n": self._show_next_output,
             **{tool.key: partial(self._toggle_tool, name) for name, tool in TOOLS.items()},
             "x": self._hide,
-            "shift+x": self._show_all,
+            "shift+x": session.selection.show_all,
+            "control+a": session.selection.select_all,
+            "control+i": session.selection.invert,
             "control+z": partial(self._undo_or_redo, session.edits.undo, "undo"),
             "control+shift+z": partial(self._undo_or_redo, session.edits.redo, "redo"),
             "o": partial(session.ask_to_save, "scene"),
             "k": partial(self._on_keyframe, path.add),
             "shift+k": partial(self._on_keyframe, path.replace),
-            "delete": partial(self._on_keyframe, path.delete),
-            "backspace": partial(self._on_keyframe, path.delete),
+            "delete": self._delete,
+            "backspace": self._delete,
             "[": self._eased(partial(self._on_keyframe, partial(path.step, -1))),
             "]": self._eased(partial(self._on_keyframe, partial(path.step, 1))),
             "l": partial(_toggle, path, "previewing"),
@@ -137,15 +142,21 @@ class Commands:
 
     def _hide(self) -> None:
         session = self._session
-        instance = session.edits.selected
-        if instance and instance.visible:
+        instance, advice = session.edits.selected, f"{session.keyboard.label('shift+x')} shows all"
+        if count := session.selection.hide():
+            session.say(f"Hid {count:,} splats; {advice}")
+        elif instance and instance.visible:
             session.edits.change(instance, visible=False)
-            session.say(f"Hidden; {session.keyboard.label('shift+x')} shows all")
+            session.say(f"Hidden; {advice}")
 
-    def _show_all(self) -> None:
-        hidden = [item.instance for item in self._session.objects if not item.instance.visible]
-        if hidden:
-            self._session.edits.apply({(instance, "visible"): True for instance in hidden})
+    def _delete(self) -> None:
+        session = self._session
+        if count := session.selection.delete():
+            session.say(f"Deleted {count:,} splats")
+        elif session.tools.selects or not session.camera_path.keyframes:
+            session.say("No splats are selected")
+        else:
+            self._on_keyframe(session.camera_path.delete)
 
     def _on_keyframe(self, action: Callable[[], None]) -> None:
         action()
@@ -155,7 +166,9 @@ class Commands:
 
     def _player(self) -> Player:
         if not self._session.files.player.count:
-            raise SplatviewError("There is no sequence; open a folder of numbered files")
+            raise SplatviewError(
+                "There is no sequence; open a folder of numbered files, or a scene that moves"
+            )
         return self._session.files.player
 
     def _print_camera(self) -> None:
@@ -184,7 +197,7 @@ class Commands:
             session.tools.name = None
         elif session.command_line:
             session.command_line = ""
-        elif session.host.closes_on_escape:
+        elif not session.selection.clear() and session.host.closes_on_escape:
             has_work = len(session.edits) > 0 or len(session.camera_path.keyframes) > 0
             if has_work and session.message != UNSAVED:
                 session.say(UNSAVED)

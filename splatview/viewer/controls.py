@@ -14,7 +14,7 @@ from .session import Session
 
 Event = dict[str, Any]  # As rendercanvas gives them.
 
-LEFT_BUTTON = 1
+LEFT_BUTTON, RIGHT_BUTTON, MIDDLE_BUTTON = 1, 2, 3
 SHORTCUT_MODIFIERS = {"Control", "Alt", "Meta"}
 # The radians that a drag over the picture's height turns the view.
 ORBIT_TURN = 1.2 * math.pi
@@ -106,6 +106,9 @@ class Controls:
         return math.dist(pixel, other) / self._pixel_ratio
 
     def _pans(self, event: Event) -> bool:
+        if self._session.tools.selects:  # The left button selects, so the right one takes over its work.
+            buttons = event["buttons"]
+            return MIDDLE_BUTTON in buttons or (RIGHT_BUTTON in buttons and "Shift" in event["modifiers"])
         # During a flight, Shift means speed.
         return LEFT_BUTTON not in event["buttons"] or ("Shift" in event["modifiers"] and not self._held_keys)
 
@@ -114,15 +117,23 @@ class Controls:
         self._pointer, self._press = pixel, TimedPixel(pixel, event["time_stamp"])
         self._tool_drag, self._fingers = None, {}
         self._wandered = self._focused = False
-        if session.tools.name and not self._pans(event):
+        session.tools.cancel()
+        if session.tools.name and LEFT_BUTTON in event["buttons"] and not self._pans(event):
             self._navigation.stop_easing()
-            press = Press(session.camera, pixel, self._pixel_ratio, self._navigation.rig.up)
+            press = Press(
+                session.camera, pixel, self._pixel_ratio, self._navigation.rig.up, event["modifiers"]
+            )
             self._tool_drag = session.tools.grab(press)
+            session.refresh()
 
     def _on_pointer_move(self, event: Event) -> None:
+        session = self._session
+        if session.tools.name == "brush":
+            session.tools.pointer = self._pixel(event)
+            session.refresh()
         if self._pointer is None or not event["buttons"]:
             return
-        session, pixel = self._session, self._pixel(event)
+        pixel = self._pixel(event)
         movement = pixel - self._pointer
         if self._logical_distance(pixel, self._press.pixel) > MAX_CLICK_WANDER:
             self._wandered = True
@@ -131,7 +142,7 @@ class Controls:
         self._pointer, self._dragged_since_frame = pixel, True
         rig, (dx, dy), height = self._navigation.rig, movement, session.size[1]
         if self._tool_drag:
-            self._tool_drag.move(pixel)
+            self._tool_drag(pixel)
         elif self._pans(event):
             self._navigation.rig = rig.panned(dx, dy, session.size)
         elif session.fly_mode:
@@ -149,6 +160,10 @@ class Controls:
         self._fingers = {}
         if not event["buttons"]:
             self._pointer = None
+        if self._tool_drag:
+            self._tool_drag = None
+            self._session.refresh()
+            self._session.tools.release()
         if not is_click:
             return
         self._on_click(self._press.pixel)
@@ -171,7 +186,9 @@ class Controls:
 
     def _on_double_click(self, event: Event) -> None:
         session, self._previous_click = self._session, None
-        if self._focused or session.tools.takes_points:  # The canvas may report the same double-click too.
+        if self._focused:  # The canvas may report the same double-click too.
+            return
+        if session.tools.takes_points or session.tools.selects:  # For these tools, each click counts alone.
             return
         hit = hit_at(session.renderer, session.camera, self._pixel(event))
         if hit:
@@ -183,6 +200,7 @@ class Controls:
     def _on_pointer_leave(self, event: Event) -> None:
         if event.get("disconnected"):
             self._pointer = None
+            self._session.tools.cancel()
         if self._pointer is None:  # The focus may go next, and then no key's release would arrive.
             self._held_keys.clear()
 
@@ -191,6 +209,7 @@ class Controls:
         before = self._fingers
         self._fingers = {name: self._pixel(touch) for name, touch in touches.items()}
         self._pointer, self._dragged_since_frame = None, True
+        self._session.tools.cancel()
         if before.keys() != self._fingers.keys():
             return
         places = np.array([[before[name], place] for name, place in self._fingers.items()])

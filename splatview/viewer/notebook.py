@@ -22,9 +22,9 @@ class NotebookCanvas(BrowserCanvas, anywidget.AnyWidget):
     def __init__(self, size: tuple[int, int]) -> None:
         super().__init__(size)
         self._tab = Tab(self._send_to_views)
-        self.add_tab(self._tab)
+        self._add_tab(self._tab)
         self.set_logical_size(*size)
-        self.on_msg(lambda widget, message, buffers: self.receive(self._tab, message))
+        self.on_msg(lambda widget, message, buffers: self._receive(self._tab, message))
 
     def force_draw(self) -> None:
         """Draw and send a frame now, even though a kernel that is busy with a cell takes no messages."""

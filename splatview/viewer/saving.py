@@ -35,6 +35,7 @@ class SaveForm:
         name: The name, as it was typed.
         suffix: The chosen format's ending, which is added unless the name has an ending of its own.
         lossy: Whether the scene is written even if the format clips some of its values.
+        keep_hidden: Whether hidden splats are saved. People hide splats to get at others, so they are.
         problem: Why the last attempt was refused.
         taken: The file that the last attempt would have replaced.
     """
@@ -43,6 +44,7 @@ class SaveForm:
     name: str
     suffix: str
     lossy: bool = False
+    keep_hidden: bool = True
     problem: str = ""
     taken: Path | None = None
 

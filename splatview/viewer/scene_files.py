@@ -26,6 +26,9 @@ WATCH_INTERVAL = 0.5  # Seconds between two looks at the files.
 # The splats of streamed scenes that a frame may hold, by the kind of adapter.
 BUDGETS = {"discrete": 3_000_000, "cpu": 250_000}
 DEFAULT_BUDGET = 1_500_000
+# A moving scene's file gives a span of time, but no length in seconds. The count is odd, so that the middle
+# of the span, where such a scene opens, is a frame.
+MOVING_SCENE_FRAMES = 61
 
 
 @dataclass(slots=True)
@@ -202,9 +205,22 @@ class SceneFiles:
         self.sources = sources
         self._fit_budget()
         self.player.reset(max((len(source.frames) for source in sources), default=0), scenes)
+        self.player.span = None
+        self.follow_motion()
         paths = [source.path for source in sources if source.path]
         self.on_open(paths, [sample_of(scene) for scene in scenes])
         self._redraw()
+
+    def follow_motion(self) -> None:
+        """Have `player` play the renderer's moving scenes, whoever added them, along with any sequence."""
+        spans = list(self._motion_spans().values())
+        span = (min(first for first, _ in spans), max(last for _, last in spans)) if spans else None
+        if span == self.player.span:
+            return
+        self.player.span = span
+        if not any(source.frames for source in self.sources):
+            count = MOVING_SCENE_FRAMES if span else 0
+            self.player.reset(count, [], count // 2)
 
     def file_of(self, instance: Instance) -> Path | None:
         """Return the path from which `splatview render` would read just what this instance holds, if any.
@@ -243,7 +259,15 @@ class SceneFiles:
         for source, splats in zip(sequences, scenes, strict=True):
             source.splats = splats
             self._upload(source, self.sources)
+        for instance in self._motion_spans():
+            instance.time = self.player.time
         self._redraw()
+
+    def _motion_spans(self) -> dict[Instance, tuple[float, float]]:
+        motions = {
+            instance: getattr(instance.splats, "motion", None) for instance in self._renderer.instances
+        }
+        return {instance: motion.span for instance, motion in motions.items() if motion is not None}
 
     def _read_changed(self, sources: list[Source]) -> list[Callback]:
         callbacks: list[Callback] = []

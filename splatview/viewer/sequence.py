@@ -1,4 +1,4 @@
-"""Playing a sequence of numbered files."""
+"""Playing a sequence of numbered files, or a scene that moves."""
 
 import time
 from collections.abc import Callable
@@ -19,12 +19,13 @@ class Player:
 
     Args:
         read: A function that loads a frame's scenes, given its index. It runs on another thread.
-        show: A function that puts those scenes in the renderer.
+        show: A function that puts those scenes in the renderer, once `shown` is that frame.
 
     Attributes:
         playing: Whether the sequence is playing. After setting it, call `Viewer.refresh`.
         fps: The frames in a second.
         count: The number of frames, or 0 while there is no sequence.
+        span: The first and the last time of the moving scenes, which the frames share out evenly, or None.
         shown: The frame that is in the picture. It follows `index` once that frame has loaded.
     """
 
@@ -41,6 +42,7 @@ class Player:
         "fps",
         "playing",
         "shown",
+        "span",
     )
 
     def __init__(self, read: Callable[[int], list[Scene]], show: Callable[[list[Scene]], None]) -> None:
@@ -49,20 +51,22 @@ class Player:
         self._threads = ThreadPool(2)
         self._loads: dict[int, Future[list[Scene]]] = {}
         self.fps = 30.0
+        self.span: tuple[float, float] | None = None
         self.reset(0, [])
 
-    def reset(self, count: int, first_frame: list[Scene]) -> None:
-        """Start on a new sequence, at its first frame.
+    def reset(self, count: int, first_frame: list[Scene], index: int = 0) -> None:
+        """Start on a new sequence.
 
         Args:
             count: The number of frames, or 0 for no sequence.
-            first_frame: The scenes of that frame, which are already in the picture.
+            first_frame: The scenes that are already in the picture.
+            index: The frame that they belong to.
         """
         self._keep_loading([])
         self.count = count
         self.playing = False
-        self.shown = self._index = 0
-        self._reached = 0  # This is `shown`, or else a frame that could not be read.
+        self.shown = self._index = index
+        self._reached = index  # This is `shown`, or else a frame that could not be read.
         self._due = 0.0
         self._limit_frames_ahead(first_frame)
 
@@ -90,8 +94,18 @@ class Player:
         return self.count > 0 and (self.playing or self._reached != self.index)
 
     @property
+    def time(self) -> float | None:
+        """The moment of the moving scenes that is in the picture, or None if nothing moves."""
+        if self.span is None or not self.count:
+            return None
+        first, last = self.span
+        return min(first + (last - first) * self.shown / (self.count - 1), last)
+
+    @property
     def status(self) -> str:
         """The frame that is in the picture, in words."""
+        if self.time is not None:
+            return f"Time {self.time:.4g}"
         return f"Frame {self.shown + 1} of {self.count}" if self.count else ""
 
     @property
@@ -116,8 +130,12 @@ class Player:
             self._reached = self.index
             scenes = load.result()
             self._limit_frames_ahead(scenes)
-            self._show(scenes)
-            self.shown = self.index
+            previous, self.shown = self.shown, self.index
+            try:
+                self._show(scenes)
+            except BaseException:
+                self.shown = previous
+                raise
 
     def _limit_frames_ahead(self, frame: list[Scene]) -> None:
         frame_bytes = sum(getattr(sample_of(scene), name).nbytes for scene in frame for name in ARRAYS)

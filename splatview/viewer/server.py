@@ -167,14 +167,14 @@ class ServedCanvas(BrowserCanvas):
 
         await send({"type": "websocket.accept"})
         tab, sender = Tab(queue), asyncio.create_task(send_queued())
-        self.add_tab(tab)
+        self._add_tab(tab)
         try:
             while (event := await receive())["type"] != "websocket.disconnect":
                 with contextlib.suppress(json.JSONDecodeError):
-                    self.receive(tab, json.loads(event.get("text") or ""))
+                    self._receive(tab, json.loads(event.get("text") or ""))
         finally:
             sender.cancel()
-            self.remove_tab(tab)
+            self._remove_tab(tab)
 
 
 def _listen(port: int | None) -> socket.socket:

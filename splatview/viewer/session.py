@@ -25,6 +25,7 @@ from .canvases import new_canvas
 from .editing.baking import Snapshot, bake, bake_into_one
 from .editing.history import Edits
 from .editing.objects import SceneObject, SceneObjects
+from .editing.selection import Counts, Selection
 from .editing.tools import Tools
 from .gui import Gui
 from .guides import Guides
@@ -55,6 +56,7 @@ class Session:
         "camera_path",
         "canvas",
         "command_line",
+        "counts",
         "edits",
         "files",
         "fly_mode",
@@ -70,10 +72,10 @@ class Session:
         "painter",
         "renderer",
         "save_form",
+        "selection",
         "show_cameras",
         "show_grid",
         "show_help",
-        "splat_count",
         "tools",
     )
 
@@ -95,7 +97,7 @@ class Session:
         self.show_grid = self.show_cameras = True
         self.save_form: saving.SaveForm | None = None
         self.command_line = ""  # It stays in view, to be copied, until the user dismisses it.
-        self.splat_count = 0
+        self.counts = Counts()
         self._show_panel = self.host.draws_html
         self._needs_frame = self._scene_changed = True
 
@@ -104,7 +106,8 @@ class Session:
         self.hints = Messages(self.refresh)
         self.objects = SceneObjects(renderer)
         self.edits = Edits(self.objects, self.request_draw)
-        self.tools = Tools(self.objects, self.edits, self._level)
+        self.selection = Selection(self.objects, self.edits, self.messages)
+        self.tools = Tools(self.objects, self.edits, self.selection, self._level)
         self.navigation = Navigation(self.objects, eases=self.host.draws_by_itself)
         self.guides = Guides(self.objects, self.navigation)
         self.camera_path = CameraPath(self.navigation, self.edits, lambda: self.camera)
@@ -259,14 +262,21 @@ class Session:
         return self.messages.reporting_errors()
 
     def name_of(self, item: SceneObject) -> str:
-        """Return the name of an object's file, or an empty string."""
+        """Return the name of an object's file, or an empty string.
+
+        Args:
+            item: One of `objects`.
+        """
+        if item.parent:
+            return f"Part of {self.name_of(item.parent) or 'an object'}".replace("Part of Part of", "Part of")
         return next((source.name for source in self.files.sources if source.instance is item.instance), "")
 
     def edited_scene(self) -> Splats:
         """Return what the viewer shows as one scene, with every edit applied.
 
         Returns:
-            The visible splats in world coordinates, with their attributes and comments, and the view's up.
+            The splats that are not hidden, deleted or cropped away, in world coordinates, with their
+            attributes and comments, and the view's up. Colouring by an attribute is not applied.
 
         Raises:
             SplatviewError: Nothing is visible, the objects differ in kernel, blur or antialiasing, or a
@@ -275,7 +285,7 @@ class Session:
         return bake_into_one(self._snapshots(), self.navigation.rig.up)
 
     def screenshot(self) -> Path:
-        """Save the picture, without text, lines or panel, as a new `splatview-NNN.png` in the working folder.
+        """Save the picture, without lines or highlights, as a new `splatview-NNN.png` in the working folder.
 
         Returns:
             The file's path.
@@ -284,14 +294,27 @@ class Session:
             OSError: The file cannot be written.
         """
         self.objects.update()
-        pixels = self.painter.bare_picture(self.camera, Look(self.background, self.show))
+        selections = {instance: instance.selected for instance in self.renderer.instances}
+        try:
+            for instance in selections:
+                instance.selected = None
+            pixels = self.painter.bare_picture(self.camera, Look(self.background, self.show))
+        finally:
+            for instance, selected in selections.items():
+                instance.selected = selected
+            self.request_draw()
         with new_file(".png") as path, whole_file(path) as file:
             Image.fromarray(pixels).save(file, "png")
         self.host.hand_over(path)
         return path
 
     def save_scene(
-        self, path: str | os.PathLike[str] | None = None, *, replace: bool = False, lossy: bool = False
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        replace: bool = False,
+        lossy: bool = False,
+        keep_hidden: bool = False,
     ) -> None:
         """Save `edited_scene()` in the background. A message names the file, or says what went wrong.
 
@@ -300,13 +323,14 @@ class Session:
                 working folder, in `save_format`.
             replace: Whether an existing file may be replaced.
             lossy: Whether to write the file even if its format clips values that show in the picture.
+            keep_hidden: Whether splats that are hidden, but not deleted, are saved too.
 
         Raises:
             ValueError: The name stands for no format that is written.
         """
         if path is not None:
             writer_for(path)
-        snapshots, up = self._snapshots(), self.navigation.rig.up
+        snapshots, up = self._snapshots(keep_hidden=keep_hidden), self.navigation.rig.up
         place = _place(path, self.save_format, replace)
         self._saver.save_scene(lambda: bake_into_one(snapshots, up), place, lossy)
 
@@ -329,7 +353,11 @@ class Session:
         return file
 
     def ask_to_save(self, subject: str) -> None:
-        """Ask the user for a name for the "scene" or the "path". With no interface, take a new name."""
+        """Open the dialog that asks for a file's name. With no interface, take a new name.
+
+        Args:
+            subject: "scene" or "path".
+        """
         if subject == "path":
             self.camera_path.cameras()  # This raises now if there is no path, and not after the typing.
         if self.host.has_interface:
@@ -341,7 +369,11 @@ class Session:
             self._offer_film(self.save_camera_path())
 
     def submit_save_form(self, *, may_replace: bool) -> None:
-        """Save under the name in the dialog and close it, unless the name has a problem."""
+        """Save under the name in the dialog and close it, unless the name has a problem.
+
+        Args:
+            may_replace: Whether the user has agreed to replace the file that the dialog warned of.
+        """
         form = self.save_form
         path = form.accepted_path(may_replace=may_replace) if form else None
         if form is None or path is None:
@@ -349,13 +381,15 @@ class Session:
         self.save_form = None
         if form.subject == "scene":
             self.save_format = form.suffix
-            self.save_scene(path, replace=may_replace, lossy=form.lossy)
+            self.save_scene(path, replace=may_replace, lossy=form.lossy, keep_hidden=form.keep_hidden)
         else:
             self._offer_film(self.save_camera_path(path, replace=may_replace))
 
     def drawing_options(self) -> list[str]:
         """Return the options with which `splatview render` draws as the viewer does."""
-        return ["--background=" + ",".join(f"{channel:.4g}" for channel in self.background)]
+        options = ["--background=" + ",".join(f"{channel:.4g}" for channel in self.background)]
+        time = self.files.player.time
+        return options if time is None else [*options, f"--time={time!r}"]
 
     def _offer_film(self, path_file: Path) -> None:
         """Show the command that films a saved path. An edited scene is saved too, for the command to read."""
@@ -371,7 +405,9 @@ class Session:
         if visible and len(files) == len(visible):
             offer(files)
             return
-        snapshots, up = self._snapshots(), self.navigation.rig.up
+        # The film shows what the preview did, so this takes the renderer's splats, with any false colours.
+        snapshots = [Snapshot.of(item)._replace(splats=item.instance.splats) for item in visible]
+        up = self.navigation.rig.up
         self._saver.save_film_scenes(
             lambda: [saving.with_degree(scene, max_degree) for scene in bake(snapshots, up)], path_file, offer
         )
@@ -379,13 +415,13 @@ class Session:
     def _unedited_file(self, item: SceneObject) -> Path | None:
         """Return the file that gives an object's picture as it is, if there is one."""
         snapshot = Snapshot.of(item)
-        is_edited = snapshot.is_moved or snapshot.is_tinted or snapshot.crop or item.leveling is not None
-        if is_edited or item.splats.sh_degree > self.renderer.max_sh_degree:
+        is_placed = snapshot.is_moved or snapshot.is_tinted or snapshot.crop or snapshot.left_out is not None
+        if is_placed or item.has_own_splats or item.splats.sh_degree > self.renderer.max_sh_degree:
             return None
         return self.files.file_of(item.instance)
 
-    def _snapshots(self) -> list[Snapshot]:
-        return [Snapshot.of(item) for item in self.objects.visible()]
+    def _snapshots(self, *, keep_hidden: bool = False) -> list[Snapshot]:
+        return [Snapshot.of(item, keep_hidden=keep_hidden) for item in self.objects.visible()]
 
     def _level(self, floor: Matrix) -> None:
         angle = level(floor, self.objects, self.edits, self.navigation, self.camera_path)

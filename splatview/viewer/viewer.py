@@ -46,7 +46,6 @@ class Viewer(Session):
         show_help: Whether the help is open.
         show_grid: Whether a ground grid is drawn while the panel is shown.
         show_cameras: Whether the dataset's cameras are drawn while the panel is shown.
-        splat_count: The splats that the latest frame's objects have left.
         title: The text of the title.
         frames_drawn: The number of frames so far.
 
@@ -61,6 +60,7 @@ class Viewer(Session):
         "__weakref__",
         "_commands",
         "_controls",
+        "_cursor",
         "_imgui",
         "_next_polled_frame",
         "_was_loading",
@@ -77,6 +77,7 @@ class Viewer(Session):
         super().__init__(renderer, canvas, background)
         self.title = ""
         self.frames_drawn = 0
+        self._cursor = "default"
         self._was_loading = False
         self._next_polled_frame = 0.0
         self._commands = Commands(self)
@@ -136,7 +137,7 @@ class Viewer(Session):
         area = self.picture_area
         camera = fitted(self.navigation.drawn_camera(), area.width, area.height)
         self._paint_scene(camera, scene_changed)
-        if self.splat_count and not self.greeted:
+        if self.counts.left and not self.greeted:
             self._greet()
         self._present(area, camera)
         self.frames_drawn += 1
@@ -150,7 +151,9 @@ class Viewer(Session):
         was_loading, self._was_loading = self._was_loading, False
         try:
             if scene_changed:
-                self.splat_count = sum(len(item.splats) for item in self.objects.visible())
+                self.objects.update()
+                self.files.follow_motion()
+                self.counts = self.selection.counts()
             has_grid = self.show_panel and self.show_grid and self.show == "colour"
             grid = self.guides.grid() if has_grid and camera.lens.is_rectilinear else None
             look = Look(self.background, self.show)
@@ -164,6 +167,10 @@ class Viewer(Session):
         """Put the scene on the canvas, with the interface in the best form that the host can draw."""
         self.messages.start_clock()
         self.hints.start_clock()
+        cursor = "crosshair" if self.tools.selects or self.tools.takes_points else "default"
+        if cursor != self._cursor:
+            self._cursor = cursor
+            self.canvas.set_cursor(cursor)
         marks = self._marks(camera)
         has_dialog = self.save_form is not None or self.show_help
         if self.host.draws_html:
@@ -209,7 +216,7 @@ class Viewer(Session):
 
     def _tick(self) -> None:
         """Do the work that is due without any input."""
-        for part in self.files, self._saver, self.messages, self.hints, self.interface:
+        for part in self.files, self._saver, self.selection, self.messages, self.hints, self.interface:
             part.tick()
 
     def _on_page_opened(self) -> None:

@@ -208,7 +208,7 @@ def histogram(
     id: str, label: str, bars: Sequence[float], chosen: Sequence[float] | None, choose: Callable[..., object]
 ) -> Widget:
     """Return bars of heights from 0 to 1. A drag chooses a range, as two fractions of the width."""
-    properties = {"label": label, "bars": list(bars), "value": chosen}
+    properties = {"label": label, "tooltip": label, "bars": list(bars), "value": chosen}
     return Widget("histogram", id, properties, action=lambda sent: choose(*sorted(_fractions(sent, 2))))
 
 

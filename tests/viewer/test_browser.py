@@ -149,6 +149,7 @@ def test_a_notebooks_widget_has_the_controls_and_outlives_a_reload(browser, tmp_
         check_the_controls(tab)
         tab.page.keyboard.press("c")
         assert tab.page.locator(".sv-code code").inner_text().startswith("--eye=")
+        tab.page.keyboard.press("Escape")
         tab.widget("position").locator("input").first.dblclick()
         tab.page.keyboard.type("0.25\n")
         until(lambda: tab.ask("float(viewer.renderer.transforms[0, 0, 3])") == 0.25)
@@ -234,6 +235,28 @@ def test_work_is_saved_beside_the_server_under_the_typed_name_and_downloaded(bro
     server.ask("[viewer.edits.undo() for _ in range(len(viewer.edits))]")
 
 
+def test_splats_are_selected_in_the_picture_and_from_the_histogram_and_deleted(browser, server):
+    with BrowserTab(browser, server.url, (640, 400)) as tab:
+        page = tab.wait_for_frame().page
+        page.get_by_label("Select with a rectangle").click()
+        tab.drag((5, 5), (150, 340))
+        left = server.ask("int((viewer.camera.project(sv.load('scene.ply').means)[:, 0] < 150).sum())")
+        page.get_by_text(f"{left} selected").wait_for()
+        page.get_by_label("Delete").click()
+        page.locator(".sv-top").get_by_text(f"{60 - left} splats").wait_for()
+
+        page.get_by_text("By attribute").click()
+        histogram = page.locator(".sv-histogram")
+        histogram.drag_to(histogram, source_position={"x": 20, "y": 9}, target_position={"x": 262, "y": 9})
+        page.get_by_text(f"{60 - left} selected").wait_for()
+        page.get_by_label("Colour the splats by it").click()
+        page.locator(".sv-legend").wait_for()
+        page.get_by_label("Colour the splats by it").click()
+        page.keyboard.press("Escape")
+        until(lambda: server.ask("viewer.tools.name") is None)
+    server.ask("[viewer.edits.undo() for _ in range(len(viewer.edits))]")
+
+
 def test_a_number_takes_typing_every_time_and_the_keyboard_alone_works_the_panel(browser, server):
     def position():
         return server.ask("viewer.renderer.transforms[0, :3, 3].round(6).tolist()")
@@ -268,11 +291,11 @@ def test_on_a_phone_every_target_has_44_pixels_and_the_help_closes(browser, serv
         page, help_box = tab.wait_for_frame().page, tab.page.get_by_role("dialog")
         page.get_by_text("Two fingers zoom").wait_for()
         page.get_by_label("Panel").tap()
-        assert page.get_by_text("Background").is_visible() and page.evaluate(small_targets) == []
+        assert page.get_by_text("Position").is_visible() and page.evaluate(small_targets) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 
         tool = tab.widget("key.1").bounding_box()
-        for close in page.get_by_label("Close").tap, lambda: page.touchscreen.tap(4, 300), page.reload:
+        for close in page.get_by_label("Close").tap, page.reload:
             page.get_by_label("Help").tap()
             help_box.wait_for()
             page.touchscreen.tap(tool["x"] + 20, tool["y"] + 10)

@@ -38,7 +38,7 @@ def test_keyframes_are_visited_replaced_inserted_and_deleted(user, keys):
     assert path.keyframes == [keys[0], replaced, keys[2]]
     for _ in range(4):
         user.press("Delete")
-    assert "no keyframes" in user.viewer.message
+    assert path.keyframes == []
     user.press("l")
     assert "two keyframes" in user.viewer.message
 

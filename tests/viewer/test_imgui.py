@@ -67,7 +67,16 @@ def test_the_panel_comes_and_goes_with_its_key(user):
 
 
 def test_buttons_checkboxes_and_dropdowns_take_clicks(user):
-    for id in "key.4", "show", "show.3", "crop", "object.0.visible", "gizmo.+X":
+    for id in (
+        "key.4",
+        "crop",
+        "object.0.visible",
+        "section.objects",
+        "section.view",
+        "show",
+        "show.3",
+        "gizmo.+X",
+    ):
         click(user, id)
     viewer, instance = user.viewer, user.viewer.renderer.instances[0]
     assert (viewer.tools.name, viewer.show, instance.visible) == ("crop", "normals", False)

@@ -97,6 +97,7 @@ def test_the_crop_box_comes_back_as_the_user_left_it(user):
     [("size", [0, float("nan")]), ("size", [1, 2]), ("size", 2), ("show", 9), ("background", [1, 1])],
 )
 def test_input_that_a_widget_cannot_hold_changes_nothing(user, id, value):
+    user.use("section.view")
     before = user.widget(id)["value"]
     with pytest.raises(InvalidInputError):
         user.use(id, value)

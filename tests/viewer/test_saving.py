@@ -131,7 +131,7 @@ def test_with_no_way_to_draw_a_dialog_the_save_key_takes_a_new_name(user, monkey
     user.wait_for(lambda: user.viewer.message == "Saved splatview-001.ply")
 
 
-@pytest.mark.parametrize("edit", ["none", "crop", "two kernels"])
+@pytest.mark.parametrize("edit", ["none", "crop", "deleted splats", "two kernels"])
 def test_the_suggested_command_films_what_the_preview_showed(renderer, new_user, edit):
     blobs().save("-my scene.ply")
     user = new_user(size=(64, 48))
@@ -139,6 +139,9 @@ def test_the_suggested_command_films_what_the_preview_showed(renderer, new_user,
     user.viewer.background, user.viewer.camera_path.seconds = (0.2, 0.4, 1), 0.1
     if edit == "crop":
         user.viewer.edits.change(renderer.instances[0], crop=((0, -9, -9), (9, 9, 9)))
+    elif edit == "deleted splats":
+        renderer.instances[0].selected = np.arange(60) < 30
+        user.press("Delete")
     elif edit == "two kernels":
         renderer.add(replace(blobs(9, seed=4), kernel="disc"))
     for _ in range(2):

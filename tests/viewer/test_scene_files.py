@@ -4,9 +4,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import splatview as sv
+from splatview.cli import main
+from splatview.splats import Motion
 from splatview.viewer import scene_files, watching
 
 from support.viewer.driving import alike, ball, blobs
@@ -203,3 +207,23 @@ def test_a_bad_frame_is_named_and_passed_over(user, frames):
     user.viewer.files.open(frames[4])
     user.press(" ")
     assert counts(user) == [5] and "no sequence" in user.viewer.message
+
+
+def test_a_moving_scene_opens_at_its_middle_and_plays_without_uploading(user, capsys):
+    velocities = np.tile([2.0, 0, 0], (60, 1, 1))
+    scene = replace(blobs(), motion=Motion(np.zeros(60), np.full(60, np.inf), velocities, span=(0, 3)))
+    scene.save("moving.ply")
+    user.viewer.files.open("moving.ply")
+    instance, player = user.viewer.renderer.instances[0], user.viewer.files.player
+    uploaded = instance.splats
+    assert "Time 1.5" in user.texts()
+    user.press(" ")
+    user.wait_for(lambda: player.time > 1.6)
+    user.press(" ")
+    user.wait_for(lambda: not player.busy)
+    assert instance.time == player.time and instance.splats is uploaded
+    user.press("c")
+    assert main(["render", "moving.ply", "-o", "out.png", *capsys.readouterr().out.split()]) == 0
+    assert alike(np.asarray(Image.open("out.png")), user.expected())
+    user.viewer.files.open(saved("still.ply", 5))
+    assert player.count == 0 and player.time is None

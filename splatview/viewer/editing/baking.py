@@ -11,7 +11,8 @@ from ...edit import adjust_colors
 from ...errors import SplatviewError
 from ...levels import Levels, Scene, sample_of
 from ...splats import Splats
-from .objects import Box, SceneObject, SceneObjects, in_box
+from .masks import Mask, in_box
+from .objects import Box, SceneObject, SceneObjects
 
 MAX_BAKED_SPLATS = 30_000_000  # Of one streamed scene, which has to fit in memory to be saved.
 MAX_SAMPLED_OBJECTS = 500
@@ -25,11 +26,13 @@ class Snapshot(NamedTuple):
     transform: Matrix
     crop: Box | None
     tint: tuple[float, ...]
+    left_out: Mask | None
 
     @classmethod
-    def of(cls, item: SceneObject) -> "Snapshot":
-        instance = item.instance
-        return cls(item.splats, instance.transform, instance.crop, instance.tint)
+    def of(cls, item: SceneObject, *, keep_hidden: bool = False) -> "Snapshot":
+        instance, splats = item.instance, item.splats
+        left_out = item.deleted if keep_hidden else instance.hidden
+        return cls(splats, instance.transform, instance.crop, instance.tint, left_out)
 
     @property
     def is_moved(self) -> bool:
@@ -44,6 +47,8 @@ class Snapshot(NamedTuple):
         splats = self._finest_level(self.splats) if isinstance(self.splats, Levels) else self.splats
         if stride > 1:
             splats = splats[::stride]
+        if self.left_out is not None:
+            splats = splats[~self.left_out[::stride]]
         return splats if self.crop is None else splats[in_box(splats.means, self.crop)]
 
     def baked(self) -> Splats:

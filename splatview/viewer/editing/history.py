@@ -4,7 +4,10 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from ...render import Instance
+from .masks import PackedMask
 from .objects import SceneObject, SceneObjects
 
 # A step gives values to attributes, each named by its owner and its name. To undo a step is to apply the
@@ -54,7 +57,8 @@ class Edits:
 
         Args:
             instance: One of the renderer's instances.
-            **settings: New values for its attributes, such as `transform`, `visible`, `crop` or `tint`.
+            **settings: New values for its attributes, such as `transform`, `visible`, `crop`, `tint`,
+                `hidden` or `selected`.
 
         Raises:
             ValueError: The instance refuses a value. Nothing is changed.
@@ -88,7 +92,9 @@ class Edits:
         if self._gesture is not None and self._gesture == self._last_gesture:
             before |= self._done.pop()
         self._done.append(before)
-        self._undone = []
+        if self._undone:
+            self._undone = []
+            self._objects.discard_undone()
         self._last_gesture = self._gesture
 
     @contextmanager
@@ -108,12 +114,16 @@ class Edits:
         self._last_gesture = None
         instances = set(self._objects.renderer.instances)
 
-        def exists(owner: Any) -> bool:
+        def still_applies(owner: Any, value: Any) -> bool:
             instance = owner.instance if isinstance(owner, SceneObject) else owner
-            return not isinstance(instance, Instance) or instance in instances
+            if not isinstance(instance, Instance):
+                return True
+            if instance not in instances:
+                return False
+            return not isinstance(value, PackedMask) or value.length == len(instance.splats)
 
         while source:
-            step = {key: value for key, value in source.pop().items() if exists(key[0])}
+            step = {key: value for key, value in source.pop().items() if still_applies(key[0], value)}
             if step:
                 destination.append(self._swap(step))
                 return True
@@ -121,7 +131,7 @@ class Edits:
 
     def _swap(self, step: Step) -> Step:
         """Apply a step, whole or not at all, and return the step that undoes it."""
-        before = {(owner, name): getattr(owner, name) for owner, name in step}
+        before = {(owner, name): _packed(getattr(owner, name)) for owner, name in step}
         try:
             self._set(step)
         except Exception:
@@ -132,6 +142,11 @@ class Edits:
 
     def _set(self, step: Step) -> None:
         for (owner, name), value in step.items():
-            setattr(owner, name, value)
+            setattr(owner, name, value.unpacked() if isinstance(value, PackedMask) else value)
         if self._gesture is None:  # During a drag, the next frame does this once for many changes.
             self._objects.update()
+
+
+def _packed(value: Any) -> Any:
+    is_mask = isinstance(value, np.ndarray) and value.dtype == bool
+    return PackedMask.of(value) if is_mask else value

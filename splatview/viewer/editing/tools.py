@@ -1,7 +1,7 @@
 """The tools: what a drag or a click in the picture does, in place of moving the view."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy as np
 from ...camera import Camera, Matrix
 from ...camera.rotations import rotation_about
 from ...render import Hit, Instance, Renderer
-from ..marks import YELLOW, Mark, box_edges, dots, polyline
+from ..marks import YELLOW, Mark, box_edges, dots, polyline, unit_circle
 from ..rig import affine, camera_axes
 from .handles import Handle, crop_handles, handle_at, move_handles, turn_handles
 from .history import Edits, Step
 from .objects import SceneObjects, about_point
+from .selection import Selection
+from .strokes import Brush, Lasso, Rectangle, Sphere, Stroke
 
 
 class Tool(NamedTuple):
@@ -22,6 +24,7 @@ class Tool(NamedTuple):
     advice: str
 
 
+SELECTING_ADVICE = "Shift adds, Ctrl subtracts, and a right drag orbits"
 # A tool's name is also that of its icon.
 TOOLS = {
     "move": Tool("1", "Move", "Drag an arrow to move along its axis, or drag the object itself"),
@@ -30,16 +33,19 @@ TOOLS = {
     "crop": Tool("4", "Crop", "Click an object, and drag the dots on its box"),
     "measure": Tool("5", "Measure", "Click two points"),
     "level": Tool("0", "Level", "Click three points of the floor, far apart"),
+    "rectangle": Tool("6", "Select with a rectangle", f"Drag a rectangle. {SELECTING_ADVICE}"),
+    "lasso": Tool("7", "Select with a lasso", f"Draw round the splats. {SELECTING_ADVICE}"),
+    "brush": Tool("8", "Select with a brush", f"Paint over the splats. {SELECTING_ADVICE}"),
+    "sphere": Tool(
+        "9", "Select with a sphere", f"Drag outwards from a point of the scene. {SELECTING_ADVICE}"
+    ),
 }
 HANDLES = {"move": move_handles, "turn": turn_handles, "crop": crop_handles}
+SELECTING_TOOLS = ("rectangle", "lasso", "brush", "sphere")
 POINTS_NEEDED = {"measure": 2, "level": 3}
 
 
-class Drag(NamedTuple):
-    """What a tool does with a drag. Pixels are those of the picture."""
-
-    move: Callable[[Matrix], None]
-    finish: Callable[[], None] = lambda: None
+Drag = Callable[[Matrix], None]  # It takes each pixel of the picture that the pointer moves to.
 
 
 class Press(NamedTuple):
@@ -49,6 +55,7 @@ class Press(NamedTuple):
     pixel: Matrix
     pixel_ratio: float
     up: Matrix
+    modifiers: Collection[str]
 
 
 def hit_at(renderer: Renderer, camera: Camera, pixel: Matrix) -> Hit | None:
@@ -58,15 +65,25 @@ def hit_at(renderer: Renderer, camera: Camera, pixel: Matrix) -> Hit | None:
 
 
 class Tools:
-    """The tool in the user's hand, and the points that were clicked with it."""
+    """The tool in the user's hand, and the points that were clicked with it.
 
-    __slots__ = ("_edits", "_level", "_name", "_objects", "_points")
+    Attributes:
+        brush_radius: In logical pixels.
+        pointer: The pixel that the pointer is over, while the brush is in hand.
+    """
 
-    def __init__(self, objects: SceneObjects, edits: Edits, level: Callable[[Matrix], None]) -> None:
+    def __init__(
+        self, objects: SceneObjects, edits: Edits, selection: Selection, level: Callable[[Matrix], None]
+    ) -> None:
         """`level` levels the scene, given three points of its floor."""
         self._objects = objects
         self._edits = edits
+        self._selection = selection
         self._level = level
+        self.brush_radius = 24.0
+        self.pointer: Matrix | None = None
+        self._stroke: Stroke | None = None
+        self._stroke_mode = "new"
         self._name: str | None = None
         # Each point is in its instance's own space, so that it follows the instance.
         self._points: list[tuple[Instance, Matrix]] = []
@@ -81,14 +98,21 @@ class Tools:
         if "level" in (name, self._name):  # The ruler's ends are kept, but are no points of the floor.
             self._points = []
         self._name = name
+        self.pointer = self._stroke = None
+
+    @property
+    def selects(self) -> bool:
+        return self.name in SELECTING_TOOLS
 
     @property
     def takes_points(self) -> bool:
-        """Whether each click places a point, so that two quick clicks are no double-click."""
+        """Whether each click places a point."""
         return self.name in POINTS_NEEDED
 
     def grab(self, press: Press) -> Drag | None:
         """Return what a drag from here does, or None if it should move the view."""
+        if self.selects:
+            return self._begin_stroke(press)
         handle = handle_at(self._handles(press.camera, press.pixel_ratio), *press[:3])
         if handle:
             return self._edit_by_drag(lambda pixel: handle.drag(press.pixel, pixel))
@@ -97,9 +121,19 @@ class Tools:
             return self._grab_object(hit, press) if hit else None
         return None
 
+    def release(self) -> None:
+        """End a drag. A stroke then selects what it covers."""
+        stroke, self._stroke = self._stroke, None
+        if stroke:
+            stroke.select(self._selection, self._stroke_mode)
+
+    def cancel(self) -> None:
+        """Drop a stroke, as when a second finger turns it into a pinch."""
+        self._stroke = None
+
     def click(self, camera: Camera, pixel: Matrix) -> None:
         """Place a point, or choose the object under the pointer."""
-        hit = hit_at(self._objects.renderer, camera, pixel) if self.name else None
+        hit = hit_at(self._objects.renderer, camera, pixel) if self.name and not self.selects else None
         if hit is None:
             return
         if self.name not in POINTS_NEEDED:
@@ -130,6 +164,12 @@ class Tools:
         return TOOLS[self.name].advice if self.name else ""
 
     def marks(self, camera: Camera, pixel_ratio: float) -> list[Mark]:
+        if self.selects:
+            marks = self._stroke.marks() if self._stroke else []
+            if self.name == "brush" and self.pointer is not None:
+                outline = self.pointer + self.brush_radius * pixel_ratio * unit_circle()
+                marks.append(polyline(outline, YELLOW, 0.75))
+            return marks
         if self.takes_points:
             points = self._world_points()
             return [polyline(points, YELLOW), dots(points, YELLOW)]
@@ -147,6 +187,23 @@ class Tools:
             return []
         return HANDLES[self.name](self._objects.of(instance), camera, pixel_ratio)
 
+    def _begin_stroke(self, press: Press) -> Drag | None:
+        camera, pixel = press.camera, press.pixel
+        if self.name == "sphere":
+            hit = hit_at(self._objects.renderer, camera, pixel)
+            self._stroke = Sphere(camera, pixel, np.array(hit.position, np.float64)) if hit else None
+        elif self.name == "brush":
+            self._stroke = Brush(camera, pixel, self.brush_radius, press.pixel_ratio)
+        else:
+            self._stroke = Rectangle(camera, pixel) if self.name == "rectangle" else Lasso(camera, pixel)
+        if "Shift" in press.modifiers:
+            self._stroke_mode = "add"
+        elif "Control" in press.modifiers or "Meta" in press.modifiers:
+            self._stroke_mode = "subtract"
+        else:
+            self._stroke_mode = self._selection.mode
+        return self._stroke.move if self._stroke else None
+
     def _edit_by_drag(self, edit_at: Callable[[Matrix], Step]) -> Drag:
         """Return a drag whose edits are undone as one step."""
 
@@ -154,7 +211,7 @@ class Tools:
             with self._edits.gesture(move):
                 self._edits.apply(edit_at(pixel))
 
-        return Drag(move)
+        return move
 
     def _grab_object(self, hit: Hit, press: Press) -> Drag:
         """Return a drag of the object itself, which is not bound to one of the world's axes."""

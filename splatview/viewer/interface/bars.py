@@ -9,7 +9,7 @@ from ...camera import Camera
 from .. import widgets
 from ..camera_path import FPS
 from ..commands import Commands
-from ..editing.tools import TOOLS
+from ..editing.tools import SELECTING_TOOLS, TOOLS
 from ..rig import camera_axes
 from ..session import Session
 from ..widgets import Widget
@@ -62,12 +62,15 @@ class Bars:
             tooltip="Look around (Esc)",
             active=tools.name is None,
         )
+        buttons = {
+            name: self.icon_button(tool.key, tool.label, name, active=tools.name == name)
+            for name, tool in TOOLS.items()
+        }
         return [
             look_around,
-            *(
-                self.icon_button(tool.key, tool.label, name, active=tools.name == name)
-                for name, tool in TOOLS.items()
-            ),
+            *(buttons[name] for name in SELECTING_TOOLS),
+            widgets.separator(),
+            *(button for name, button in buttons.items() if name not in SELECTING_TOOLS),
             widgets.separator(),
             self.icon_button("r", "Reset the view", "home"),
             self.icon_button("v", "Frame what is visible", "frame"),

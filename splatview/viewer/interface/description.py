@@ -10,6 +10,7 @@ from ..messages import printable
 from ..session import Session
 from ..widgets import Widget
 from .bars import Bars
+from .cleaning_sections import legend_of
 from .dialogs import dialogs
 from .sidebar import Sidebar
 
@@ -78,13 +79,13 @@ class Interface:
 
     def count_text(self) -> str:
         """Return the number of splats that are left, in words."""
-        count, budget = self._session.splat_count, self._session.renderer.budget
+        count, budget = self._session.counts.left, self._session.renderer.budget
         return f"{budget:,} of {count:,} splats" if budget and budget < count else f"{count:,} splats"
 
     def as_text(self) -> list[tuple[str, str]]:
         """Return the help and the notices as rows of text, for a canvas that shows no widgets."""
         rows = self._commands.help_rows() if self._session.show_help else []
-        return rows + [("", notice["text"]) for notice in self._notices()]
+        return rows + [("", notice["text"]) for notice in self._notices() if notice["text"]]
 
     def _notices(self) -> list[Widget]:
         session, player = self._session, self._session.files.player
@@ -101,6 +102,8 @@ class Interface:
         notices = [widgets.text(words, style) for words, style in lines if words]
         if session.hints.text:
             notices.insert(0, widgets.text(session.hints.text, touch=TOUCH_HINT))
+        if session.objects.false_colors:
+            notices.append(legend_of(session.objects.false_colors))
         if session.command_line:
             notices.append(widgets.code("command", session.command_line, self._dismiss_command))
         return notices

@@ -36,6 +36,11 @@ def _save_fields(session: Session, form: SaveForm, commands: Commands) -> list[W
     if form.subject == "scene" and form.suffix != ".ply":
         label = "Save even if the format clips values"
         fields.append(widgets.checkbox("save.lossy", label, form.lossy, lambda lossy: form.set(lossy=lossy)))
+    if form.subject == "scene" and session.counts.hidden:
+        label = f"Keep the {session.counts.hidden:,} hidden splats"
+        fields.append(
+            widgets.checkbox("save.hidden", label, form.keep_hidden, lambda keep: form.set(keep_hidden=keep))
+        )
     if form.problem:
         fields.append(widgets.text(form.problem, "warning"))
     else:

@@ -47,7 +47,7 @@ class ObjectsSection:
             partial(setattr, edits, "selected", instance),
             style="list",
             active=is_selected,
-            detail=f"{len(item.splats):,}",
+            detail=f"{item.count_left:,}",
         )
         show_or_hide = widgets.button(
             f"object.{index}.visible",

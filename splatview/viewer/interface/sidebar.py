@@ -11,6 +11,7 @@ from ..rig import UP_AXES, nearest_axis
 from ..session import SHOWS, Session
 from ..widgets import Widget
 from .bars import Bars
+from .cleaning_sections import attribute_section, color_section, select_section
 from .objects_section import ObjectsSection
 
 BUDGET_LIMITS = 10_000, 50_000_000
@@ -22,10 +23,13 @@ class Sidebar:
     def __init__(self, session: Session, bars: Bars) -> None:
         self._session = session
         self._bars = bars
-        self._open = {"controls", "objects", "view"}
+        self._open = {"controls", "objects", "select"}
         self._sections: dict[str, tuple[str, Callable[[], list[Widget]]]] = {
             "controls": ("Controls", session.gui.describe),
             "objects": ("Objects", ObjectsSection(session).describe),
+            "select": ("Select and clean", partial(select_section, session, bars)),
+            "attribute": ("By attribute", partial(attribute_section, session)),
+            "color": ("Colour", partial(color_section, session)),
             "view": ("View", self._view),
             "path": ("Camera path", self._camera_path),
             "advanced": ("Advanced", self._advanced),
