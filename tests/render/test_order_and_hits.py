@@ -43,6 +43,24 @@ def test_in_the_order_by_distance_two_splats_do_not_swap_as_the_camera_turns():
 
 
 @needs_shared
+def test_the_order_by_distance_closes_the_seams_of_a_cube_map():
+    room = sv.load(SHARED / "faults/painted-room.ply")
+    ways = (0, 0, 1), (1, 0, 0)
+    faces = [sv.Camera.look_at((0, 0, 0), way, fov=90, width=256, height=256) for way in ways]
+
+    def seam_and_usual_step(kernel, order):
+        renderer = sv.Renderer(replace(room, kernel=kernel), method="quads")
+        renderer.order = order
+        left, right = (renderer.capture(face).rgb.astype(int) for face in faces)
+        return np.abs(left[:, -1] - right[:, 0]).mean(), np.abs(left[:, -1] - left[:, -2]).mean()
+
+    seam, usual_step = seam_and_usual_step("ray", "distance")
+    assert seam < 1.3 * usual_step
+    # Ellipses keep a little of it, because each face flattens them in its own way.
+    assert seam_and_usual_step("ellipse", "distance")[0] < seam_and_usual_step("ellipse", "depth")[0] / 2
+
+
+@needs_shared
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_the_median_depth_of_a_flat_floor_is_within_half_a_percent(kernel):
     (camera,) = sv.load_cameras(SHARED / "faults/disc-floor.cameras.json")

@@ -166,3 +166,15 @@ def test_the_painted_room_matches_its_traced_picture(name):
     rows, columns = np.indices(right.shape[:2]) + 0.5
     in_circle = np.hypot(columns - 128, rows - 96) < (96 if camera.projection == "fisheye" else np.inf)
     assert_close(name, frame.rgb[in_circle][None], right[in_circle][None], 48)
+
+
+@pytest.mark.parametrize("name", ["panorama", "lidar", "fisheye of 360"])
+def test_extreme_splats_leave_a_wide_picture_finite_and_right(name):
+    shapes = [(1e8, 1e8, 1e-3), (1e-9, 1e-9, 1e-9), (50, 1e-6, 1e-6), (1, 1, 1e-9), (1e3, 1e3, 1e3)]
+    splats = cloud(60, degree=1, spread=2, opacities=(0.02, 0.1))
+    splats = replace(splats, scales=np.tile(shapes, (12, 1)), means=np.vstack([EYE, splats.means[1:]]))
+    far = cloud(20, 1, 1, spread=1e7, scales=(1e5, 3e6))
+    renderer, camera = sv.Renderer(joined(splats, far), method="tiles"), CAMERAS[name]
+    frame = renderer.capture(camera, background=BACKGROUND, depth=True)
+    assert np.isfinite(frame.depth).all()
+    assert_close(name, frame.rgb, oracle.render(joined(splats, far), camera, BACKGROUND).colour, 45)
