@@ -1,5 +1,6 @@
 """Colour grading. Every adjustment is a 3x3 matrix on red, green and blue, so it is exact for SH too."""
 
+import math
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -75,6 +76,6 @@ def _parse_tint(tint: Any) -> tuple[Any, float]:
 
 
 def _check_number(name: str, value: Any, low: float, high: float) -> None:
-    if not (isinstance(value, Real) and np.isfinite(value) and low <= value <= high):
+    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
         limits = f"{low:g} or more" if high == np.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a number, {limits}; got {value!r}")

@@ -13,6 +13,4 @@ row range for each leaf under a budget of splats.
 
 from .levels import Chunk, Levels, Scene, sample_of
 
-outline = sample_of
-
 __all__ = ["Chunk", "Levels", "Scene", "sample_of"]

@@ -10,7 +10,6 @@ from ..common.threads import ThreadPool
 from ..splats import Splats
 from ..splats.morton import morton_order
 from ..splats.rotations import Array, rotations_of
-from .merge import Merger
 
 MAX_BLOCK_SIZE = 2**16  # The most splats in one thread's job, unless a single leaf has more.
 MAX_THREADS = 16
@@ -100,6 +99,8 @@ def _halves(means: Array, rows: Array) -> list[Array]:
 
 def _merge_block(splats: Splats, leaves: list[Array], fractions: list[float]) -> LeafBlock:
     """Make every level of one block, given the rows of each of its leaves."""
+    from .merge import Merger  # It needs SciPy, which a program that only draws should not wait for.
+
     rows = np.concatenate(leaves)
     leaf_numbers = np.repeat(np.arange(len(leaves)), [len(leaf) for leaf in leaves])
     # Morton order within each leaf lets its images compress well when it is saved.
@@ -107,13 +108,14 @@ def _merge_block(splats: Splats, leaves: list[Array], fractions: list[float]) ->
     order = order[leaf_numbers[order].argsort(kind="stable")]
     finest = splats[rows[order]]
 
-    merger = Merger(finest, leaf_numbers)
     levels = [finest]
     counts = [np.bincount(leaf_numbers, minlength=len(leaves))]
-    for fraction in fractions[1:]:
-        merger.reduce(int(fraction * len(finest)))
-        levels.append(merger.splats())
-        counts.append(np.bincount(merger.leaves))
+    if len(fractions) > 1:
+        merger = Merger(finest, leaf_numbers)
+        for fraction in fractions[1:]:
+            merger.reduce(int(fraction * len(finest)))
+            levels.append(merger.splats())
+            counts.append(np.bincount(merger.leaves))
 
     boxes = np.array([leaf_boxes(level, own) for level, own in zip(levels, counts, strict=True)])
     bounds = np.stack([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)], axis=1)

@@ -147,10 +147,6 @@ class Levels:
         levels = range(len(self.range_counts))
         return tuple(int(self.range_counts.take(self._ranges_of(level)).sum()) for level in levels)
 
-    @property
-    def run_counts(self) -> Indices:
-        return self.range_counts
-
     @cached_property
     def in_environment(self) -> NDArray[np.bool_]:
         """(leaves,) bool: the leaves of an environment, which is stored at level 0 and drawn with all."""

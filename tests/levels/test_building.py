@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.levels import build
+from splatview.levels import build, merge
+from splatview.splats import Motion
 from splatview.splats.rotations import rotations_of
 from splatview.testing import psnr
 
-from support.levels.roads import road
+from support.levels.roads import camera_at, road
 from support.scene_checks import allocating_at_most, assert_same, random_scene
 from support.shared import SHARED, needs_shared
 
@@ -48,7 +49,8 @@ def test_a_leafs_box_holds_its_splats_at_every_level(levels):
     assert np.ptp(levels.bounds[..., 2], axis=1).max() < 8
 
 
-def test_a_merged_splat_has_the_moments_of_its_parts():
+def test_a_merged_splat_has_the_moments_of_its_parts(monkeypatch):
+    monkeypatch.setattr(merge, "OVERLAP_LOSS", 0)
     means = [[x, 1000 * pair**2, 0] for pair in range(5) for x in (-0.3, 0.1)]
     shapes = [[1, 0, 0, 0]] * 10, [[0.1, 0.1, 0]] * 10
     splats = sv.Splats.from_colors(means, *shapes, [0.1, 0.3] * 5, [[1, 0, 0], [0, 0, 1]] * 5, kernel="disc")
@@ -86,9 +88,43 @@ def test_odd_scenes_build_draw_and_save(kind, renderer, tmp_path):
         assert sv.load_levels(tmp_path).counts == levels.counts
 
 
+WILD = {"means": 1e9, "scales": 300, "sh": 1e6}
+
+
+@pytest.mark.parametrize("field", WILD)
+def test_one_wild_splat_spoils_no_other_in_built_or_saved_levels(field, renderer, tmp_path):
+    plain = road(1500)
+    odd = replace(plain[0], means=[[0, 900, 0]], opacities=[0.5])  # It is out of view.
+    odd = replace(odd, **{field: np.full_like(getattr(odd, field), WILD[field])})
+    if field == "scales":
+        odd = replace(odd, means=[[0, 0, -9000]])
+    instance = renderer.add(plain)
+    expected = renderer.capture(camera_at(10)).rgb
+
+    def quality(splats, folder):
+        splats.save(folder / "lod-meta.json")
+        scores = []
+        for level in 0, 2:
+            instance.update(sv.load(folder, level=level))
+            scores.append(psnr(renderer.capture(camera_at(10)).rgb, expected))
+        return np.array(scores)
+
+    finest, coarse = quality(sv.Splats.concatenate([plain, odd]), tmp_path / "odd")
+    assert finest > 40 and coarse > quality(plain, tmp_path / "plain")[1] - 1.5
+
+
+def test_levels_of_a_moving_scene_are_its_middle_moment():
+    motion = Motion(np.zeros(50), np.full(50, np.inf), np.ones((50, 1, 3)), None, span=(0, 2))
+    splats = replace(road(50), motion=motion)
+    with pytest.warns(UserWarning, match="only time 1"):
+        levels = sv.Levels.build(splats)
+    assert_same(in_order(levels.level(0)), in_order(splats.at(1)), 0)
+
+
 def test_memory_follows_the_scene(monkeypatch):
     monkeypatch.setattr(build, "MAX_BLOCK_SIZE", 2000)
     monkeypatch.setattr(build, "MAX_THREADS", 1)
+    monkeypatch.setattr(merge, "BLOCK", 250)
     splats = road(16000)
     with allocating_at_most(5 * 56 * len(splats)):
         sv.Levels.build(splats)

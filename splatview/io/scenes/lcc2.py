@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ...common.threads import ThreadPool
 from ...errors import FormatError
 from ...levels import Chunk, Levels
-from ...levels.levels import Indices, expand_ranges
+from ...levels.levels import Indices, expand_ranges, settings_of
 from ...levels.regrouping import group_by_leaf, nearest_boxes
 from ...splats import ARRAYS
 from ...splats.attributes import select_attributes
@@ -265,9 +265,9 @@ def read_levels(path: Path) -> Levels:
     with tree.manifest.reading_chunks(), ThreadPool(MAX_THREADS) as pool:
         # A file of the finest level has the highest degree, and shows the settings.
         example_file = min(tree.leaves, key=lambda leaf: leaf.level).file
-        example = pool.submit(lambda: chunks.open(example_file).draft(np.arange(0)))
+        example = pool.submit(lambda: StoredChunk(chunks.open(example_file))[np.arange(0)])
         list(pool.map(place_ranges, tree.nodes_by_file))
-        degree, settings = example.result().degree, example.result().settings | tree.settings
+        degree, settings = example.result().sh_degree, settings_of(example.result()) | tree.settings
         if tree.environment is not None:
             environment = chunks.open(tree.environment)
             needed_counts[tree.environment] = environment.count
