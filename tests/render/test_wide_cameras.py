@@ -64,8 +64,8 @@ def traced(name):
     return oracle.render(surroundings(), CAMERAS[name], BACKGROUND)
 
 
-def renderer_of(method):
-    renderer = sv.Renderer(method=method)
+def renderer_of(method, adapter=None):
+    renderer = sv.Renderer(method=method, adapter=adapter)
     for part in surroundings():
         renderer.add(*part)
     return renderer
@@ -178,3 +178,12 @@ def test_extreme_splats_leave_a_wide_picture_finite_and_right(name):
     frame = renderer.capture(camera, background=BACKGROUND, depth=True)
     assert np.isfinite(frame.depth).all()
     assert_close(name, frame.rgb, oracle.render(joined(splats, far), camera, BACKGROUND).colour, 45)
+
+
+@pytest.mark.mesa
+@pytest.mark.long
+@both_methods
+@pytest.mark.parametrize("name", ["panorama", "unsorted lidar"])
+def test_a_wide_camera_draws_the_traced_picture_on_opengl(name, method):
+    renderer = renderer_of(method, adapter="opengl")
+    assert_shows(renderer, renderer.capture(CAMERAS[name], background=BACKGROUND), traced(name))
