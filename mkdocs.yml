@@ -24,8 +24,11 @@ nav:
       - pygfx.md
       - sensor.md
       - cameras.md
+      - wide-cameras.md
+      - depth.md
   - Files:
       - formats.md
+      - compression.md
       - levels.md
       - trainers.md
       - camera-files.md
