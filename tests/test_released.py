@@ -121,5 +121,9 @@ def test_version_2_camera_shows_its_frame():
     assert psnr(drawn, frame) > 48 and frame.normals.shape == (16, 24, 3)
     solid = frame.alpha > 127
     assert solid.sum() > 10
-    np.testing.assert_allclose(drawn.depth[solid], frame.depth[solid], rtol=0.01)
+    # The stored depth is that of the splats' centres, which is what ellipses give. Rays give their hits.
+    ellipses = sv.Renderer(replace(unpickled(SECOND / "splats"), kernel="ellipse")).capture(
+        camera, depth=True
+    )
+    np.testing.assert_allclose(ellipses.depth[solid], frame.depth[solid], rtol=0.01)
     assert (drawn.index == frame.index)[solid].mean() > 0.95

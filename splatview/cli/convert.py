@@ -35,9 +35,9 @@ def run(args: Namespace) -> int:
     except ValueError as error:
         raise UsageError(str(error)) from error
     _check_output(args)
-    steps = convert_steps.requested_steps(args)
+    convert_steps.check_flags(args)
     splats = _merged([read_scene(path, args) for path in args.inputs], args.inputs)
-    for step in steps:
+    for step in convert_steps.requested_steps(args, splats):
         splats = step(splats)
     label = "building and writing levels" if as_levels else f"writing {Path(args.output).name}"
     with fraction_bar(label) as advance:

@@ -10,16 +10,20 @@ from numpy.typing import NDArray
 
 import splatview as sv
 
+from .. import edit
+from ..camera.framing import sample_of, sees_scene
 from ..common.parsing import Triple, parse_numbers
 from ..splats import SH_COUNTS
-from . import values
-from .messages import counted, note
+from . import options, runs, values
+from .loading import fraction_bar
+from .messages import UsageError, counted, note
 
 Step = Callable[[sv.Splats], sv.Splats]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("edits, made in this order").add_argument
+    group = parser.add_argument_group("edits, made in this order")
+    add = group.add_argument
     add("--time", type=values.number, metavar="T", help="keep one moment of a scene that moves")
     add(
         "--crop", type=_box, metavar="X0,Y0,Z0,X1,Y1,Z1", help="keep the splats whose centres lie in this box"
@@ -27,16 +31,36 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--min-opacity", type=_opacity, metavar="A", help="remove the splats that are fainter than A, in 0..1"
     )
+    add("--remove-floaters", action="store_true", help="remove stray splats and small floating clumps")
+    add("--count", type=values.count, metavar="N", help="reduce the scene to at most N splats, such as 500k")
+    add(
+        "--cameras",
+        type=values.path,
+        metavar="PATH",
+        help="with --count: a camera file or run whose views matter",
+    )
+    options.add_data_option(group)
+    # These are render's other flags for cameras, which the shared code for loading them reads.
+    parser.set_defaults(camera_transform=None, size=None, distortion=None)
     add(
         "--sh-degree", type=int, choices=range(len(SH_COUNTS)), metavar="D", help="drop the SH above degree D"
     )
+    add("--tint", type=values.tint, metavar="COLOR", help="multiply the colours by a name, RRGGBB or R,G,B")
     add("--scale", type=_scale, metavar="S", help="multiply every size and position by S")
     add("--rotate", type=values.point, metavar="X,Y,Z", help="turn by these degrees about X, then Y, then Z")
     add("--translate", type=values.point, metavar="X,Y,Z", help="move by this much")
 
 
-def requested_steps(args: Namespace) -> list[Step]:
-    """Return the steps that the flags ask for.
+def check_flags(args: Namespace) -> None:
+    """Refuse a flag that would have no effect, before any file is read."""
+    if args.cameras and not args.count:
+        raise UsageError("--cameras chooses what --count keeps, and needs it")
+    if args.data and not args.cameras:
+        raise UsageError("--data is the dataset of the run that --cameras names, and needs it")
+
+
+def requested_steps(args: Namespace, splats: sv.Splats) -> list[Step]:
+    """Return the steps that the flags ask for, given the scene before any of them.
 
     Splats are chosen before the scene is moved, so a box and cameras are in the input's coordinates.
     """
@@ -47,8 +71,14 @@ def requested_steps(args: Namespace) -> list[Step]:
         steps.append(partial(_crop, box=args.crop))
     if args.min_opacity is not None:
         steps.append(partial(_remove_faint, min_opacity=args.min_opacity))
+    if args.remove_floaters:
+        steps.append(_remove_floaters)
+    if args.count:
+        steps.append(partial(_decimate, count=args.count, cameras=_cameras(args, splats)))
     if args.sh_degree is not None:
         steps.append(partial(_limit_sh, degree=args.sh_degree))
+    if args.tint:
+        steps.append(partial(_tint, tint=args.tint))
     if args.scale or args.rotate or args.translate:
         steps.append(partial(_transform, scale=args.scale, degrees=args.rotate, shift=args.translate))
     return steps
@@ -74,6 +104,18 @@ def _scale(text: str) -> float:
     if not 1e-15 <= (factor := values.number(text)) <= 1e15:
         raise ArgumentTypeError(f"expected a positive factor from 1e-15 to 1e15, such as 0.01; got {text!r}")
     return factor
+
+
+def _cameras(args: Namespace, splats: sv.Splats) -> list[sv.Camera] | None:
+    if not args.cameras:
+        return None
+    cameras = runs.load_cameras(args, args.inputs, splats)
+    if splats and not sees_scene(cameras, sample_of([splats])):
+        raise sv.SplatviewError(
+            f"the cameras of {args.cameras} see almost none of the scene; "
+            "if its trainer moved the world, give the run's folder to --cameras"
+        )
+    return cameras
 
 
 def _kept(splats: sv.Splats, keep: NDArray[np.bool_], flag: str, advice: str = "") -> sv.Splats:
@@ -102,6 +144,31 @@ def _crop(splats: sv.Splats, box: NDArray[np.float64]) -> sv.Splats:
 
 def _remove_faint(splats: sv.Splats, min_opacity: float) -> sv.Splats:
     return _kept(splats, splats.opacities >= min_opacity, "--min-opacity")
+
+
+def _remove_floaters(splats: sv.Splats) -> sv.Splats:
+    return _kept(splats, ~edit.floaters(splats), "--remove-floaters")
+
+
+def _decimate(splats: sv.Splats, count: int, cameras: list[sv.Camera] | None) -> sv.Splats:
+    if len(splats) <= count:
+        note(f"--count changed nothing: the scene has {counted(len(splats), 'splat')}")
+        return splats
+    if splats.motion is not None:
+        raise UsageError("--count cannot merge splats that move; choose one moment with --time")
+    with fraction_bar("reducing the count") as advance:
+        try:
+            reduced = edit.decimate(splats, count, cameras, progress=advance)
+        except ValueError as error:  # An earlier edit may have removed all that the cameras see.
+            raise sv.SplatviewError(f"--count: {error}") from error
+    views = f", as seen by {counted(len(cameras), 'camera')}" if cameras else ""
+    note(f"--count reduced {counted(len(splats), 'splat')} to {len(reduced):,}{views}")
+    return reduced
+
+
+def _tint(splats: sv.Splats, tint: Triple) -> sv.Splats:
+    note("--tint multiplied the colours by {:.3g},{:.3g},{:.3g}".format(*tint))
+    return edit.adjust_colors(splats, tint=tint)
 
 
 def _limit_sh(splats: sv.Splats, degree: int) -> sv.Splats:

@@ -89,9 +89,38 @@ def test_splats_are_chosen_in_the_inputs_coordinates_and_then_moved(command):
     ]
 
 
+def test_floaters_are_removed_and_colours_tinted(command, splats):
+    stray = replace(splats[0], means=[[90, 0, 0]])
+    sv.Splats.concatenate([splats, stray]).save("a.ply")
+    assert (
+        "--remove-floaters removed 1 of 61"
+        in command("convert a.ply b.ply --remove-floaters --tint 2,1,0").err
+    )
+    np.testing.assert_allclose(sv.load("b.ply").colors, splats.colors * [2, 1, 0], atol=1e-6)
+
+
+def test_count_keeps_what_the_cameras_see(command, splats):
+    sv.Splats.concatenate([splats, replace(splats, means=splats.means + np.array([5, 0, 0]))]).save("a.ply")
+    sv.save_cameras([sv.Camera.look_at((0, 0, -3), (0, 0, 0), width=48, height=48)], "cameras.json")
+    near_counts = []
+    for flags in "", "--cameras cameras.json":
+        assert "--count reduced 120 splats to" in command(f"convert a.ply b.ply --count 60 {flags}").err
+        reduced = sv.load("b.ply")
+        assert len(reduced) == 60
+        near_counts.append(np.count_nonzero(reduced.means[:, 0] < 2.5))
+    assert near_counts[1] > near_counts[0] + 10
+
+
+def test_cameras_need_a_count_and_must_see_the_scene(command):
+    sv.save_cameras([sv.Camera.look_at((0, 0, -3), (0, 0, -9), width=48, height=48)], "away.json")
+    assert "needs it" in command("convert scene.ply a.ply --cameras away.json", status=2).err
+    assert "see almost none" in command("convert scene.ply a.ply --cameras away.json --count 9", status=1).err
+
+
 def test_time_keeps_the_splats_that_show_at_that_moment(command, splats):
     motion = Motion(np.arange(60) // 30, np.full(60, 0.1), np.ones((60, 1, 3)))
     replace(splats, motion=motion).save("a.ply")
+    assert "with --time" in command("convert a.ply b.ply --count 9", status=2).err
     command("convert a.ply b.ply --time 0.1")
     moment = sv.load("b.ply")
     assert moment.motion is None

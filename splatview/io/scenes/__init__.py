@@ -60,7 +60,8 @@ def load(
 ) -> Splats:
     """Read a scene in any supported format. The file's content decides the format.
 
-    Splats with invalid values are dropped, and a warning counts them.
+    Splats with invalid values are dropped, and a warning counts them. A training run's model gets the
+    run's kernel and blur, and the run's folder also gives the up direction.
 
     Args:
         path: A scene file, a SOG folder or a training folder.
