@@ -1,7 +1,8 @@
 // Copies a texture to the canvas: the picture of the scene, or a box of text.
-// The viewport has the texture's size, so each fragment takes exactly one texel.
+// Each fragment takes exactly one texel, unless the texture is smaller than the viewport and is stretched.
 
 @group(0) @binding(0) var picture: texture_2d<f32>;
+@group(0) @binding(1) var smoothing: sampler;
 
 struct Corner {
     @builtin(position) position: vec4<f32>,
@@ -17,6 +18,5 @@ fn vertex(@builtin(vertex_index) index: u32) -> Corner {
 
 @fragment
 fn fragment(corner: Corner) -> @location(0) vec4<f32> {
-    let texel = vec2<i32>(corner.fraction * vec2<f32>(textureDimensions(picture)));
-    return textureLoad(picture, texel, 0);
+    return textureSampleLevel(picture, smoothing, corner.fraction, 0.0);
 }

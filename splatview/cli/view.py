@@ -60,9 +60,7 @@ def run(args: Namespace) -> int:
     scenes = [source.splats for source in sources if source.splats is not None]
     home = _home(args, args.files, scenes) if scenes else None
     with options.make_renderer(args) as renderer:
-        max_side = renderer.device.limits["max-texture-dimension-2d"]
-        if args.size and max(args.size) > max_side:  # wgpu would abort on such a window.
-            raise sv.DeviceError(f"--size exceeds the device's limit of {max_side} pixels a side")
+        _check_size(args.size, renderer)
         try:
             canvas = new_canvas(args.size) if args.serve is None else _served_canvas(port, args.size)
         except NoDisplayError:
@@ -84,6 +82,18 @@ def run(args: Namespace) -> int:
         finally:
             canvas.close()
     return 0
+
+
+def _check_size(size: tuple[int, int] | None, renderer: sv.Renderer) -> None:
+    """Refuse a window that is too large for the device, since wgpu would abort on it."""
+    if size is None:
+        return
+    try:
+        max_side = renderer.device.limits["max-texture-dimension-2d"]
+    except sv.DeviceError:  # The method "cpu" needs no device, and then no window opens.
+        return
+    if max(size) > max_side:
+        raise sv.DeviceError(f"--size exceeds the device's limit of {max_side} pixels a side")
 
 
 def _read_sources(args: Namespace, load: LoadScene) -> list[Source]:

@@ -27,6 +27,7 @@ PACES_PER_SECOND = 0.6
 SHIFT_BOOST = 4
 TAP_SECONDS = 0.02  # A press flies this long at once, because it may be over before the next frame.
 MAX_FLIGHT_STEP_SECONDS = 0.25  # A slow frame must not fly the camera out of the scene.
+MAX_PAUSE_SECONDS = 0.2  # After a longer pause, the view is at rest.
 MAX_CLICK_WANDER = 6  # In logical pixels.
 # Windows and macOS allow this long between two presses. rendercanvas gives a window only 0.25 s, and a phone
 # may report no double tap at all. A double-click that the canvas reports counts as well, however slow.
@@ -58,6 +59,8 @@ class Controls:
         self._focused = False  # The press has already counted as a double-click.
         self._dragged_since_frame = False
 
+        self._moved_at = -math.inf
+
         self._held_keys: set[str] = set()
         self._flies_fast = False
         self._flown_until = 0.0
@@ -84,6 +87,11 @@ class Controls:
         is_dragging = self._dragged_since_frame and (self._pointer is not None or bool(self._fingers))
         self._dragged_since_frame = False
         return is_dragging or bool(self._held_keys)
+
+    @property
+    def moved_lately(self) -> bool:
+        """Whether the user is moving the view or an object, with at most a short pause."""
+        return time.monotonic() - self._moved_at < MAX_PAUSE_SECONDS
 
     def _handle(self, event: Event) -> None:
         if event["event_type"] in ("pointer_down", "key_down") and self._session.hints.text:
@@ -140,6 +148,7 @@ class Controls:
         if not movement.any() or (session.tools.name and not self._wandered):
             return
         self._pointer, self._dragged_since_frame = pixel, True
+        self._moved_at = time.monotonic()
         rig, (dx, dy), height = self._navigation.rig, movement, session.size[1]
         if self._tool_drag:
             self._tool_drag(pixel)
@@ -212,6 +221,7 @@ class Controls:
         self._session.tools.cancel()
         if before.keys() != self._fingers.keys():
             return
+        self._moved_at = time.monotonic()
         places = np.array([[before[name], place] for name, place in self._fingers.items()])
         middles = places.mean(axis=0)
         old_spread, new_spread = np.linalg.norm(places - middles, axis=2).mean(axis=0) + 1
@@ -223,6 +233,7 @@ class Controls:
         self._session.refresh()
 
     def _on_wheel(self, event: Event) -> None:
+        self._moved_at = time.monotonic()
         rate = PINCH_ZOOM_RATE if event.get("pinch") else WHEEL_ZOOM_RATE
         self._navigation.rig = self._navigation.rig.zoomed(math.exp(np.clip(event["dy"] * rate, -5, 5)))
         self._session.refresh()
@@ -252,6 +263,7 @@ class Controls:
         self._held_keys.discard(position)
 
     def _fly(self, keys: set[str], seconds: float) -> None:
+        self._moved_at = time.monotonic()
         paces = seconds * PACES_PER_SECOND * (SHIFT_BOOST if self._flies_fast else 1)
         direction = np.sum([FLIGHT_KEYS[key] for key in keys], axis=0)
         self._navigation.rig = self._navigation.rig.flown(*(paces * direction))

@@ -64,6 +64,7 @@ class CanvasHost:
 
     closes_on_escape = False
     draws_html = False  # Otherwise the interface is drawn on the canvas, by Dear ImGui.
+    has_device = True  # Dear ImGui draws with wgpu.
     greets = False  # A picture that is part of someone else's program gives no hints.
     copy: Callable[[str], None] | None = None  # It puts text on the clipboard, where that can be done.
 
@@ -81,6 +82,8 @@ class CanvasHost:
 
     def require_interface(self) -> None:
         """Raise an error that says what to install, unless the panel and the dialogs can be drawn."""
+        if not (self.draws_html or self.has_device):
+            raise SplatviewError("the panel needs a graphics driver, except in a browser or a notebook")
         if not self.draws_html:
             require_extra("ui", "the panel", "imgui_bundle")
 

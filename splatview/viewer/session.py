@@ -29,7 +29,8 @@ from .editing.selection import Counts, Selection
 from .editing.tools import Tools
 from .gui import Gui
 from .guides import Guides
-from .hosts import host_of
+from .hosts import CanvasHost, WindowHost, host_of
+from .image_painter import ImagePainter
 from .keyboard import Keyboard
 from .leveling import level
 from .messages import Messages
@@ -38,6 +39,7 @@ from .new_files import free_name, new_file
 from .painter import Area, Look, Painter
 from .rig import fitted
 from .scene_files import SceneFiles
+from .wgpu_painter import WgpuPainter
 
 SHOWS = ("colour", "depth", "median", "normals", "ids")
 
@@ -85,7 +87,7 @@ class Session:
         self.canvas = new_canvas() if canvas is None else canvas
         self.host = host_of(self.canvas)
         try:
-            self.painter = Painter(renderer, self.canvas)
+            self.painter = _painter_for(renderer, self.canvas, self.host)
         except DeviceError:
             if canvas is None:
                 self.close()
@@ -430,6 +432,18 @@ class Session:
     def _open_panel(self) -> None:
         with self.reporting_errors():
             self.show_panel = True
+
+
+def _painter_for(renderer: Renderer, canvas: Any, host: CanvasHost) -> Painter:
+    """Return a painter that uses wgpu, unless the method is "cpu" and there is no graphics driver."""
+    try:
+        renderer.device  # noqa: B018 (With that method, this is what opens a device.)
+    except DeviceError as error:
+        if isinstance(host, WindowHost):
+            raise DeviceError(f"a window needs a graphics driver, but --serve does not: {error}") from error
+        host.has_device = False
+        return ImagePainter(renderer, canvas)
+    return WgpuPainter(renderer, canvas)
 
 
 def _place(path: str | os.PathLike[str] | None, suffix: str, replace: bool) -> Callable[[ExitStack], Path]:

@@ -14,6 +14,14 @@ Rows = Sequence[tuple[str, str]]  # Each row has a label, which may be empty, an
 FONT_SIZE = 15  # In logical pixels.
 MIN_FONT_SIZE = 8
 LINE_HEIGHT = 1.45  # In font sizes.
+MARGIN = 10  # In logical pixels.
+
+
+def text_box(rows: Rows, width: int, height: int, pixel_ratio: float) -> tuple[Image.Image, tuple[int, int]]:
+    """Return the rows as a box for the bottom left of a picture of this size, and its top left pixel."""
+    margin = min(round(MARGIN * pixel_ratio), (min(width, height) - 1) // 2)
+    box = typeset(rows, width - 2 * margin, height - 2 * margin, pixel_ratio)
+    return box, (margin, height - margin - box.height)
 
 
 def typeset(rows: Rows, width: int, height: int, pixel_ratio: float) -> Image.Image:

@@ -118,6 +118,10 @@ class Viewer(Session):
             return self._imgui_interface().free_area()
         return super().picture_area
 
+    @property
+    def _is_moving(self) -> bool:
+        return self._controls.moved_lately or self.navigation.is_easing or self.camera_path.previewing
+
     def _imgui_interface(self) -> Any:
         if self._imgui is None:
             module = import_module(".interface.imgui_interface", __package__)
@@ -125,7 +129,7 @@ class Viewer(Session):
         return self._imgui
 
     def _draw(self) -> None:
-        is_moving = self._controls.advance()
+        is_steered = self._controls.advance()
         self.camera_path.advance()
         with self.reporting_errors():
             self.files.player.advance()
@@ -144,7 +148,7 @@ class Viewer(Session):
         self._update_title()
 
         is_animated = self.navigation.is_easing or self.camera_path.previewing or self.files.player.busy
-        if is_moving or is_animated or self._was_loading:
+        if is_steered or is_animated or self._was_loading:
             self.refresh()
 
     def _paint_scene(self, camera: Camera, scene_changed: bool) -> None:
@@ -157,7 +161,9 @@ class Viewer(Session):
             has_grid = self.show_panel and self.show_grid and self.show == "colour"
             grid = self.guides.grid() if has_grid and camera.lens.is_rectilinear else None
             look = Look(self.background, self.show)
-            self.painter.paint_scene(camera, look, grid, instances_changed=scene_changed or was_loading)
+            self.painter.paint_scene(
+                camera, look, grid, instances_changed=scene_changed or was_loading, is_moving=self._is_moving
+            )
             self._was_loading = self.renderer.loading > 0
         except EXPECTED_ERRORS as error:
             if self.message != message_of(error):  # Each report asks for another frame.
@@ -218,6 +224,8 @@ class Viewer(Session):
         """Do the work that is due without any input."""
         for part in self.files, self._saver, self.selection, self.messages, self.hints, self.interface:
             part.tick()
+        if self.painter.scale < 1 and not self._is_moving:  # The view has come to rest on a small picture.
+            self.refresh()
 
     def _on_page_opened(self) -> None:
         self.show_help = self.greeted = False

@@ -16,6 +16,7 @@ from ..controls import DOUBLE_CLICK_SECONDS, Event
 from ..painter import Area
 from ..session import Session
 from ..theme import SIZES
+from ..wgpu_painter import WgpuPainter
 from ..widgets import Widget
 from .description import Interface
 from .imgui_style import CONTROL_HEIGHT, ROUNDING, apply_theme, rgba
@@ -40,6 +41,7 @@ class ImguiInterface:
         self._interface = interface
         self._context = imgui.create_context()
         imgui.set_current_context(self._context)
+        assert isinstance(session.painter, WgpuPainter)
         self._backend = ImguiWgpuBackend(session.renderer.device, session.painter.format)
         apply_theme()
         # Frames come at no steady rate, so nothing may depend on ImGui's clock. One click opens a number.

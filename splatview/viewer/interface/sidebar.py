@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ...render import Stats
+from ...render.method_choice import CPU, METHODS, has_cpu_extra
 from .. import widgets
 from ..messages import EXPECTED_ERRORS
 from ..rig import UP_AXES, nearest_axis
@@ -23,6 +24,7 @@ class Sidebar:
     def __init__(self, session: Session, bars: Bars) -> None:
         self._session = session
         self._bars = bars
+        self._has_cpu_extra = has_cpu_extra()
         self._open = {"controls", "objects", "select"}
         self._sections: dict[str, tuple[str, Callable[[], list[Widget]]]] = {
             "controls": ("Controls", session.gui.describe),
@@ -123,8 +125,9 @@ class Sidebar:
 
     def _advanced(self) -> list[Widget]:
         renderer = self._session.renderer
+        methods = tuple(method for method in METHODS if method != CPU or self._has_cpu_extra)
         children = [
-            self._switch("Method", "method", ("quads", "tiles"), "How the splats are blended"),
+            self._switch("Method", "method", methods, "How the splats are blended"),
             self._switch(
                 "Key width", "depth_bits", (16, 24, 32), "The bits of a sort key. 32 gives the exact order"
             ),
