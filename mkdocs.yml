@@ -28,6 +28,7 @@ nav:
       - depth.md
   - Files:
       - formats.md
+      - convert.md
       - compression.md
       - levels.md
       - trainers.md
