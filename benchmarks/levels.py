@@ -1,11 +1,12 @@
-"""Levels of detail: a walk through streamed cities, and the rate and quality of building.
+"""Levels of detail: batches, a walk through streamed cities, the use of the budget, fading, and building.
 
-    python benchmarks/levels.py [walk] [build] [--scale S]
+    python benchmarks/levels.py [batch] [walk] [budget] [build] [--shared DIR] [--scale S]
 
-The scale multiplies every count of splats and of pixels, for a machine without a GPU.
+The scale multiplies every count of splats, views and pixels, for a machine without a GPU.
 """
 
 import argparse
+import functools
 import json
 import math
 import multiprocessing
@@ -17,23 +18,53 @@ from pathlib import Path
 
 import numpy as np
 import street
-from harness import Loop, gpu_bytes, grid_offsets, print_table, repeated, wall_ms
+from harness import Loop, gpu_bytes, grid_offsets, load, print_table, repeated, wall_ms
 
 import splatview as sv
 from splatview.io.scenes import sog_writer
 from splatview.io.scenes.writer import SaveRequest
+from splatview.render.storage import fading
 from splatview.testing import psnr
 
 BLOCK, BUDGET, CITIES = 1_000_000, 3_000_000, {"10M": (2, 5), "100M": (10, 10)}  # streets, and blocks in each
 STREET, STREET_BLOCKS, STREET_BUDGET = 13_500_000, 8, 2_000_000
 CORNER = np.array([1000.0, 0, 1000.0])  # so far out, SOG's logarithms are nearly linear across a block
 SECONDS, SPEED, SWING = 5, 5, math.radians(60)  # of a walk; metres a second; the head's turn to each side
-LEAST_PSNR = 30
+BATCH_VIEWS, BATCH_SIDE, BATCH_BUDGET = 256, 128, 60_000
+MIN_PSNR = 30
 
 
 def camera_of(eye, turn, scale):
     size = {"width": round(1920 * scale**0.5), "height": round(1080 * scale**0.5)}
     return sv.Camera.look_at(eye, np.add(eye, (math.sin(turn), 0, math.cos(turn))), fov=60, **size)
+
+
+def batch(args):
+    """Views from all around playbot, some of them close, so that they want different levels."""
+    splats = load(args.shared / "scenes/playbot")
+    front = sv.Camera.framing(splats, width=BATCH_SIDE, height=BATCH_SIDE)
+    centre = np.median(splats.means, axis=0)
+    distance = np.linalg.norm(np.linalg.inv(front.view)[:3, 3] - centre)
+    random, cameras = np.random.default_rng(0), []
+    for angle in np.linspace(0, 2 * np.pi, math.ceil(BATCH_VIEWS * args.scale), endpoint=False):
+        offset = random.uniform(0.5, 1) * distance * np.array([math.sin(angle), -0.2, math.cos(angle)])
+        cameras.append(sv.Camera.look_at(centre + offset, centre, width=BATCH_SIDE, height=BATCH_SIDE))
+    views = np.array([camera.view for camera in cameras])
+
+    rows, finest = {}, None
+    for name, scene, budget in ("Splats", splats, None), ("Levels", sv.Levels.build(splats), BATCH_BUDGET):
+        with sv.Renderer(scene, method="tiles") as renderer:
+            renderer.budget = budget
+            draw = functools.partial(renderer.capture_batch, cameras[0], views)
+            rate = 1000 * len(views) / wall_ms(draw, lambda: None, frames=math.ceil(5 * args.scale))
+            images = draw().rgb
+            for camera, image in zip(cameras, images, strict=True):
+                assert np.array_equal(image, renderer.capture(camera).rgb), "a view differs from its capture"
+        finest = images if finest is None else finest
+        score = min(map(psnr, images, finest))
+        assert score >= MIN_PSNR, score
+        rows[name] = [f"{budget or len(splats):,}", f"{rate:,.0f}", f"{score:.1f}"]
+    print_table(["", "Splats in a view", "Views a second", "Least dB against all splats"], rows)
 
 
 def write_city(folder, name, streets, blocks):
@@ -55,16 +86,16 @@ def write_city(folder, name, streets, blocks):
             filenames.append(chunk.replace("meta", f"{name}-{number}"))
             (folder / filenames[-1]).write_text(json.dumps(meta))
 
-    def moved_run(run, number):
-        if run["file"] < len(finer):
-            return run | {"file": 1 + number * len(finer) + run["file"]}
-        return run | {"file": 0, "offset": number * len(coarsest) + run["offset"]}
+    def moved_range(entry, number):
+        if entry["file"] < len(finer):
+            return entry | {"file": 1 + number * len(finer) + entry["file"]}
+        return entry | {"file": 0, "offset": number * len(coarsest) + entry["offset"]}
 
     def moved(node, number):
         bound = {end: (corner + shifts[number]).tolist() for end, corner in node["bound"].items()}
         if "children" in node:
             return {"bound": bound, "children": [moved(child, number) for child in node["children"]]}
-        return {"bound": bound, "lods": {n: moved_run(run, number) for n, run in node["lods"].items()}}
+        return {"bound": bound, "lods": {n: moved_range(own, number) for n, own in node["lods"].items()}}
 
     tree = {"children": [moved(block["tree"], number) for number in range(len(shifts))]}
     meta = {"lodLevels": block["lodLevels"], "filenames": filenames, "tree": tree}
@@ -109,7 +140,7 @@ def walk(tree, scale):
         return psnr(image, renderer.capture(camera).rgb)
 
     sharp_score = score(sharp_image, camera_at(0))
-    assert sharp_score >= LEAST_PSNR, sharp_score
+    assert sharp_score >= MIN_PSNR, sharp_score
     rows = {
         "Splats, leaves, levels": f"{len(levels):,}, {len(levels.bounds):,}, {len(levels.counts)}",
         "First picture, s (dB)": f"{first:.2f} ({score(first_image, camera_at(0)):.1f})",
@@ -141,45 +172,86 @@ def apart(function, *arguments):
         return process.submit(function, *arguments).result()
 
 
-def walks(scale):
+def walks(args):
+    scale = args.scale
     with tempfile.TemporaryDirectory() as folder:
         results = [apart(walk, tree, scale) for tree in apart(write_cities, Path(folder), scale)]
     print_table(["", *CITIES], {name: [result[name] for result in results] for name in results[0]})
 
 
-def build(scale):
+def street_of(scale):
     count = int(STREET * scale / STREET_BLOCKS)
     with ThreadPoolExecutor() as pool:
         blocks = pool.map(
             lambda n: street.block(count, 0, n, (0, 0, n * street.LENGTH)), range(STREET_BLOCKS)
         )
-    for name, splats in (
-        ("One block, degree 3", street.block(count, 3)),
-        ("Street", sv.Splats.concatenate(blocks)),
-    ):
+    return sv.Splats.concatenate(blocks)
+
+
+def build(args):
+    block = street.block(int(STREET * args.scale / STREET_BLOCKS), 3)
+    for name, splats in ("One block, degree 3", block), ("Street", street_of(args.scale)):
         start = time.perf_counter()
-        levels = sv.Levels.build(splats)
+        sv.Levels.build(splats)
         rate = (time.perf_counter() - start) / len(splats) * 1e6
         print(f"{name}: {len(splats):,} splats, {rate:.2f} s a million")
 
+
+def budget_use(args):
+    """How much of the budget is in view, what picture it buys, and how much a change of levels shows."""
+    levels, budget = sv.Levels.build(street_of(args.scale)), int(STREET_BUDGET * args.scale)
     views = {"From one end": (2, 0), "From the middle": (80, -0.5), "Across": (80, 1.3)}
-    cameras = [camera_of((0, -1.7, z), turn, scale) for z, turn in views.values()]
-    pictures = []
-    for scene, budget in (splats, None), (levels, int(STREET_BUDGET * scale)), (levels.level(2), None):
-        with sv.Renderer(scene) as renderer:
-            renderer.budget = budget
-            pictures.append([frame.rgb for frame in renderer.capture_many(cameras)])
-    rows = [
-        [f"{psnr(other, finest):.1f}" for other in others] for finest, *others in zip(*pictures, strict=True)
-    ]
-    print_table(["dB", "Chosen", f"Level 2, {levels.counts[2]:,}"], dict(zip(views, rows, strict=True)))
+    cameras = [camera_of((0, -1.7, z), turn, args.scale) for z, turn in views.values()]
+    with sv.Renderer(levels.level(0)) as renderer:
+        finest = [frame.rgb for frame in renderer.capture_many(cameras)]
+    with sv.Renderer(levels.level(2)) as renderer:
+        whole_level = [frame.rgb for frame in renderer.capture_many(cameras)]
+
+    rows = {}
+    with sv.Renderer(levels) as renderer:
+        renderer.budget = budget
+        for name, camera, best, other in zip(views, cameras, finest, whole_level, strict=True):
+            score = psnr(renderer.capture(camera).rgb, best)
+            assert score >= MIN_PSNR, score
+            rows[name] = [
+                f"{renderer.stats().visible / budget:.0%}",
+                f"{score:.1f}",
+                f"{psnr(other, best):.1f}",
+            ]
+        print_table(["", "Budget in view", "dB", f"dB of level 2, {levels.counts[2]:,}"], rows)
+
+        ahead = camera_of((0, -1.7, 80.5), -0.4, args.scale)
+        with_fades = largest_change(renderer, cameras[1], ahead)
+        usual, fading.FADE_SECONDS = fading.FADE_SECONDS, 1e-9
+        without = largest_change(renderer, cameras[1], ahead)
+        fading.FADE_SECONDS = usual
+    print(f"\nAfter a step, consecutive frames agree to {with_fades:.1f} dB; without fades, {without:.1f} dB")
+
+
+def largest_change(renderer, before, after):
+    """Step to another camera. Return the least dB between frames at 60 Hz while the levels follow."""
+    expected = renderer.capture(after).rgb
+    renderer.capture(before)
+    loop, images = Loop(renderer, before), []
+    loop.frame_within(0)
+    loop.camera = after
+    while not images or renderer.loading:
+        start = time.perf_counter()
+        loop.frame_within(0)
+        images.append(loop.image())
+        time.sleep(max(start + 1 / 60 - time.perf_counter(), 0))
+    assert psnr(images[-1], expected) >= 45, "the last frame is not the capture"
+    return min(map(psnr, images, images[1:]))
 
 
 if __name__ == "__main__":
-    parts = {"walk": walks, "build": build}
+    parts = {"batch": batch, "walk": walks, "budget": budget_use, "build": build}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=" or ".join(parts))
+    parser.add_argument(
+        "--shared", type=Path, default=Path("../shared"), help="the folder with scenes/playbot"
+    )
     parser.add_argument("--scale", type=float, default=1)
-    args = parser.parse_args()
-    for part in args.parts:
-        parts[part](args.scale)
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        parts[part](arguments)

@@ -1,8 +1,8 @@
-"""Choosing a level for each leaf, for one view and a budget of splats.
+"""Choosing a level for each leaf, for some views and a budget of splats in each.
 
 A refinement step takes one leaf from nothing to its coarsest level, or from one level to the next finer.
 The leaf whose splats lie farthest apart on the screen is refined first, until the next step would pass the
-budget. This runs in every frame, so priorities are whole numbers and a histogram takes the place of a sort.
+budget. This runs for every view, so priorities are whole numbers and a histogram takes the place of a sort.
 """
 
 from collections.abc import Sequence
@@ -11,15 +11,22 @@ import numpy as np
 
 from ..splats.rotations import Array
 from .levels import Indices
-from .visibility import MAX_OCTAVES, PRIORITIES_PER_OCTAVE, LeafTable, LeafVisibility
+from .visibility import PRIORITIES_PER_OCTAVE, LeafTable, LeafVisibility, Priorities
 
 NO_RANGE = -1  # It stands in place of a row range's number where a leaf is not drawn.
-# The first step of a leaf in view gets this much more, which outranks every other step: holes are worst.
-FIRST_STEP_BONUS = 4 * MAX_OCTAVES * PRIORITIES_PER_OCTAVE
+
+# A step's rank is its priority, shifted so that the view's highest is MAX_REFINING_RANK, and at least zero.
+MAX_REFINING_RANK = 24 * PRIORITIES_PER_OCTAVE
+# Holes are worst. So a leaf's first step outranks those if it is near the view, and more so if it is in view.
+NEAR_VIEW_RANK = MAX_REFINING_RANK + 1
+IN_VIEW_BONUS = NEAR_VIEW_RANK + 1
+RANK_COUNT = IN_VIEW_BONUS + MAX_REFINING_RANK + 1
 
 
 class RefinementSteps:
-    """All the refinement steps of a scene: leaf by leaf, and coarsest first in each.
+    """All the refinement steps of a scene, in arrays with a column for each leaf, coarsest first.
+
+    A leaf that has fewer steps than the scene has levels ends in steps that change nothing.
 
     Args:
         leaves: The scene's leaves.
@@ -27,96 +34,111 @@ class RefinementSteps:
 
     Attributes:
         coarsest: (leaves,). The coarsest usable row range of each leaf, or NO_RANGE.
-        costs: (steps,). The number of splats that each step adds.
+        costs: (steps, leaves). The number of splats that each step adds.
     """
 
     def __init__(self, leaves: LeafTable, usable: Array | None = None) -> None:
-        # Each step is known by the row range that it leads to.
-        self._ranges = leaves.ranges
+        # An empty range of the finest level is a step too: that leaf is empty once it is fully refined.
+        is_step = leaves.counts > 0
+        is_step[: len(leaves)] = True
         if usable is not None:
-            self._ranges = self._ranges.compress(usable.take(self._ranges))
-        self._steps_per_leaf = np.bincount(self._ranges % len(leaves), minlength=len(leaves))
-        self._leaves_with_steps = np.flatnonzero(self._steps_per_leaf)
-        starts = self._steps_per_leaf.cumsum() - self._steps_per_leaf
-        self._first_steps = first_steps = starts.take(self._leaves_with_steps)
+            is_step &= usable
+        is_step = is_step.reshape(-1, len(leaves))[::-1]
+        numbers = np.arange(is_step.size).reshape(is_step.shape)[::-1]
 
-        self.coarsest = np.full(len(leaves), NO_RANGE)
-        self.coarsest[self._leaves_with_steps] = self._ranges.take(first_steps)
+        # Row n has the range that each leaf has reached after n steps.
+        self._reached = np.full((len(is_step) + 1, len(leaves)), NO_RANGE)
+        steps_so_far = np.zeros(len(leaves), np.int64)
+        for level_is_step, level_numbers in zip(is_step, numbers, strict=True):
+            steps_so_far += level_is_step
+            moved = np.flatnonzero(level_is_step)
+            self._reached[steps_so_far[moved], moved] = level_numbers[moved]
+        is_real = np.arange(len(is_step))[:, None] < steps_so_far
+        finest = self._reached[steps_so_far, np.arange(len(leaves))]
+        self._reached[1:] = np.where(is_real, self._reached[1:], finest)
+        self.coarsest = self._reached[1]
 
-        counts = leaves.counts.take(self._ranges)
-        self.costs = counts.astype(np.float64)
-        self.costs[1:] -= counts[:-1]
-        self.costs[first_steps] = counts.take(first_steps)
+        counts = np.where(self._reached == NO_RANGE, 0, leaves.counts.take(self._reached))
+        self.costs = np.diff(counts, axis=0).astype(np.float64)
 
         # A step is worth the spacing of the level that it replaces. A first step is worth twice its own.
-        spacings = leaves.spacings.take(self._ranges)
-        self._gains = np.roll(spacings, 1)
-        self._gains[first_steps] = spacings.take(first_steps) + PRIORITIES_PER_OCTAVE
-        self._gains[counts == 0] = 0  # A step that empties a leaf comes after all others.
+        self._gains = leaves.spacings.take(self._reached[:-1])
+        self._gains[0] = leaves.spacings.take(self.coarsest) + PRIORITIES_PER_OCTAVE
+        self._gains *= is_real & (counts[1:] > 0)  # A step that empties a leaf comes after all others.
 
-    def priorities(self, visibility: LeafVisibility) -> Indices:
-        """Return (instances, steps) priorities, highest to be taken first. Along a leaf they never rise."""
-        priorities = visibility.priorities.repeat(self._steps_per_leaf, axis=1)
-        priorities += self._gains
-        in_view = visibility.in_view.take(self._leaves_with_steps, axis=1)
-        priorities[:, self._first_steps] += np.where(in_view, FIRST_STEP_BONUS, 0)
-        return priorities
+    def highest_priorities(self, visibility: LeafVisibility) -> Priorities:
+        """Return the highest priority of any step, for each view."""
+        return (visibility.priorities + self._gains[0]).max(axis=(-2, -1))
+
+    def ranks(self, visibility: LeafVisibility, highest: Priorities) -> Priorities:
+        """Return (..., instances, steps, leaves) ranks, highest to be taken first. They fall along a leaf."""
+        shifted = visibility.priorities + (MAX_REFINING_RANK - highest)[..., None, None]
+        ranks = (shifted[..., None, :] + self._gains).clip(np.int16(0), np.int16(MAX_REFINING_RANK))
+        first = ranks[..., 0, :]
+        first += visibility.in_view * np.int16(IN_VIEW_BONUS)
+        np.maximum(first, visibility.near_view * np.int16(NEAR_VIEW_RANK), out=first)
+        return ranks
 
     def ranges_after(self, taken: Array) -> Indices:
-        """Return (instances, leaves) row ranges or NO_RANGE, given which (instances, steps) are taken."""
-        ranges = np.full((len(taken), len(self._steps_per_leaf)), NO_RANGE)
-        if len(self._ranges):
-            steps_taken = np.add.reduceat(taken.view(np.uint8), self._first_steps, axis=1, dtype=np.uint8)
-            reached = self._ranges.take(self._first_steps - 1 + steps_taken)
-            ranges[:, self._leaves_with_steps] = np.where(steps_taken, reached, NO_RANGE)
-        return ranges
+        """Return (..., leaves) row ranges or NO_RANGE, given which (..., steps, leaves) are taken."""
+        steps_taken = taken.view(np.uint8).sum(axis=-2, dtype=np.uint8)
+        leaf_count = taken.shape[-1]
+        return self._reached.take(steps_taken.astype(np.int64) * leaf_count + np.arange(leaf_count))
 
 
 def choose_ranges(
     steps: Sequence[RefinementSteps], visibilities: Sequence[LeafVisibility], budget: float
 ) -> list[Indices]:
-    """Choose the row range to draw for each leaf of each instance of several scenes.
+    """Choose the row range to draw for each leaf of each instance of several scenes, in each view.
 
     Args:
         steps: The refinement steps of each scene.
-        visibilities: The leaf visibility of each scene.
-        budget: The most splats that all the chosen row ranges may hold together.
+        visibilities: The leaf visibility of each scene, in one view or in the same several.
+        budget: The most splats that all the chosen row ranges of one view may hold together.
 
     Returns:
-        For each scene, an (instances, leaves) array of row range numbers, with NO_RANGE for leaves left out.
+        For each scene, row range numbers in the shape of its visibility, with NO_RANGE for leaves left out.
     """
-    priorities = [own.priorities(visibility) for own, visibility in zip(steps, visibilities, strict=True)]
-    costs = []
-    for own, own_priorities in zip(steps, priorities, strict=True):
-        costs += [own.costs] * len(own_priorities)  # once for each instance
-    taken = _steps_within(budget, _joined([own.ravel() for own in priorities]), _joined(costs))
+    if not steps:
+        return []
+    scenes = list(zip(steps, visibilities, strict=True))
+    highest = np.max([own.highest_priorities(visibility) for own, visibility in scenes], axis=0)
+    ranks = [own.ranks(visibility, highest) for own, visibility in scenes]
+    costs = [np.tile(own.costs.ravel(), visibility.in_view.shape[-2]) for own, visibility in scenes]
+    of_views = np.hstack([own.reshape(highest.size, -1) for own in ranks])
+    taken = _steps_within(budget, of_views, np.concatenate(costs))
 
     chosen, start = [], 0
-    for own, own_priorities in zip(steps, priorities, strict=True):
-        end = start + own_priorities.size
-        chosen.append(own.ranges_after(taken[start:end].reshape(own_priorities.shape)))
+    for own, own_ranks, own_costs in zip(steps, ranks, costs, strict=True):
+        end = start + len(own_costs)
+        chosen.append(own.ranges_after(taken[:, start:end].reshape(own_ranks.shape)))
         start = end
     return chosen
 
 
-def _steps_within(budget: float, priorities: Indices, costs: Array) -> Array:
-    """Flag the steps of highest priority, up to the first whose cost would pass the budget."""
-    # spent[i] is the cost of all steps in the i highest priorities.
-    spent = np.append(np.bincount(priorities, costs), 0)[::-1].cumsum()
-    if spent[-1] <= budget:
-        return np.ones(len(priorities), bool)
-    first_over = int((spent > budget).argmax())
-    threshold = len(spent) - 1 - first_over  # The budget runs out among the steps of this priority.
-    taken = priorities > threshold
-    tied = np.flatnonzero(priorities == threshold)
-    left = budget - spent[first_over - 1]
-    affordable = (costs[tied].cumsum() > left).argmax()
-    taken[tied[:affordable]] = True
+def _steps_within(budget: float, ranks: Priorities, costs: Array) -> Array:
+    """Flag each view's steps of highest rank, up to the first whose cost would pass the budget.
+
+    ranks is (views, steps), and costs is (steps,). Steps of equal rank are taken in their order.
+    """
+    views = np.arange(len(ranks))
+    # spent[view, i] is the cost of all steps in the i + 1 highest ranks. The very highest has none.
+    spent = np.array([np.bincount(own, costs, RANK_COUNT + 1) for own in ranks])[:, ::-1].cumsum(axis=1)
+    first_over = (spent > budget).argmax(axis=1)
+    # The budget runs out among the steps of this rank, if it does at all.
+    thresholds = np.where(spent[:, -1] > budget, RANK_COUNT - first_over, -1).astype(np.int16)[:, None]
+    taken = ranks > thresholds
+
+    tied_views, tied_steps = np.divmod(np.flatnonzero(ranks == thresholds), len(costs))
+    firsts = tied_views.searchsorted(views)[tied_views]  # The position of the first tied step of its view.
+    tied_costs = _running_totals(costs[tied_steps], firsts)
+    is_over = spent[views, first_over - 1][tied_views] + tied_costs > budget
+    is_affordable = _running_totals(is_over, firsts) == 0
+    taken[tied_views[is_affordable], tied_steps[is_affordable]] = True
     return taken
 
 
-def _joined(arrays: list[Array]) -> Array:
-    """Concatenate any number of arrays. A single one, the usual case, is not copied."""
-    if len(arrays) == 1:
-        return arrays[0]
-    return np.concatenate([np.zeros(0, np.int64), *arrays])
+def _running_totals(values: Array, firsts: Indices) -> Array:
+    """Return the sum of values[firsts[i] : i + 1] for each i."""
+    totals = values.cumsum()
+    return totals - totals[firsts] + values[firsts]

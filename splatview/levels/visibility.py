@@ -8,6 +8,7 @@ how far apart those splats are on the screen.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..camera import Camera
 from ..camera.lenses import ImageBounds
@@ -18,28 +19,36 @@ PRIORITIES_PER_OCTAVE = 16  # A length that doubles gains this much priority.
 MAX_OCTAVES = 48  # Lengths are clipped to between 2 ** -48 and 2 ** 48.
 MAX_COORDINATE = 1e15  # Its square still fits in a float32.
 
-# A leaf out of view counts as farther away than it is, so that it stays coarse but is ready for a turn.
-# Its distance is multiplied by the first number, plus the second for each radian beyond the edge of the view.
+# A leaf that is not wholly in view counts as farther away than it is, since some of its splats are wasted.
+# Its distance is multiplied by a penalty. That rises from 1 to this as the leaf crosses the edge of the view.
 PENALTY_AT_EDGE = 4.0
-PENALTY_PER_RADIAN = 64.0
+RADII_TO_ENTER = 0.75  # A leaf that reaches so many of its radii into the view has no penalty.
+PENALTY_PER_RADIAN = 64.0  # Beyond the edge it rises on by this much, so that the leaf is ready for a turn.
+MAX_RADIANS_NEAR_VIEW = 0.25  # A leaf is near the view if it is no farther than this beyond the edge.
+
+Priorities = NDArray[np.int16]
 
 
-def _priorities(lengths: Array) -> Indices:
-    """Return the logarithms of lengths, as whole numbers that are never negative."""
-    octaves = np.log2(lengths.clip(2.0**-MAX_OCTAVES, 2.0**MAX_OCTAVES))
-    return (PRIORITIES_PER_OCTAVE * (MAX_OCTAVES + octaves)).astype(np.int64)
+def _priorities(lengths: Array) -> Priorities:
+    """Return the logarithms of lengths, as whole numbers that are never negative. NaN counts as zero."""
+    octaves = np.log2(np.fmin(np.fmax(lengths, 2.0**-MAX_OCTAVES), 2.0**MAX_OCTAVES))
+    return (PRIORITIES_PER_OCTAVE * (MAX_OCTAVES + octaves)).astype(np.int16)
 
 
 class LeafVisibility(NamedTuple):
-    """How one view sees each leaf of each instance of a scene.
+    """How a view sees each leaf of each instance of a scene.
+
+    The arrays have the shape (instances, leaves), or (views, instances, leaves) for several views.
 
     Attributes:
-        priorities: (instances, leaves). The angle that a unit of length at the leaf covers, as a priority.
-        in_view: (instances, leaves) bool. Whether the leaf's box meets both the frustum and the crop box.
+        priorities: The angle that a unit of length at the leaf covers, as a priority.
+        in_view: Whether the leaf's box meets both the frustum and the crop box.
+        near_view: Whether it does, or a small turn of the camera would make it so.
     """
 
-    priorities: Indices
+    priorities: Priorities
     in_view: Array
+    near_view: Array
 
 
 class LeafTable:
@@ -48,7 +57,6 @@ class LeafTable:
     Attributes:
         counts: (levels * leaves,). The number of splats in each row range.
         spacings: (levels * leaves,). The distance between the splats of each row range, as a priority.
-        ranges: The numbers of the row ranges that can be drawn: leaf by leaf, and coarsest first in each.
     """
 
     def __init__(self, levels: Levels) -> None:
@@ -63,12 +71,6 @@ class LeafTable:
 
         self.counts = levels.range_counts.ravel()
         self.spacings = _priorities(self._estimate_spacings(half_sizes, levels.range_counts)).ravel()
-
-        # An empty range of the finest level stays in the list: that leaf is empty once it is fully refined.
-        numbers = np.arange(self.counts.size).reshape(levels.range_counts.shape)
-        by_leaf = numbers[::-1].T.ravel()
-        is_finest = by_leaf < len(self)
-        self.ranges = by_leaf[(self.counts[by_leaf] > 0) | is_finest]
 
     def _estimate_spacings(self, half_sizes: Array, counts: Indices) -> Array:
         """Return (levels, leaves) distances between splats, as if they covered the faces of their box."""
@@ -86,48 +88,52 @@ class LeafTable:
     def visibility(
         self, camera: Camera, intrinsics: Array, to_camera: Array, crop_low: Array, crop_high: Array
     ) -> LeafVisibility:
-        """Work out how a view sees the leaves.
+        """Work out how one view, or each of several, sees the leaves.
+
+        A view's result has the same bits alone as among others, because each product of matrices is its own.
 
         Args:
             camera: Gives the lens, the image's size, and near and far. Its pose is not used.
-            intrinsics: (4,). fx, fy, cx and cy, in pixels.
-            to_camera: (instances, 3, 4). From each instance's coordinates to the camera's.
+            intrinsics: (4,) or (views, 4). fx, fy, cx and cy, in pixels.
+            to_camera: (instances, 3, 4) or (views, instances, 3, 4). From each instance's coordinates to the
+                camera's.
             crop_low: (instances, 3). The low corner of each instance's crop box.
             crop_high: (instances, 3). The high corner.
         """
         with np.errstate(all="ignore"):
-            instance_scales = np.sqrt(np.square(to_camera[..., :3]).sum(axis=(1, 2)) / 3)[:, None]
+            to_camera = np.ascontiguousarray(to_camera)
+            instance_scales = np.sqrt(np.square(to_camera[..., :3]).sum(axis=-1).sum(axis=-1) / 3)[..., None]
+            radii = instance_scales * self._radii
             if camera.lens.has_parallel_rays:
                 # Size does not depend on distance here, so the width of the view takes its place.
-                distances = np.full((1, len(self)), camera.width / intrinsics[0], np.float32)
+                distances = camera.width / intrinsics[..., 0, None, None]
             else:
                 centres = to_camera @ self._boxes[:4]
-                margins = instance_scales * self._radii / 2
-                distances = np.sqrt(np.einsum("ijk,ijk->ik", centres, centres))
-                distances = np.maximum(distances - margins, margins)
+                distances = np.sqrt(np.square(centres, out=centres).sum(axis=-2))
+                distances = np.maximum(distances - radii / 2, radii / 2)
 
-            fx, fy, cx, cy = intrinsics.tolist()
-            edges = ImageBounds.of(fx, fy, cx, cy, camera.width, camera.height)
-            planes = camera.lens.frustum(edges, camera.near, camera.far).astype(np.float32)
-            outside = self._distances_outside(planes, to_camera)
-            in_view = outside <= 0
-            penalised = PENALTY_AT_EDGE * distances + PENALTY_PER_RADIAN * outside
-            angles = instance_scales / np.where(in_view, distances, penalised)
+            inside = self._distances_inside(_frustums(camera, intrinsics), to_camera)
+            in_view = inside >= 0
+            near_view = inside >= -MAX_RADIANS_NEAR_VIEW * distances
+            share_in_view = np.fmin(np.fmax(inside / (RADII_TO_ENTER * radii), PENALTY_AT_EDGE**-2), 1)
+            penalised = distances / np.sqrt(share_in_view) - PENALTY_PER_RADIAN * np.minimum(inside, 0)
+            angles = instance_scales / penalised
 
             if max(crop_low.max(), -crop_high.min()) > -MAX_COORDINATE:
                 overlaps = (self._high >= crop_low[..., None]) & (self._low <= crop_high[..., None])
                 in_crop = overlaps.all(axis=1)
                 angles = np.where(in_crop, angles, 0)
                 in_view &= in_crop
-            return LeafVisibility(_priorities(np.fmax(angles, 0)), in_view)
+                near_view &= in_crop
+            return LeafVisibility(_priorities(angles), in_view, near_view)
 
-    def _distances_outside(self, planes: Array, to_camera: Array) -> Array:
-        """Return (instances, leaves): how far each box lies outside the frustum. Negative is inside."""
-        local_planes = planes[:, :3] @ to_camera
-        local_planes[..., 3] += planes[:, 3]
+    def _distances_inside(self, planes: Array, to_camera: Array) -> Array:
+        """Return (..., instances, leaves): how far each box reaches into the frustum. Negative is outside."""
+        local_planes = planes[..., None, :, :3] @ to_camera
+        local_planes[..., 3] += planes[..., None, :, 3]
         # One product gives the signed distance of each box's innermost corner from each plane.
-        factors = np.concatenate([local_planes, abs(local_planes[..., :3])], axis=2)
-        return -(factors @ self._boxes).min(axis=1)
+        factors = np.concatenate([local_planes, abs(local_planes[..., :3])], axis=-1)
+        return (factors @ self._boxes).min(axis=-2)
 
     def drift_matrices(self, to_camera: Array, visibility: LeafVisibility, chosen: Indices) -> Array:
         """Return matrices that estimate how far a change of pose moves the view, in radians.
@@ -149,6 +155,17 @@ class LeafTable:
         matrices = np.tile(np.eye(4), (len(watched_leaves), 1, 1))
         matrices[..., 3] = self._boxes[:4, watched_leaves].T
         with np.errstate(all="ignore"):
-            matrices[..., :3] /= abs(to_camera[..., :3]).max(axis=(1, 2), keepdims=True)
-            matrices[..., 3:] /= np.linalg.norm(to_camera @ matrices[..., 3:], axis=1, keepdims=True)
+            scales = abs(to_camera[..., :3]).max(axis=(1, 2), keepdims=True)
+            distances = np.linalg.norm(to_camera @ matrices[..., 3:], axis=1, keepdims=True)
+            matrices[..., :3] /= scales
+            matrices[..., 3:] /= np.maximum(distances, scales * self._radii[watched_leaves, None, None])
         return matrices
+
+
+def _frustums(camera: Camera, intrinsics: Array) -> Array:
+    """Return the (..., planes, 4) of the frustum for each of (..., 4) intrinsics. Most views share theirs."""
+    of_views = [tuple(own) for own in intrinsics.reshape(-1, 4).tolist()]
+    numbers = {own: number for number, own in enumerate(dict.fromkeys(of_views))}
+    edges = [ImageBounds.of(fx, fy, cx, cy, camera.width, camera.height) for fx, fy, cx, cy in numbers]
+    distinct = np.array([camera.lens.frustum(own, camera.near, camera.far) for own in edges], np.float32)
+    return distinct[[numbers[own] for own in of_views]].reshape(*intrinsics.shape[:-1], -1, 4)

@@ -86,7 +86,7 @@ class GpuEngine(Engine):
     def settings_for(
         self, camera: Camera, rows: bytes, job: Job, views: int = 1, *, wait: bool
     ) -> FrameSettings:
-        """Resolve the scene for a view, and return all that its frame depends on but the rows."""
+        """Resolve the scene for some views, and return all that their frame depends on but the rows."""
         scene = self.scene.resolve(camera, rows, wait=wait)
         self._latest_camera = camera
         return FrameSettings(self.options, Optics.of(camera), scene, job, views)
@@ -109,11 +109,11 @@ class GpuEngine(Engine):
         return rasterizers_for(self.options.method, job, self.device)[0].batches_match_single_views
 
     def max_views(self, camera: Camera, options: CaptureOptions) -> int:
-        # The views of a frame share one layout, and under a budget each view wants its own.
-        if self.scene.selection.is_limited:
+        scene = self.scene.resolve_for_batches(self.rows_for(camera))
+        if scene is None:
             return 1
         job = self._capture_job(camera, options, slice(0, 1), upload=False)
-        return self.cache.max_views(self.settings_for(camera, self.rows_for(camera), job, wait=True))
+        return self.cache.max_views(FrameSettings(self.options, Optics.of(camera), scene, job))
 
     def start_capture(self, request: CaptureRequest) -> PendingCapture:
         camera, rows, options, frames, first = request

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 import splatview as sv
+from splatview.render.storage import allowance, loader, pages
 from splatview.testing import psnr
 
 from support import oracle
 from support.embedding.hosting import assert_close, cloud, placement
 from support.levels.roads import camera_at, drawn, from_above, road
+from support.render.insides import note_views_of_frames
 
 
 def centres(renderer):
@@ -105,25 +107,70 @@ def test_levels_share_one_order_with_plain_splats_and_keep_their_origin(method):
 def test_ids_and_hits_are_rows_of_the_levels(renderer, levels):
     renderer.add(cloud(5), placement((50, 0, 0)))
     instance, renderer.budget, camera = renderer.add(levels), 600, camera_at(5)
-    hit, frame = renderer.pick(camera, 28, 30), renderer.capture(camera, ids=True, depth="median")
+    hit, frame = renderer.pick(camera, 28, 30), renderer.capture(camera, ids=True)
     assert hit.instance is instance and instance.splats is levels
-    assert camera.project(levels[hit.index].means)[0, 2] == pytest.approx(
-        camera.project(hit.position)[2], 1e-4
-    )
     seen = frame.instance == 1
     assert frame.index[seen].min() < len(levels) < frame.index[seen].max()
-    np.testing.assert_allclose(camera.project(levels[frame.index[seen]].means)[:, 2], frame.depth[seen], 1e-4)
+
+    rows = drawn(renderer)[1]
+    instance.update(levels[rows])
+    renderer.budget = None
+    assert hit.index == rows[renderer.pick(camera, 28, 30).index]
+    np.testing.assert_array_equal(frame.index[seen], rows[renderer.capture(camera, ids=True).index[seen]])
+
+
+def assert_batch_is_single_captures(renderer, cameras, **options):
+    batch = renderer.capture_batch(cameras, **options)
+    for view, camera in enumerate(cameras):
+        for name, expected in renderer.capture(camera, **options).arrays().items():
+            np.testing.assert_array_equal(batch.arrays()[name][view], expected)
+    return batch
 
 
 @pytest.mark.parametrize("budget", [None, 700])
-def test_each_view_of_a_batch_is_its_own_capture(levels, budget):
-    cameras = [camera_at(0), camera_at(30, -1), camera_at(15)]
+def test_each_view_of_a_batch_is_its_own_capture_in_one_frame(levels, budget, monkeypatch):
+    cameras = [camera_at(0), camera_at(30, -1), camera_at(15, fov=30), camera_at(45)]
     with sv.Renderer(levels, method="tiles") as renderer:
         renderer.budget = budget
-        batch = renderer.capture_batch(cameras[0], [camera.view for camera in cameras])
-        for view, frame in enumerate(list(renderer.capture_many(cameras))):
-            np.testing.assert_array_equal(batch.rgba[view], renderer.capture(cameras[view]).rgba)
+        views_of_frames = note_views_of_frames(monkeypatch, renderer)
+        batch = assert_batch_is_single_captures(renderer, cameras)
+        assert views_of_frames[0] == len(cameras)
+        for view, frame in enumerate(renderer.capture_many(cameras)):
             np.testing.assert_array_equal(batch.rgba[view], frame.rgba)
+
+
+def test_a_batch_of_several_levels_and_plain_splats_has_each_views_own_ids(levels, monkeypatch):
+    monkeypatch.setattr(pages, "MAX_PAGE_BYTES", 2**17)
+    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 512)
+    with sv.Renderer(levels, method="tiles") as renderer:
+        renderer.add(cloud(), placement((0, 0, 20)))
+        renderer.add(sv.Levels.build(road(3000, seed=1), leaf_size=1000), placement((1, -0.3, 0)))
+        renderer.add(levels, placement((-1, -0.2, 0)))
+        renderer.budget = 3000
+        cameras = [camera_at(0), camera_at(30, -1), camera_at(15)]
+        batch = assert_batch_is_single_captures(renderer, cameras, ids=True)
+    assert set(np.unique(batch.instance)) == {-1, 0, 1, 2, 3}
+
+
+def test_with_more_leaves_than_are_reserved_for_a_batch_is_drawn_view_by_view(levels, monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_SPARE_CLUSTERS", 1)
+    with sv.Renderer(levels, method="tiles") as renderer:
+        renderer.budget = 700
+        views_of_frames = note_views_of_frames(monkeypatch, renderer)
+        assert_batch_is_single_captures(renderer, [camera_at(0), camera_at(30, -1)])
+    assert set(views_of_frames) == {1}
+
+
+def test_a_leaf_that_is_mostly_out_of_view_gets_fewer_splats_than_a_farther_twin_in_view(renderer):
+    patch = road(1024)
+    patch = sv.Levels.build(replace(patch, means=patch.means * (1, 1, 0.05) - (0, 0, 1)), leaf_size=1024)
+    camera = sv.Camera.look_at((0, 0, 0), (0, 0, 1), fov=60, width=40, height=40)
+    for degrees, distance in (0, 10), (37, 9):  # The edge of the view is at 30°.
+        angle = np.radians(degrees)
+        renderer.add(patch, placement((distance * np.sin(angle), 0, distance * np.cos(angle))))
+    renderer.budget = 800
+    frame = renderer.capture(camera, ids=True)
+    assert (frame.instance == 1).any() and len(drawn(renderer)[0]) >= 2 * len(drawn(renderer)[1])
 
 
 @pytest.mark.parametrize("budget", [0, -1, 1.5, np.nan, np.inf, "many", True])

@@ -3,17 +3,18 @@
 import shutil
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.render.storage import loader, pages, selection, streamed_levels
+from splatview.render.storage import allowance, fading, live, loader, pages, selection, streamed_levels
 from splatview.testing import psnr
 
 from support.embedding.hosting import pixels, texture
-from support.levels.roads import camera_at, drawn, encoded, from_above, road, until_loaded
-from support.render.insides import latest_layout
+from support.levels.roads import camera_at, drawn, drawn_clusters, encoded, from_above, road, until_loaded
+from support.render.insides import latest_layout, pool_of
 
 
 class Gate:
@@ -29,8 +30,21 @@ class Gate:
         return self.chunks[number]
 
 
-def pool_of(renderer):
-    return latest_layout(renderer).contents.scenes[0]._pool
+@pytest.fixture
+def clock(monkeypatch):
+    """The clock that fades go by. It stands still until a test adds to `seconds`."""
+    clock = SimpleNamespace(seconds=0.0)
+    monkeypatch.setattr(live, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
+    return clock
+
+
+def after_a_step(renderer, camera):
+    """A frame that draws what the streaming thread has worked out since this call."""
+    for _ in range(2):
+        selection.STREAMING_THREAD.submit(lambda: None).result()
+        frame = encoded(renderer, camera)
+    selection.STREAMING_THREAD.submit(lambda: None).result()
+    return frame
 
 
 def holes(renderer, camera):
@@ -64,7 +78,8 @@ def test_encode_draws_the_coarsest_level_while_it_has_no_other(renderer, levels)
 
 @pytest.mark.parametrize("kept", [streamed_levels.MAX_PERMANENT_SPLATS, 0])
 def test_frames_on_the_way_have_no_holes_and_keep_the_budget(renderer, saved, monkeypatch, kept):
-    monkeypatch.setattr(selection, "MAX_UPLOAD_BYTES", 1)
+    monkeypatch.setattr(allowance, "FADING_SHARE", 0)
+    monkeypatch.setattr(live, "MAX_UPLOAD_BYTES", 1)
     monkeypatch.setattr(loader, "SPLATS_PER_PIECE", 100)
     monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 200)
     monkeypatch.setattr(streamed_levels, "MAX_PERMANENT_SPLATS", kept)
@@ -94,7 +109,8 @@ def test_a_leaf_keeps_its_finer_range_until_the_coarser_has_come(renderer, level
     )
 
 
-def test_a_moving_view_renews_its_choice_now_and_then_and_a_still_one_exactly(renderer, levels):
+def test_a_moving_view_renews_its_choice_now_and_then_and_a_still_one_exactly(renderer, levels, monkeypatch):
+    monkeypatch.setattr(allowance, "FADING_SHARE", 0)
     renderer.add(levels)
     renderer.capture(from_above())  # so that little is left to load
     renderer.budget, layouts = 1500, set()
@@ -107,6 +123,91 @@ def test_a_moving_view_renews_its_choice_now_and_then_and_a_still_one_exactly(re
     rows = drawn(renderer)[0]
     renderer.capture(camera_at(3))
     np.testing.assert_array_equal(drawn(renderer)[0], rows)
+
+
+def test_frames_of_a_walk_neither_choose_nor_upload_nor_wait(renderer, levels, monkeypatch):
+    renderer.add(levels)
+    renderer.budget = 1500
+    list(until_loaded(renderer, camera_at(0)))
+    first_layout, threads = latest_layout(renderer), set()
+
+    def noting_thread(function):
+        def noted(*arguments, **options):
+            threads.add(threading.current_thread())
+            return function(*arguments, **options)
+
+        return noted
+
+    for owner, name in (live, "choose_levels"), (live, "Layout"), (type(pool_of(renderer)), "write"):
+        monkeypatch.setattr(owner, name, noting_thread(getattr(owner, name)))
+    may_go_on = threading.Event()
+    selection.STREAMING_THREAD.submit(may_go_on.wait, 90)
+    try:
+        for z in 0.1, 0.2, 0.2:
+            encoded(renderer, camera_at(z))
+        assert latest_layout(renderer) is first_layout and renderer.loading
+    finally:
+        may_go_on.set()
+    for z in np.arange(0.2, 3, 0.1):
+        after_a_step(renderer, camera_at(z))
+    assert latest_layout(renderer) is not first_layout
+    assert threads and threading.current_thread() not in threads
+
+
+def test_the_frame_after_a_jump_has_no_holes(renderer, levels):
+    renderer.add(levels)
+    renderer.budget = levels.counts[-1] * 3 // 4
+    list(until_loaded(renderer, from_above(5, 15)))
+    encoded(renderer, from_above(35, 15))
+    assert not holes(renderer, from_above(35, 15))
+
+
+def test_a_level_fades_in_on_screen_and_never_in_a_capture(renderer, levels, clock, monkeypatch):
+    monkeypatch.setattr(allowance, "FADING_SHARE", 1)
+    renderer.add(levels)
+    camera = camera_at(0)
+    frames = [encoded(renderer, camera)]
+    while len(drawn(renderer)[0]) < len(levels) + levels.counts[-1] // 2:
+        frames[1:] = [after_a_step(renderer, camera)]
+    for _ in range(4):
+        assert renderer.loading and drawn_clusters(renderer)["faded"].any()
+        clock.seconds += 1.001 * fading.FADE_SECONDS / 4
+        frames.append(after_a_step(renderer, camera))
+    assert not renderer.loading and len(drawn(renderer)[0]) == len(levels)
+
+    coarse, start, *_, fine = frames
+    assert psnr(start, coarse) > 45
+    assert min(map(psnr, frames[1:], frames[2:])) > psnr(coarse, fine) + 5
+    least_alpha = np.minimum(coarse[..., 3], fine[..., 3])
+    assert least_alpha.max() > 0.8
+    assert all((frame[..., 3] >= least_alpha - 0.03).all() for frame in frames)  # Nothing shows through.
+
+    with sv.Renderer(levels) as other:
+        encoded(other, camera)
+        while not drawn_clusters(other)["faded"].any():
+            after_a_step(other, camera)
+        np.testing.assert_array_equal(other.capture(camera).rgba, alone(levels, camera, None).rgba)
+
+
+def test_fades_take_little_room_beyond_the_budget(renderer, levels, clock):
+    renderer.add(levels)
+    renderer.capture(from_above())  # so that little is left to load
+    renderer.budget, fading_clusters = 1500, []
+    for z in np.arange(0, 4, 0.2):
+        after_a_step(renderer, camera_at(z))
+        fading_clusters.append((drawn_clusters(renderer)["faded"] == 1).sum())
+    room = 1500 // 256 + len(levels.bounds)
+    assert 0 < max(fading_clusters) <= room // 4
+
+
+def test_a_range_of_several_pieces_is_drawn_whole(renderer, monkeypatch):
+    monkeypatch.setattr(loader, "SPLATS_PER_PIECE", 600)
+    instance = renderer.add(levels := sv.Levels.build(road(), leaf_size=2000))
+    found = renderer.capture(from_above(), ids=True)
+    instance.update(levels.level(0))
+    expected = renderer.capture(from_above(), ids=True)
+    np.testing.assert_array_equal(found.rgba, expected.rgba)
+    np.testing.assert_array_equal(found.index, expected.index)
 
 
 def test_a_long_walk_stays_in_a_small_pool_and_captures_repeat(renderer, monkeypatch):

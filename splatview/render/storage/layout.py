@@ -12,14 +12,14 @@ import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
-from ...gpu import memory, wgsl
+from ...gpu import memory
+from ...levels.levels import Indices, expand_ranges
 from ..instance_table import CLUSTER_SIZE
+from .clusters import WORDS_PER_CLUSTER, ClusterWords, describe_clusters, fields_of, upload_clusters
 from .pages import ResidentSplats, RowRanges, consolidate
 from .streamed_levels import StreamedLevels
 from .streams import STREAMS
 
-CLUSTER = wgsl.struct_dtype("streams/splat", "Cluster")
-WORDS_PER_CLUSTER = CLUSTER.itemsize // 4
 TABLE_TEXTURE_WIDTH = 2048  # WebGPU allows 8192 rows everywhere, so a table may have 16M entries.
 
 StoredScene = ResidentSplats | StreamedLevels
@@ -38,85 +38,38 @@ class PageClusters(NamedTuple):
 
     page: wgpu.GPUBuffer
     clusters: wgpu.GPUBuffer
-    cluster_count: int
+    words: ClusterWords  # The host's copy of the clusters.
     is_shared: bool = True  # Whether all views draw these clusters. If not, each cluster names its view.
 
-
-class ClusterTables(NamedTuple):
-    """Row ranges that have been given slots."""
-
-    pages: list[PageClusters]
-    # (3, ranges), in the order of their slots: each range's first cluster, its instance, and its first row.
-    owners: NDArray[np.int64]
-    cluster_count: int
-
-    def extended(self, device: wgpu.GPUDevice, groups: Sequence[RowRanges]) -> "ClusterTables":
-        """Return these tables with more ranges after them.
-
-        The new ranges take slots in the order of their instances and rows, wherever their pages lie. Splats
-        with equal sort keys are blended in slot order, so the picture does not depend on the paging.
-        """
-        if not groups:
-            return self
-        by_page: dict[wgpu.GPUBuffer, list[RowRanges]] = {}
-        for group in groups:
-            by_page.setdefault(group.region.page, []).append(group)
-        groups = [group for in_page in by_page.values() for group in in_page]
-
-        instances = np.concatenate([group.instances for group in groups])
-        scene_rows = np.concatenate([group.scene_rows for group in groups])
-        counts = np.concatenate([group.counts for group in groups])
-        lengths = (counts + CLUSTER_SIZE - 1) // CLUSTER_SIZE  # In clusters.
-        order = (instances << 32 | scene_rows).argsort()
-        first_clusters = np.empty_like(lengths)
-        first_clusters[order] = self.cluster_count + lengths[order].cumsum() - lengths[order]
-        clusters = _cluster_rows(groups, instances, scene_rows, counts, first_clusters)
-
-        ranges_in_pages = [sum(len(group.counts) for group in in_page) for in_page in by_page.values()]
-        page_ends = lengths.cumsum()[np.cumsum(ranges_in_pages) - 1]
-        pages = [
-            PageClusters(page, memory.upload(device, "clusters", own), len(own))
-            for page, own in zip(by_page, np.split(clusters, page_ends[:-1]), strict=True)
-        ]
-        owners = np.array([first_clusters, instances, scene_rows]).take(order, axis=1)
-        count = self.cluster_count + len(clusters)
-        return ClusterTables(self.pages + pages, np.hstack([self.owners, owners]), count)
+    @property
+    def cluster_count(self) -> int:
+        return len(self.words)
 
 
-def _cluster_rows(
-    groups: Sequence[RowRanges],
-    instances: NDArray[np.int64],
-    scene_rows: NDArray[np.int64],
-    counts: NDArray[np.int64],
-    first_clusters: NDArray[np.int64],
-) -> NDArray[np.uint32]:
-    """Return the shader's Cluster, as words, for each cluster of these ranges in turn."""
-    ranges_in_groups = [len(group.counts) for group in groups]
-    stream_starts = np.repeat([group.region.stream_starts for group in groups], ranges_in_groups, axis=0)
-    vectors = np.repeat([group.region.vectors for group in groups], ranges_in_groups, axis=0)
-    region_rows = np.concatenate([group.region_rows for group in groups])
-    bounds = np.concatenate([group.bounds for group in groups])
+class DrawnRanges(NamedTuple):
+    """The row ranges that a frame draws of one `Levels`."""
 
-    # Plain words are repeated several times faster than a structured array is.
-    words = np.zeros((len(counts), WORDS_PER_CLUSTER), np.uint32)
-    firsts = words.view(CLUSTER)[:, 0]
-    firsts["stream_starts"][:, : len(STREAMS)] = stream_starts + region_rows[:, None] * vectors
-    firsts["number"], firsts["instance"], firsts["first_row"] = first_clusters, instances, scene_rows
-    firsts["low"][:, :3], firsts["high"] = bounds[:, :3], bounds[:, 4:]
+    levels: StreamedLevels
+    instances: Indices  # The numbers of the instances that draw them.
+    ranges: Indices  # (views, instances, N) range numbers or NO_RANGE. One view may stand for all.
+    faded: NDArray[np.float32] | None = None  # Like ranges: the share of its opacity that each lacks.
 
-    lengths = (counts + CLUSTER_SIZE - 1) // CLUSTER_SIZE
-    words = words.repeat(lengths, axis=0)
-    clusters = words.view(CLUSTER)[:, 0]
-    in_range = (np.arange(len(words)) - (lengths.cumsum() - lengths).repeat(lengths)).astype(np.uint32)
-    rows_before = in_range * np.uint32(CLUSTER_SIZE)
-    for stream in range(len(STREAMS)):
-        clusters["stream_starts"][:, stream] += rows_before * vectors[:, stream].astype(np.uint32).repeat(
-            lengths
-        )
-    clusters["number"] += in_range
-    clusters["first_row"] += rows_before
-    clusters["count"] = np.minimum(counts.repeat(lengths) - rows_before, CLUSTER_SIZE)
-    return words
+
+def _plain_pages(device: wgpu.GPUDevice, groups: Sequence[RowRanges]) -> list[PageClusters]:
+    """Give slots to the clusters of plain splats in the order given, wherever their pages lie.
+
+    Splats with equal sort keys are blended in slot order, so the picture does not depend on the paging.
+    """
+    if not groups:
+        return []
+    words = describe_clusters(groups)
+    fields_of(words)["number"] = np.arange(len(words))
+    pages = {page: number for number, page in enumerate(dict.fromkeys(group.region.page for group in groups))}
+    page_numbers = np.repeat(
+        [pages[group.region.page] for group in groups], [len(group.counts) for group in groups]
+    )
+    of_pages = {page: words[page_numbers == number] for page, number in pages.items()}
+    return [PageClusters(page, upload_clusters(device, own), own) for page, own in of_pages.items()]
 
 
 class SceneContents:
@@ -126,7 +79,8 @@ class SceneContents:
         scenes: The stored scene of each instance.
         streamed: The numbers of the instances of each `Levels`.
         plain_counts: (N,) each instance's splats, or zero for `Levels`.
-        plain_tables: The clusters of all plain splats. They take the first slots of every frame.
+        plain_pages: The clusters of all plain splats. They take the first slots of every frame.
+        plain_clusters: How many those are.
     """
 
     def __init__(self, device: wgpu.GPUDevice, scenes: Sequence[StoredScene]) -> None:
@@ -151,53 +105,107 @@ class SceneContents:
                 self.plain_counts[instance] = len(scene.splats)
         consolidate(device, (region for scene in plain.values() for region in scene.regions))
         groups = [group for instance, scene in plain.items() for group in scene.row_ranges(instance)]
-        self.plain_tables = ClusterTables([], np.zeros((3, 0), np.int64), 0).extended(device, groups)
+        self.plain_pages = _plain_pages(device, groups)
+        self.plain_clusters = sum(page.cluster_count for page in self.plain_pages)
 
 
 class Layout:
     """The plain splats and the ranges that were chosen from levels, each with its slots. It never changes.
 
+    Args:
+        contents: The scenes.
+        drawn: The ranges of each `Levels`, which are all present. They take slots in this order.
+        slots_to_reserve: How many slots a view may come to have as more ranges arrive.
+        min_slots: A view that has fewer slots is given empty ones.
+
     Attributes:
         pages: The clusters in each page.
         slots: How many slots a view has.
-        slots_to_reserve: How many it may come to have as more ranges arrive.
         pins: While this object lives, the chosen ranges are not evicted.
     """
 
     def __init__(
         self,
         contents: SceneContents,
-        chosen: Sequence[RowRanges] = (),
+        drawn: Sequence[DrawnRanges] = (),
         slots_to_reserve: int = 0,
-        pins: object = None,
+        min_slots: int = 0,
     ) -> None:
         self.contents = contents
-        self.pages, self._owners, cluster_count = contents.plain_tables.extended(contents.device, chosen)
-        self.slots = cluster_count * CLUSTER_SIZE
+        self.pages = list(contents.plain_pages)
+        self.pins = [each.levels.pin(each.ranges) for each in drawn]
+        self._views = len(drawn[0].ranges) if drawn else 1  # How many views have clusters of their own.
+        cluster_counts = np.full(self._views, contents.plain_clusters)
+        for each in drawn:
+            cluster_counts += self._add_ranges(each, cluster_counts)
+        clusters_per_view = 0
+        if self.pages:
+            clusters_per_view = max(int(cluster_counts.max()), min_slots // CLUSTER_SIZE)
+            self._add_empty_clusters(cluster_counts, clusters_per_view - cluster_counts)
+        self.slots = clusters_per_view * CLUSTER_SIZE
         self.slots_to_reserve = max(slots_to_reserve, self.slots)
-        self.pins = pins
+
+    def _add_ranges(self, drawn: DrawnRanges, first_numbers: Indices) -> Indices:
+        """Number each view's clusters of these ranges from its first number on. Return how many each has."""
+        lengths = drawn.levels.cluster_counts.take(drawn.ranges)
+        of_instances = lengths.sum(axis=2)
+        of_views = of_instances.sum(axis=1)
+        columns = self._place_columns(first_numbers, of_views)
+        columns["instance"] = (
+            np.tile(drawn.instances, self._views).astype(np.uint32).repeat(of_instances.ravel())
+        )
+        if drawn.faded is not None:
+            columns["faded"] = drawn.faded.repeat(lengths.ravel())
+        for page, positions, words in drawn.levels.clusters_of(drawn.ranges.ravel()):
+            self._add_page(page, words, {name: column[positions] for name, column in columns.items()})
+        return of_views
+
+    def _add_empty_clusters(self, first_numbers: Indices, counts: Indices) -> None:
+        """Projection must mark unused slots as culled. An empty cluster reads nothing, so any page serves."""
+        if counts.any():
+            words = np.zeros((counts.sum(), WORDS_PER_CLUSTER), np.uint32)
+            self._add_page(self.pages[0].page, words, self._place_columns(first_numbers, counts))
+
+    def _place_columns(self, first_numbers: Indices, counts: Indices) -> dict[str, NDArray[Any]]:
+        """Return the fields of Cluster that place so many clusters in each view, one view after another."""
+        columns: dict[str, NDArray[Any]] = {"number": expand_ranges(first_numbers, counts)}
+        if self._views > 1:
+            columns["only_view"] = np.arange(1, self._views + 1, dtype=np.uint32).repeat(counts)
+        return columns
+
+    def _add_page(self, page: wgpu.GPUBuffer, words: ClusterWords, columns: dict[str, NDArray[Any]]) -> None:
+        for name, column in columns.items():
+            fields_of(words)[name] = column
+        buffer = upload_clusters(self.contents.device, words)
+        self.pages.append(PageClusters(page, buffer, words, is_shared=self._views == 1))
 
     def locate(self, slots: Any) -> tuple[Any, Any]:
-        """Return the instance that each slot belongs to, and the splat's row in that instance's scene."""
-        ranges = self._owners[0].searchsorted(slots // CLUSTER_SIZE, side="right") - 1
-        first_clusters, instances, first_rows = self._owners[:, ranges]
-        return instances, first_rows + slots - first_clusters * CLUSTER_SIZE
+        """Return the instance of each slot of the first view, and the splat's row in its scene."""
+        instances, first_rows = self._cluster_owners[0, slots // CLUSTER_SIZE].T
+        return instances, first_rows + slots % CLUSTER_SIZE
 
     @cached_property
-    def _cluster_owners(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        return self.locate(np.arange(0, self.slots, CLUSTER_SIZE))
+    def _cluster_owners(self) -> NDArray[np.int32]:
+        """(views, clusters, 2): each cluster's instance, and the row of its first splat in that instance."""
+        owners = np.zeros((self._views, max(self.slots // CLUSTER_SIZE, 1), 2), np.int32)
+        for page in self.pages:
+            clusters = fields_of(page.words)
+            views = slice(None) if page.is_shared else clusters["only_view"] - 1
+            owners[views, clusters["number"], 0] = clusters["instance"]
+            owners[views, clusters["number"], 1] = clusters["first_row"]
+        return owners
 
     @cached_property
     def owners(self) -> wgpu.GPUBuffer:
-        """The buffer of shaders/frame/owners.wgsl. A binding cannot be empty."""
-        owners = np.column_stack(self._cluster_owners) if self.slots else np.zeros((1, 2))
-        return memory.upload(self.contents.device, "owners", owners.astype(np.int32))
+        """The buffer of shaders/frame/owners.wgsl."""
+        return memory.upload(self.contents.device, "owners", self._cluster_owners)
 
     def cluster_rows(self, first_rows: NDArray[np.int64]) -> wgpu.GPUTextureView:
         """Return the texture of shaders/frame/array_rows.wgsl.
 
         first_rows says where each instance's splats start in an array, and is -1 for one that has no rows.
+        One texture serves all views: they differ only in their levels, and a batch has no rows for those.
         """
-        instances, rows = self._cluster_owners
+        instances, rows = self._cluster_owners[0].T
         starts = first_rows[instances]
         return table_texture(self.contents.device, np.where(starts < 0, -1, starts + rows).astype(np.int32))

@@ -1,6 +1,7 @@
 """Reading and packing the row ranges of `Levels` on other threads. Nothing here touches the GPU."""
 
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future
 from threading import Lock
 from typing import NamedTuple
@@ -10,26 +11,28 @@ from numpy.typing import NDArray
 
 from ...common.threads import ThreadPool
 from ...levels.levels import Chunk, Indices, Levels, expand_ranges
+from ..instance_table import CLUSTER_SIZE
 from . import streams
+from .clusters import clusters_for
 from .streams import Packed
 
 LOADING_THREADS = ThreadPool(4)  # All streamed scenes share them.
 SPLATS_PER_PIECE = 2**15  # How many are packed, or uploaded, at a time.
-MAX_GROUPED_SPLATS = 2**12  # Small ranges are stored end to end up to this many splats, which saves writes.
+MAX_GROUPED_SPLATS = 2**13  # Small ranges are stored end to end up to this many splats, which saves writes.
 MAX_CACHED_SPLATS = 2**23  # In the chunks that are kept open, at about 25 bytes a splat.
 
 
 class Piece(NamedTuple):
-    """Packed splats of a group of row ranges that will lie end to end. A long range takes several."""
+    """Packed clusters of a group of row ranges that will lie end to end. A long group takes several."""
 
-    ranges: Indices  # The numbers of the group's ranges.
-    bounds: NDArray[np.float32]  # For each of those.
-    first: int  # The position of the piece's first splat among the group's splats.
+    group: Indices  # The numbers of all the group's ranges.
     packed: Packed
-
-    @property
-    def splat_count(self) -> int:
-        return len(self.packed[0])
+    # The other arrays have an entry for each of the piece's clusters.
+    ranges: Indices  # The number of its range.
+    range_rows: Indices  # Its first row in that range.
+    group_rows: Indices  # Its first row in the group.
+    counts: Indices
+    bounds: NDArray[np.float32]
 
     @property
     def nbytes(self) -> int:
@@ -65,25 +68,28 @@ class Loader:
         return chunk
 
     def _load(self, number: int, ranges: Indices) -> deque[Piece]:
-        levels, chunk = self._levels, self._open(number)
-        counts = levels.range_counts.take(ranges)
-        ends = counts.cumsum()
-        starts = ends - counts
-        rows = expand_ranges(levels.range_offsets.take(ranges), counts)
-        parts = [
-            streams.pack(levels.decode(chunk, rows[first : first + SPLATS_PER_PIECE]), slice(None))
-            for first in range(0, len(rows), SPLATS_PER_PIECE)
-        ]
-        packed = [np.concatenate(stream) for stream in zip(*parts, strict=True)]
-        bounds = streams.bounds_of(packed, starts)
-
-        pieces: deque[Piece] = deque()
+        chunk = self._open(number)
+        ends = self._levels.range_counts.take(ranges).cumsum()
         group_starts = np.flatnonzero(np.diff((ends - 1) // MAX_GROUPED_SPLATS)) + 1
-        for group in np.split(np.arange(len(ranges)), group_starts):
-            start, end = starts[group[0]], ends[group[-1]]
-            for first in range(start, end, SPLATS_PER_PIECE):
-                own = slice(first, min(first + SPLATS_PER_PIECE, end))
-                pieces.append(
-                    Piece(ranges[group], bounds[group], first - start, [data[own] for data in packed])
-                )
-        return pieces
+        groups = np.split(ranges, group_starts)
+        return deque(piece for group in groups for piece in self._pieces_of(chunk, group))
+
+    def _pieces_of(self, chunk: Chunk, ranges: Indices) -> Iterator[Piece]:
+        """Decode a group of ranges. Its arrays stay small, because the GIL is held while one is freed."""
+        levels = self._levels
+        range_counts = levels.range_counts.take(ranges)
+        lengths = clusters_for(range_counts)
+        rows_before = CLUSTER_SIZE * expand_ranges(np.zeros_like(lengths), lengths)  # In the cluster's range.
+        counts = np.minimum(range_counts.repeat(lengths) - rows_before, CLUSTER_SIZE)
+        starts = counts.cumsum() - counts
+        cluster_ranges = ranges.repeat(lengths)
+        chunk_rows = levels.range_offsets.take(cluster_ranges) + rows_before
+
+        piece_starts = np.flatnonzero(np.diff(starts // SPLATS_PER_PIECE)) + 1
+        for own in np.split(np.arange(len(counts)), piece_starts):
+            splats = levels.decode(chunk, expand_ranges(chunk_rows[own], counts[own]))
+            packed = streams.pack(splats, slice(None))
+            bounds = streams.bounds_of(packed, starts[own] - starts[own[0]])
+            yield Piece(
+                ranges, packed, cluster_ranges[own], rows_before[own], starts[own], counts[own], bounds
+            )

@@ -5,7 +5,9 @@ import wgpu
 
 from ...errors import DeviceError
 from ...levels.levels import Indices
+from .clusters import stage_write
 from .pages import PageRegion, max_page_rows
+from .streams import VECTOR_BYTES, Packed
 
 # An address is one integer: the number of a page above this many bits, and a row of that page in them.
 ROW_BITS = 32
@@ -39,6 +41,13 @@ class RowPool:
         gap = fitting[self._gap_sizes[fitting].argmin()]
         self._gap_sizes[gap] -= count
         return int(self._gap_addresses[gap] + self._gap_sizes[gap])
+
+    def write(self, address: int, packed: Packed) -> None:
+        """Write splats from an address on. They arrive before everything in the next submit."""
+        region, row = self.regions[address >> ROW_BITS], address & ROW_MASK
+        for start, size, data in zip(region.stream_starts, region.vectors, packed, strict=True):
+            if size:
+                stage_write(self._device, region.page, (start + row * size) * VECTOR_BYTES, data)
 
     def keep_only(self, addresses: Indices, counts: Indices) -> None:
         """Take back all rows but those of these ranges."""

@@ -3,6 +3,7 @@
 import warnings
 import weakref
 from collections import deque
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,7 @@ class GpuScene:
         self._has_warned = False  # About plain splats that exceed this budget.
         self._stored: weakref.WeakKeyDictionary[SceneData, StoredScene] = weakref.WeakKeyDictionary()
         self._selection: LevelSelection | None = None
+        self._lock = Lock()  # It is held by whichever thread is changing the streamed levels.
         self._mask_words: object = None  # The table's array from which the texture was made.
         self._masks: wgpu.GPUTextureView | None = None
         self._recent_pins: deque[object] = deque(maxlen=MAX_RECENT_LAYOUTS)
@@ -74,13 +76,14 @@ class GpuScene:
         self._budget, self._selection, self._has_warned = budget, None, False
         for scene in self._stored.values():
             if budget is not None and isinstance(scene, StreamedLevels):
-                scene.shrink_to(budget)
+                with self._lock:
+                    scene.shrink_to(budget)
 
     @property
     def selection(self) -> LevelSelection:
         if self._selection is None:
             contents = SceneContents(self._device, [self._stored[entry.data] for entry in self._table])
-            self._selection = LevelSelection(contents, self._budget)
+            self._selection = LevelSelection(contents, self._budget, self._lock)
             self._warn_if_over_budget(int(contents.plain_counts.sum()))
         return self._selection
 
@@ -96,17 +99,36 @@ class GpuScene:
     @property
     def load_errors(self) -> list[str]:
         streamed = (scene for scene in self._stored.values() if isinstance(scene, StreamedLevels))
-        return [message for scene in streamed for message in scene.errors.values()]
+        return [message for scene in streamed for message in scene.errors.copy().values()]
 
     def resolve(self, camera: Camera, rows: bytes, *, wait: bool) -> ResolvedScene:
-        """Return what a frame draws. Levels are chosen for the first view of these instance rows.
+        """Return what a frame draws, given the instance rows of each of its views.
 
         With wait, it blocks until the chosen ranges are loaded, and raises FormatError if one is damaged.
+        Without, there is only one view.
         """
         selection = self.selection
         layout = selection.layout
         if layout.contents.streamed:
-            layout = selection.layout_for(camera, np.frombuffer(rows, ROW, len(self._table)), wait)
+            of_views = np.frombuffer(rows, ROW).reshape(-1, len(self._table))
+            if wait:
+                layout = selection.exact_layout(camera, of_views)
+            else:
+                layout = selection.live_layout(camera, of_views[0])
+        return self._with_masks(layout)
+
+    def resolve_for_batches(self, rows: bytes) -> ResolvedScene | None:
+        """Return a scene that needs as much room as a capture's view, without choosing or loading levels.
+
+        It is None if views differ so much in their slots that each must be drawn alone.
+        """
+        selection = self.selection
+        if not selection.layout.contents.streamed:
+            return self._with_masks(selection.layout)
+        layout = selection.batch_layout(np.frombuffer(rows, ROW))
+        return None if layout is None else self._with_masks(layout)
+
+    def _with_masks(self, layout: Layout) -> ResolvedScene:
         words = self._table.mask_words
         if words is not self._mask_words:
             self._masks = None if words is None else table_texture(self._device, words)

@@ -1,174 +1,159 @@
-"""Choosing, for a view and within the budget, which row ranges of the `Levels` a frame draws."""
+"""When the levels that frames draw are chosen anew, and on which thread."""
 
+import atexit
+import functools
 import math
-from typing import Any, NamedTuple
+from concurrent.futures import Future
+from threading import Lock
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...camera import Camera
-from ...errors import DeviceError
-from ...levels.levels import Indices
-from ...levels.refinement import choose_ranges
-from ...levels.visibility import LeafVisibility
-from ..instance_table import CLUSTER_SIZE
+from ...common.threads import ThreadPool
+from ...levels.visibility import MAX_RADIANS_NEAR_VIEW
+from ..level_choice import choose_levels
 from ..settings import Optics
-from .layout import Layout, SceneContents
-from .pages import max_slots
-from .streamed_levels import StreamedLevels
+from .allowance import Allowance, check_fits
+from .layout import DrawnRanges, Layout, SceneContents
+from .live import LiveLevels, LiveView, next_live_levels
 
-MAX_UPLOAD_BYTES = 2**22  # In a frame that does not wait for loading.
 # A moving view keeps its choice until it has turned this far, in radians, or moved as far for its distance.
 MAX_VIEW_DRIFT = 0.05
-MAX_FRAMES_WHILE_LOADING = 8  # While ranges arrive, it chooses again after this many frames.
 # The fields of the instances' rows, besides the poses, that a choice depends on.
 DECIDING_FIELDS = ("visible", "intrinsics", "crop_low", "crop_high")
 
+STREAMING_THREAD = ThreadPool(1)  # It chooses, uploads and lays out for all renderers.
 
-class Choice(NamedTuple):
-    """What a view wants of one `Levels`."""
 
-    levels: StreamedLevels
-    instances: Indices  # The numbers of its visible instances.
-    to_camera: NDArray[np.float32]  # Their poses when the choice was made.
-    visibility: LeafVisibility
-    wanted: Indices  # (instances, leaves) range numbers.
-    drift_matrices: NDArray[np.float64]  # They estimate how far a change of pose moves the view, in radians.
-
-    def still_suits(self, rows: NDArray[Any]) -> bool:
-        moved = rows["to_camera"].take(self.instances, axis=0) - self.to_camera
-        return bool(abs(moved @ self.drift_matrices).max() < MAX_VIEW_DRIFT)
+@functools.cache
+def _finish_streaming_at_exit() -> None:
+    """Make the process wait for the step that is running. A driver may crash if it is unloaded under it."""
+    atexit.register(lambda: STREAMING_THREAD.submit(lambda: None).result())
 
 
 class LevelSelection:
-    """Keeps the latest layout, and makes a new one when the view has changed enough.
+    """Gives each frame its layout, for one list of instances and one budget.
+
+    Args:
+        contents: The instances' scenes.
+        budget: The most splats in a view, or None.
+        lock: To hold while the streamed levels are changed.
 
     Attributes:
         layout: The latest layout.
-        loading: How many splats the latest view wants that have not arrived.
+        loading: How many splats the latest view wants that have not arrived or are fading in. It is at least
+            1 while a step is being worked out.
         is_limited: Whether the budget is too small for all splats, so that the layout depends on the view.
     """
 
-    def __init__(self, contents: SceneContents, budget: int | None) -> None:
+    def __init__(self, contents: SceneContents, budget: int | None, lock: Lock) -> None:
         self.layout = Layout(contents)
         self.loading = 0
         self._contents = contents
         self._budget = math.inf if budget is None else budget
+        self._lock = lock
         total = sum(len(scene.splats) for scene in contents.scenes)
         self.is_limited = bool(contents.streamed) and total > self._budget
-        self._choices: list[Choice] = []
-        self._drawn: list[Indices] = []  # The layout's ranges, for each choice.
-        self._conditions: object = None  # What the choices depend on but poses. None if they did not finish.
-        self._poses = b""  # Those of the latest frame.
-        self._visible = b""  # Which instances were visible in the latest choice.
-        self._slots_to_reserve = 0
-        self._budget_left: float = self._budget  # What the visible plain splats leave for the levels.
-        self._frames_since_choice = 0
-        self._has_drifted = False  # Whether the view has moved since the choices were made.
+        self._allowances: dict[bytes, Allowance] = {}  # It holds only that of the latest visible instances.
+        self._exact_key: object = None  # All that `layout` depends on, if a capture made it.
+        self._live: LiveLevels | None = None
+        self._next_live: Future[LiveLevels] | None = None
+        self._poses = b""  # Those of the latest live frame.
 
-    def layout_for(self, camera: Camera, rows: NDArray[Any], wait: bool) -> Layout:
-        """Return the layout for one view. rows are the instances as that view sees them.
-
-        With wait, it blocks until all that the view wants is loaded, and the result depends on no earlier
-        view. Without, it draws what is there, and keeps its choice while the view moves only a little.
-        """
-        conditions = wait, Optics.of(camera), [rows[name].tobytes() for name in DECIDING_FIELDS]
-        poses = rows["to_camera"].tobytes() if self.is_limited else b""
-        is_at_rest = poses == self._poses
-        self._poses = poses
-        self._frames_since_choice += 1
-        if conditions == self._conditions:
-            if is_at_rest and not self._has_drifted and not self.loading:
-                return self.layout
-            has_waited = self.loading and self._frames_since_choice >= MAX_FRAMES_WHILE_LOADING
-            if not (wait or is_at_rest or has_waited) and all(
-                each.still_suits(rows) for each in self._choices
-            ):
-                self._has_drifted = True
-                self._upload_arrivals()
-                return self.layout
-        self._conditions = None
-        self._choose(camera, rows, wait)
-        self._update_layout(wait)
-        self._conditions, self._has_drifted, self._frames_since_choice = conditions, False, 0
-        return self.layout
-
-    def _upload_arrivals(self) -> None:
-        for choice in self._choices:
-            choice.levels.upload_arrivals(choice.wanted, MAX_UPLOAD_BYTES / len(self._choices))
-
-    def _choose(self, camera: Camera, rows: NDArray[Any], wait: bool) -> None:
-        """Work out which ranges the view wants."""
+    def _allowance(self, rows: NDArray[Any]) -> Allowance:
         is_visible = rows["visible"] != 0
-        self._budget_left = max(self._budget - self._contents.plain_counts @ is_visible, 0)
-        members = {
-            levels: np.compress(is_visible[instances], instances)
-            for levels, instances in self._contents.streamed.items()
-            if is_visible[instances].any()
-        }
-        if is_visible.tobytes() != self._visible:
-            self._slots_to_reserve, self._drawn = self._slots_for_full_budget(members), []
-            self._visible = is_visible.tobytes()
+        key = is_visible.tobytes()
+        if key not in self._allowances:
+            self._allowances = {key: Allowance.of(self._contents, self._budget, is_visible)}
+        return self._allowances[key]
 
-        visibilities = []
-        for levels, instances in members.items():
-            own = rows.take(instances)
-            poses, crop = own["to_camera"], (own["crop_low"], own["crop_high"])
-            visibilities.append(levels.leaves.visibility(camera, own["intrinsics"][0], poses, *crop))
-        steps = [levels.all_steps if wait else levels.undamaged_steps for levels in members]
-        all_wanted = choose_ranges(steps, visibilities, self._budget_left)
-        self._choices = []
-        for (levels, instances), visibility, wanted in zip(
-            members.items(), visibilities, all_wanted, strict=True
-        ):
-            poses = rows["to_camera"].take(instances, axis=0)
-            drift_matrices = levels.leaves.drift_matrices(poses, visibility, wanted)
-            self._choices.append(Choice(levels, instances, poses, visibility, wanted, drift_matrices))
+    def _describe(self, camera: Camera, rows: NDArray[Any]) -> tuple[object, bytes]:
+        """Return all that a choice depends on but the poses, and then the poses if it depends on them."""
+        conditions = Optics.of(camera), [rows[name].tobytes() for name in DECIDING_FIELDS]
+        return conditions, rows["to_camera"].tobytes() if self.is_limited else b""
 
-    def _update_layout(self, wait: bool) -> None:
-        """Load the wanted ranges or start to, and lay out those that can be drawn now."""
-        choices = self._choices
+    def batch_layout(self, rows: NDArray[Any]) -> Layout | None:
+        """Return a layout with no levels that reserves a capture's slots, or None if those may be too few."""
+        allowance = self._allowance(rows)
+        return Layout(self._contents, (), allowance.slots) if allowance.fits_every_view else None
+
+    def exact_layout(self, camera: Camera, rows: NDArray[Any]) -> Layout:
+        """Return the layout for the views of a capture, once all that they want is loaded.
+
+        rows is (views, instances). What a view draws depends neither on earlier frames nor on the others.
+        """
+        if not self.is_limited:
+            rows = rows[:1]
+        key = self._describe(camera, rows)
+        if key == self._exact_key:
+            return self.layout
+        self._finish_step()
+        self._exact_key = self._live = None
         self.loading = 0
-        if wait:
-            for choice in choices:
-                choice.levels.wait_for(choice.wanted)
-        else:
-            self._upload_arrivals()
-            self.loading = sum(choice.levels.request(choice.wanted, choice.visibility) for choice in choices)
+        allowance = self._allowance(rows[0])
+        choices = choose_levels(self._contents.streamed, camera, rows, allowance.splats, skips_damage=False)
+        # The number of slots affects how a picture is rounded, so it is the same for every view.
+        min_slots = allowance.slots if self.is_limited and allowance.fits_every_view else 0
+        with self._lock:
+            for levels, choice in choices.items():
+                levels.wait_for(choice.wanted)
+            drawn = [DrawnRanges(levels, own.instances, own.wanted) for levels, own in choices.items()]
+            layout = Layout(self._contents, drawn, allowance.slots, min_slots)
+        check_fits(self._contents.device, layout.slots)
+        self.layout, self._exact_key = layout, key
+        return layout
 
-        drawn = [choice.wanted for choice in choices]
-        if self.loading:
-            steps = [choice.levels.fallback_steps(choice.wanted, choice.visibility) for choice in choices]
-            drawn = choose_ranges(steps, [choice.visibility for choice in choices], self._budget_left)
-        if not (self._drawn and all(map(np.array_equal, drawn, self._drawn))):
-            groups, pins = [], []
-            for choice, ranges in zip(choices, drawn, strict=True):
-                groups += choice.levels.row_ranges(choice.instances, ranges)
-                pins.append(choice.levels.pin(ranges))
-            self.layout = Layout(self._contents, groups, self._slots_to_reserve, pins)
-            self._drawn = drawn
-        self._check_fits(self.layout.slots)
+    def live_layout(self, camera: Camera, rows: NDArray[Any]) -> Layout:
+        """Return the layout for a host's frame, without waiting for anything to load.
 
-    def _slots_for_full_budget(self, members: dict[StreamedLevels, Indices]) -> int:
-        """Return the slots to reserve, so that the frame's buffers need not grow as the ranges arrive."""
-        finest_clusters = leaves = 0
-        for levels, instances in members.items():
-            clusters_of_leaves = (levels.splats.range_counts[0] + CLUSTER_SIZE - 1) // CLUSTER_SIZE
-            finest_clusters += len(instances) * int(clusters_of_leaves.sum())
-            leaves += len(instances) * len(levels.leaves)
-        clusters = finest_clusters
-        if self.is_limited:
-            # Each range that is drawn may leave the last of its clusters part empty.
-            full_clusters = int(self._budget_left) // CLUSTER_SIZE + 1
-            clusters = min(clusters, full_clusters + min(leaves, full_clusters + 256))
-        clusters += self._contents.plain_tables.cluster_count
-        self._check_fits(min(clusters * CLUSTER_SIZE, self._budget))
-        return min(clusters, max_slots(self._contents.device) // CLUSTER_SIZE) * CLUSTER_SIZE
+        The frame takes the latest step that the streaming thread has finished, and asks it for another. Only
+        if that step could leave holes, as after a jump of the camera, does the frame choose for itself.
+        """
+        view = LiveView(camera, rows, *self._describe(camera, rows))
+        is_at_rest = view.poses == self._poses
+        self._poses, self._exact_key = view.poses, None
+        if self._next_live is not None and self._next_live.done():
+            self._finish_step()
 
-    def _check_fits(self, slots: float) -> None:
-        limit = max_slots(self._contents.device)
-        if slots > limit:
-            raise DeviceError(
-                f"This frame needs room for {slots:,} splats, and the device's limit is {limit:,}: "
-                "set a lower renderer.budget (--budget)"
+        live = self._live
+        drift = math.inf if live is None else live.drift_to(view)
+        if live is None or drift > MAX_RADIANS_NEAR_VIEW or live.view.conditions != view.conditions:
+            live, drift = self._choose_now(view), 0
+
+        is_stale = drift > MAX_VIEW_DRIFT or (is_at_rest and view.poses != live.view.poses)
+        if self._next_live is None and (live.loading or is_stale):
+            _finish_streaming_at_exit()
+            self._next_live = STREAMING_THREAD.submit(
+                self._step, self._allowance(rows), view, live, uploads=True
             )
+        self.layout, self.loading = live.layout, max(live.loading, int(self._next_live is not None))
+        for levels in self._contents.streamed:
+            levels.warn_of_damage()
+        return live.layout
+
+    def _choose_now(self, view: LiveView) -> LiveLevels:
+        """Take a step on this thread, which uploads nothing. After a jump there is nothing to fade from."""
+        self._finish_step()
+        before = self._live
+        if before is not None:
+            has_jumped = before.drift_to(view) > MAX_RADIANS_NEAR_VIEW
+            if has_jumped or not np.array_equal(before.view.rows["visible"], view.rows["visible"]):
+                before = None
+        self._live = self._step(self._allowance(view.rows), view, before, uploads=False)
+        return self._live
+
+    def _finish_step(self) -> None:
+        """Take the streaming thread's step, if it has one. It reads no file, so it is soon done."""
+        step, self._next_live = self._next_live, None
+        if step is not None:
+            self._live = step.result()
+
+    def _step(
+        self, allowance: Allowance, view: LiveView, before: LiveLevels | None, uploads: bool
+    ) -> LiveLevels:
+        with self._lock:
+            live = next_live_levels(self._contents, allowance, view, before, uploads)
+        check_fits(self._contents.device, live.layout.slots)
+        return live

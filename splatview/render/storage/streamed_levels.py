@@ -2,22 +2,27 @@
 
 The unit is a row range: one leaf at one level. A range's number is `level * leaves + leaf`, and NO_RANGE
 stands for a leaf that is not drawn.
+
+Frames use it from another thread, so all that changes it is done under `GpuScene`'s lock.
 """
 
 import math
 import warnings
 import weakref
 from collections import deque
+from collections.abc import Iterator
 from concurrent import futures
 
 import numpy as np
 import wgpu
 
 from ...errors import FormatError
-from ...levels.levels import Indices, Levels
+from ...levels.levels import Indices, Levels, expand_ranges
 from ...levels.refinement import NO_RANGE, RefinementSteps
 from ...levels.visibility import LeafTable, LeafVisibility
+from ..instance_table import CLUSTER_SIZE
 from . import streams
+from .clusters import WORDS_PER_CLUSTER, ClusterWords, clusters_for, describe_clusters
 from .loader import Loader, Piece
 from .pages import RowRanges
 from .pool import ROW_BITS, ROW_MASK, RowPool
@@ -36,6 +41,7 @@ class StreamedLevels:
         leaves: Their table of leaves.
         all_steps: The refinement steps among all ranges.
         undamaged_steps: The same without the ranges of damaged chunks.
+        cluster_counts: How many clusters each range takes.
         errors: The error of each chunk that is damaged, by its number.
     """
 
@@ -49,7 +55,8 @@ class StreamedLevels:
         self._reported: set[int] = set()  # The damaged chunks that have had their warning.
         # Each array with an entry for each range has one more at its end, which NO_RANGE indexes.
         self._counts = np.append(self.leaves.counts, 0)
-        self._bounds = np.zeros((len(self._counts), 8), np.float32)
+        self.cluster_counts = clusters_for(self._counts)
+        self._first_clusters = self.cluster_counts.cumsum() - self.cluster_counts
         self._pinned: weakref.WeakValueDictionary[int, Indices] = weakref.WeakValueDictionary()
         coarsest = self.all_steps.coarsest
         self._permanent = coarsest if self._counts[coarsest].sum() <= MAX_PERMANENT_SPLATS else coarsest[:0]
@@ -60,6 +67,9 @@ class StreamedLevels:
         self._jobs: dict[int, futures.Future[deque[Piece]]] = {}  # By chunk.
         self._addresses = np.full(len(self._counts), -1)  # In the pool.
         self._is_present = self._counts == 0
+        # An entry for each cluster of each range, written when it is uploaded. Only then does it take memory.
+        self._clusters = np.zeros((self.cluster_counts.sum(), WORDS_PER_CLUSTER), np.uint32)
+        self._cluster_pages = np.zeros(len(self._clusters), np.uint16)
         self._can_fill_a_view = False  # Whether every wanted leaf has had its coarsest range at some time.
         self._load_now(self._permanent)
 
@@ -70,6 +80,8 @@ class StreamedLevels:
 
     def wait_for(self, wanted: Indices) -> None:
         """Return once these ranges are on the GPU. Raises FormatError if one lies in a damaged chunk."""
+        if self._is_present.take(wanted).all():
+            return
         self._load_now(wanted.ravel())
         missing = self._missing(wanted)
         if len(missing):
@@ -78,20 +90,20 @@ class StreamedLevels:
     def _load_now(self, wanted: Indices) -> None:
         """Load all that can be loaded of these ranges. A chunk that was damaged before is tried once more."""
         failed_chunks: list[int] = []
-        while True:
-            missing = self._missing(wanted[~np.isin(self.splats.range_chunks.take(wanted), failed_chunks)])
-            if not len(missing):
-                return
+        missing = np.unique(self._missing(wanted))
+        while len(missing):
             self._start_jobs(missing)
             futures.wait(self._jobs.values(), return_when=futures.FIRST_COMPLETED)
-            failed_chunks += self._upload_finished_jobs(wanted, math.inf)
+            failed_chunks += self.upload_arrivals(wanted, math.inf)
+            self._device.queue.submit([])  # wgpu keeps a copy of each write until a submit.
+            missing = self._missing(missing[~np.isin(self.splats.range_chunks.take(missing), failed_chunks)])
 
-    def upload_arrivals(self, wanted: Indices, max_bytes: float) -> None:
-        """Upload about so many bytes of what has been loaded. A damaged chunk gets one warning."""
-        self._upload_finished_jobs(wanted, max_bytes)
-        for chunk in self.errors.keys() - self._reported:
-            self._reported.add(chunk)
-            warnings.warn(f"{self.errors[chunk]}. Other levels take its place", stacklevel=2)
+    def warn_of_damage(self) -> None:
+        """Give one warning for each damaged chunk. This needs no lock."""
+        for chunk, error in self.errors.copy().items():
+            if chunk not in self._reported:
+                self._reported.add(chunk)
+                warnings.warn(f"{error}. Other levels take its place", stacklevel=2)
 
     def request(self, wanted: Indices, visibility: LeafVisibility) -> int:
         """Start to load the missing ranges, the most important first. Return how many splats are to come."""
@@ -123,21 +135,18 @@ class StreamedLevels:
         self._pinned[id(chosen)] = chosen
         return chosen
 
-    def row_ranges(self, instances: Indices, chosen: Indices) -> list[RowRanges]:
-        """Return where the chosen ranges are. chosen is (instances, leaves), and all of them are present."""
-        drawn = np.flatnonzero(self._counts.take(chosen))
-        ranges = chosen.take(drawn)
-        owners = instances.take(drawn // len(self.leaves))
-        addresses = self._addresses.take(ranges)
-        found = []
-        for page, region in enumerate(self._pool.regions):
-            in_page = np.flatnonzero(addresses >> ROW_BITS == page)
-            if len(in_page):
-                own = ranges.take(in_page)
-                scene_rows, region_rows = self.splats.first_rows.take(own), addresses.take(in_page) & ROW_MASK
-                counts, bounds = self._counts.take(own), self._bounds.take(own, axis=0)
-                found.append(RowRanges(region, owners.take(in_page), scene_rows, region_rows, counts, bounds))
-        return found
+    def clusters_of(self, ranges: Indices) -> Iterator[tuple[wgpu.GPUBuffer, Indices | slice, ClusterWords]]:
+        """List the clusters of a flat array of present ranges in turn, and yield those of each page.
+
+        Each comes as the page, the positions of its clusters in that list, and a new array of them.
+        """
+        numbers = expand_ranges(self._first_clusters.take(ranges), self.cluster_counts.take(ranges))
+        pages = self._cluster_pages.take(numbers)
+        for number, region in enumerate(self._pool.regions):
+            is_in_page = pages == number
+            if is_in_page.any():
+                positions = slice(None) if is_in_page.all() else np.flatnonzero(is_in_page)
+                yield region.page, positions, self._clusters.take(numbers[positions], axis=0)
 
     def _missing(self, ranges: Indices) -> Indices:
         return ranges[~self._is_present.take(ranges)]
@@ -151,8 +160,8 @@ class StreamedLevels:
             if chunk not in self._jobs and len(self._jobs) < MAX_JOBS:
                 self._jobs[chunk] = self._loader.start(chunk, np.unique(missing[chunks == chunk]))
 
-    def _upload_finished_jobs(self, wanted: Indices, max_bytes: float) -> list[int]:
-        """Return the chunks that proved to be damaged."""
+    def upload_arrivals(self, wanted: Indices, max_bytes: float) -> list[int]:
+        """Upload about so many bytes of what has been loaded. Return the chunks that proved to be damaged."""
         failed_chunks = []
         for chunk, job in [(chunk, job) for chunk, job in self._jobs.items() if job.done()]:
             if error := job.exception():
@@ -178,17 +187,25 @@ class StreamedLevels:
         self.undamaged_steps = RefinementSteps(self.leaves, ~is_damaged | (self.leaves.counts == 0))
 
     def _upload(self, piece: Piece, wanted: Indices) -> None:
-        ranges, counts = piece.ranges, self._counts[piece.ranges]
+        group, counts = piece.group, self._counts[piece.group]
         total = int(counts.sum())
-        if self._addresses[ranges[0]] < 0:
+        if self._addresses[group[0]] < 0:
             if not self._pool.fits(total):
                 self._make_room(total, wanted)
-            self._addresses[ranges] = self._pool.take(total) + counts.cumsum() - counts
-        page, row = divmod(int(self._addresses[ranges[0]]), 1 << ROW_BITS)
-        self._pool.regions[page].write(self._device, row + piece.first, piece.packed)
-        if piece.first + piece.splat_count == total:
-            self._bounds[ranges] = piece.bounds
-            self._is_present[ranges] = True
+            self._addresses[group] = self._pool.take(total) + counts.cumsum() - counts
+        addresses = self._addresses[group[0]] + piece.group_rows
+        self._pool.write(int(addresses[0]), piece.packed)
+
+        page = addresses[0] >> ROW_BITS
+        scene_rows = self.splats.first_rows[piece.ranges] + piece.range_rows
+        region, region_rows = self._pool.regions[page], addresses & ROW_MASK
+        clusters = RowRanges(
+            region, np.zeros_like(scene_rows), scene_rows, region_rows, piece.counts, piece.bounds
+        )
+        numbers = self._first_clusters[piece.ranges] + piece.range_rows // CLUSTER_SIZE
+        self._clusters[numbers], self._cluster_pages[numbers] = describe_clusters([clusters]), page
+        if piece.group_rows[-1] + piece.counts[-1] == total:
+            self._is_present[group] = True
 
     def _make_room(self, count: int, wanted: Indices) -> None:
         """Evict every range that no frame needs, and add a page if that frees too little."""
@@ -206,6 +223,8 @@ class StreamedLevels:
         self._is_present[is_evicted] = False
         has_rows = self._addresses >= 0
         pool.keep_only(self._addresses[has_rows], self._counts[has_rows])
-        if not pool.fits(count) or pool.free_rows < pool.capacity // 16:
-            shortfall = demand + min(demand // 2, MAX_HEADROOM_ROWS) - pool.capacity
-            pool.grow(count, max(shortfall, pool.capacity // 4))
+        # The headroom counts a range once for each view of a batch, since the next views will want others.
+        headroom = min(int(self._counts.take(wanted).sum()) // 2, MAX_HEADROOM_ROWS)
+        enough = min(demand + headroom, int(self._counts.sum()))
+        if not pool.fits(count) or pool.free_rows < pool.capacity // 16 or 2 * pool.capacity < enough:
+            pool.grow(count, max(enough - pool.capacity, pool.capacity // 4))

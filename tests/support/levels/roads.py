@@ -6,6 +6,8 @@ import time
 import numpy as np
 
 import splatview as sv
+from splatview.levels.levels import expand_ranges
+from splatview.render.storage.clusters import CLUSTER, fields_of
 
 from support.embedding.hosting import pixels, texture
 from support.render.insides import latest_layout
@@ -31,15 +33,21 @@ def from_above(z=20, height=50):
     return sv.Camera.look_at((0, -height, z), (0, 0, z), up=(1, 0, 0), fov=36, width=56, height=40)
 
 
-def drawn(renderer):
-    """For each instance of levels, the rows of the latest frame. Padding is left out."""
+def drawn_clusters(renderer):
+    """The shader's Cluster for each cluster of levels in the latest frame. Padding is left out."""
     layout = latest_layout(renderer)
-    found = {}
-    for instance, row in zip(*layout._owners[1:], strict=True):
-        if isinstance(levels := renderer.instances[instance].splats, sv.Levels):
-            row_range = levels.first_rows.searchsorted(row, side="right") - 1
-            found.setdefault(instance, []).extend(levels.rows_of(np.array([row_range])))
-    return {instance: np.array(rows) for instance, rows in found.items()}
+    pages = layout.pages[len(layout.contents.plain_pages) :]
+    clusters = np.concatenate([np.zeros(0, CLUSTER), *(fields_of(page.words) for page in pages)])
+    return clusters[clusters["count"] > 0]
+
+
+def drawn(renderer):
+    """For each instance of levels, the rows of the latest frame, in order."""
+    clusters, found = drawn_clusters(renderer), {}
+    for instance in np.unique(clusters["instance"]).tolist():
+        own = clusters[clusters["instance"] == instance]
+        found[instance] = np.sort(expand_ranges(own["first_row"].astype(int), own["count"].astype(int)))
+    return found
 
 
 def encoded(renderer, camera):

@@ -11,6 +11,11 @@ def latest_layout(renderer):
     return engine_of(renderer).scene.selection.layout
 
 
+def pool_of(renderer):
+    """The pool of the first instance, which is one of Levels."""
+    return latest_layout(renderer).contents.scenes[0]._pool
+
+
 def plans_of(renderer):
     """The plans that the renderer keeps, with the latest last."""
     return list(engine_of(renderer).cache._plans.values())
