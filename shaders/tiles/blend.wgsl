@@ -14,6 +14,8 @@ enable f16;
 #import tiles/saturation
 #import tiles/walk
 
+const PARTS_PER_ROUND = 1u;
+
 struct Payload {
     blue: vec2<Real>,  // It is stored twice, once for each pixel.
 #if ONLY_ELLIPSES
@@ -64,7 +66,7 @@ fn take(position: u32, splat: StagedSplat, payload: Payload, alphas: vec2<Real>)
 #endfor
 }
 
-fn end_round(at: Invocation, count: u32) {
+fn end_part(at: Invocation, start: u32, end: u32) {
     @unroll for (var p = 0u; p < 2u; p++) {
         let before = sums[p].transmittance;
 #for BLENDED
@@ -88,7 +90,8 @@ fn unsaturated() -> vec2<bool> {
 fn run(at: Invocation) {
     let block = block_of(at);
     let segment = block.segment;
-    if segment.address == 0u {
+    // If nobody wants the image, only the transmittances at the cuts are of use.
+    if segment.address == 0u || (!WANTS_IMAGES && segment.cut == UNCUT) {
         return;
     }
     let number = number_of(segment);

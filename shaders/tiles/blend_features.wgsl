@@ -9,6 +9,8 @@
 // FEATURE_VECTORS vectors for each splat that has the attribute.
 @bind_late var<storage> attribute_values: array<vec4f>;
 
+const PARTS_PER_ROUND = 1u;
+
 // A payload's length is odd, so that the threads' stores fall on different banks of workgroup memory.
 struct Payload {
     vectors: array<vec4f, FEATURE_VECTORS | 1u>,
@@ -39,7 +41,7 @@ fn take(position: u32, splat: StagedSplat, payload: Payload, alphas: vec2f) {
     }
 }
 
-fn end_round(at: Invocation, count: u32) {
+fn end_part(at: Invocation, start: u32, end: u32) {
     transmittance = select(vec2f(0.0), transmittance, transmittance >= vec2f(MIN_TRANSMITTANCE));
 }
 

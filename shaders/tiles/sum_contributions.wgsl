@@ -1,8 +1,8 @@
 // Sums each splat's blend weights over the pixels of one view, each times the pixel's own weight.
 // It walks the segments again; see tiles/walk.wgsl.
 //
-// During a round, each thread notes every splat's blend weights at its own two pixels. Then the roles turn: each
-// thread takes one splat, and sums its weights over the whole block. So a splat costs one atomic for each block.
+// Each thread notes every splat's blend weights at its own two pixels. After half a round the roles turn: each thread
+// takes one splat, and sums its weights over half of the block. So a splat costs few atomics.
 
 #import tiles/partial_sums
 #import tiles/view_contributions
@@ -14,9 +14,13 @@
 var<workgroup> block_weights: array<array<vec4f, 2>, THREADS>;
 #endif
 
-// For each splat of the round, its blend weights at each thread's two pixels. The spare element puts the rows on
+// The weights of a whole round would take so much workgroup memory that too few workgroups could run at once.
+const PARTS_PER_ROUND = 2u;
+const PART_SIZE = 16u;
+
+// For each splat of the part, its blend weights at each thread's two pixels. The spare element puts the rows on
 // different banks of workgroup memory.
-var<workgroup> blend_weights: array<array<vec2f, THREADS + 1u>, THREADS>;
+var<workgroup> blend_weights: array<array<vec2f, THREADS + 1u>, PART_SIZE>;
 
 struct Payload {
     slot: u32,
@@ -32,7 +36,7 @@ fn payload_of(splat: ProjectedSplat, slot: u32) -> Payload {
 fn take(position: u32, splat: StagedSplat, payload: Payload, alphas: vec2f) {
     let weights = MAX_ALPHA * alphas * transmittance;
     transmittance -= weights;
-    blend_weights[position][own_thread] = weights;
+    blend_weights[position % PART_SIZE][own_thread] = weights;
 }
 
 fn add_in_fixed_point(word: u32, value: f32) {
@@ -47,14 +51,16 @@ fn add_in_fixed_point(word: u32, value: f32) {
     }
 }
 
-fn end_round(at: Invocation, count: u32) {
+fn end_part(at: Invocation, start: u32, end: u32) {
     transmittance = select(vec2f(0.0), transmittance, transmittance >= vec2f(MIN_TRANSMITTANCE));
     workgroupBarrier();
-    if at.thread < count {
+    let splat = at.thread % PART_SIZE;
+    if start + splat < end {
         var totals = vec4f(0.0);
         var peak = 0.0;
-        @unroll for (var other = 0u; other < THREADS; other++) {
-            let weights = blend_weights[at.thread][other];
+        @unroll for (var k = 0u; k < PART_SIZE; k++) {
+            let other = at.thread - splat + k;
+            let weights = blend_weights[splat][other];
             peak = max(peak, max(weights.x, weights.y));
 #if WEIGHTED
             totals += weights.x * block_weights[other][0] + weights.y * block_weights[other][1];
@@ -63,13 +69,14 @@ fn end_round(at: Invocation, count: u32) {
 #endif
         }
         if peak > 0.0 {
-            let first = payloads[at.thread].slot * WORDS_PER_SLOT;
+            let first = payloads[start + splat].slot * WORDS_PER_SLOT;
             @unroll for (var channel = 0u; channel < WEIGHT_CHANNELS; channel++) {
                 add_in_fixed_point(first + 2u * channel, totals[channel]);
             }
             atomicMax(&view_contributions[first + WORDS_PER_SLOT - 1u], bitcast<u32>(peak));
         }
     }
+    workgroupBarrier();
 }
 
 fn unsaturated() -> vec2<bool> {

@@ -9,6 +9,8 @@
 @bind var ${name}_image: texture_storage_2d<$format, write>;
 #endfor
 
+const PARTS_PER_ROUND = 1u;
+
 struct Payload {
     slot: u32,
 }
@@ -26,7 +28,7 @@ fn take(position: u32, splat: StagedSplat, payload: Payload, alphas: vec2f) {
     transmittance *= 1.0 - MAX_ALPHA * alphas;
 }
 
-fn end_round(at: Invocation, count: u32) {}
+fn end_part(at: Invocation, start: u32, end: u32) {}
 
 fn unsaturated() -> vec2<bool> {
     return transmittance > vec2f(0.5);

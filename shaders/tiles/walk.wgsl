@@ -7,7 +7,8 @@
 //   struct Payload                          what it needs of a splat, besides what alpha needs
 //   payload_of(splat, slot)                 returns that
 //   take(position, splat, payload, alphas)  takes the round's splat at that position into the thread's two pixels
-//   end_round(at, count)                    follows each round, with how many splats it had
+//   PARTS_PER_ROUND                         how many equal parts a round is taken in, usually one
+//   end_part(at, start, end)                follows each part, with the positions that it had
 //   unsaturated()                           says which of the thread's pixels want more splats
 
 #import frame/kernel
@@ -157,13 +158,17 @@ fn walk(at: Invocation, block: Block, needed: vec2<bool>) -> bool {
         workgroupBarrier();
         next = next_slot(at, segment.end, cell_bit, &cursor);
         let count = stage_round(at, splat, slot, middle, box);
-        for (var first = 0u; first < count; first += SPLATS_PER_STEP) {
-            @unroll for (var k = 0u; k < SPLATS_PER_STEP; k++) {
-                let staged = staged_splats[first + k];
-                take(first + k, staged, payloads[first + k], scaled_alphas(first + k, staged, pixels));
+        @unroll for (var part = 0u; part < PARTS_PER_ROUND; part++) {
+            let start = part * (THREADS / PARTS_PER_ROUND);
+            let end = min(count, start + THREADS / PARTS_PER_ROUND);
+            for (var first = start; first < end; first += SPLATS_PER_STEP) {
+                @unroll for (var k = 0u; k < SPLATS_PER_STEP; k++) {
+                    let staged = staged_splats[first + k];
+                    take(first + k, staged, payloads[first + k], scaled_alphas(first + k, staged, pixels));
+                }
             }
+            end_part(at, start, end);
         }
-        end_round(at, count);
         waiting_threads = ballot(at, any(unsaturated() & needed));
         let still_unsaturated = ballot(at, any(unsaturated()));
         if still_unsaturated != unsaturated_threads {

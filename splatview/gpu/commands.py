@@ -28,13 +28,11 @@ class Dispatch:
     y: int
     immediates: bytes = b""  # WebGPU's name for push constants
     # wgpu_private.py fills this when it first records the dispatch.
-    native_handles: list[Any] = field(default_factory=list, init=False, repr=False)
+    native_handles: list[Any] = field(default_factory=list, repr=False)
 
     def with_immediates(self, data: bytes) -> "Dispatch":
         """Return a copy that passes data to the shader's `var<immediate>`."""
-        copy = Dispatch(self.name, self.shader, self.bind_groups, self.x, self.y, data)
-        copy.native_handles = self.native_handles
-        return copy
+        return Dispatch(self.name, self.shader, self.bind_groups, self.x, self.y, data, self.native_handles)
 
 
 class Draw(NamedTuple):

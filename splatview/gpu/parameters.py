@@ -42,6 +42,8 @@ class ParameterWriter:
         size = self._piece_bytes
         if len(data) > len(self._dispatches) * size:
             return [Write(self._device, self._buffer, data)]
+        if 0 < len(data) <= size:  # This is the usual frame, and is worth sparing the loop.
+            return [self._dispatches[0].with_immediates(data.ljust(size, b"\0"))]
         return [
             dispatch.with_immediates(data[offset : offset + size].ljust(size, b"\0"))
             for offset, dispatch in zip(range(0, len(data), size), self._dispatches, strict=False)

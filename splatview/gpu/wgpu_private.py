@@ -87,11 +87,14 @@ def record_dispatches(
     compute_pass = lib.wgpuCommandEncoderBeginComputePass(encoder._internal, descriptor)
     try:
         pointer = _ctypes_pointer(compute_pass)
+        shader = None
         for dispatch in dispatches:
             if not dispatch.native_handles:
                 dispatch.native_handles[:] = _native_handles(dispatch)
             pipeline, bind_groups = dispatch.native_handles
-            _set_pipeline(pointer, pipeline)
+            if dispatch.shader is not shader:
+                shader = dispatch.shader
+                _set_pipeline(pointer, pipeline)
             for index, group in bind_groups:
                 # There are no dynamic offsets. None serves as their count, a size_t, and as their address.
                 _set_bind_group(pointer, index, group, None, None)

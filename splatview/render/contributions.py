@@ -50,7 +50,7 @@ class ContributionGroup(NamedTuple):
 
     channels: int
     is_weighted: bool
-    cannot_be_redone: bool = True
+    is_only_result: bool = True
 
     def stage(self, spec: FrameSpec) -> Stage:
         reads = (*tiles.walked_buffers(spec), tiles.PARTIAL_SUMS, WEIGHT_SCALES)

@@ -39,7 +39,7 @@ class FeatureGroup(NamedTuple):
     """The follow-up of a frame that blends one group of an attribute's channels, in vectors of four."""
 
     vectors: int
-    cannot_be_redone: bool = False
+    is_only_result: bool = False
 
     @classmethod
     def for_attribute(cls, device: wgpu.GPUDevice, channels: int, slots: int, pixels: int) -> "FeatureGroup":

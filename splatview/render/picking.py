@@ -23,7 +23,7 @@ HIT_ALPHAS = Buffer("hit_alphas", np.float32, lambda spec: spec.slots, is_transi
 class ListHits(NamedTuple):
     """The follow-up of a frame that lists the splats that show at one pixel. It needs no rasterizer."""
 
-    cannot_be_redone: bool = False
+    is_only_result: bool = True
 
     def stage(self, spec: FrameSpec) -> Stage:
         reads = (FRAME, INSTANCES, *projected_buffers(spec), VISIBLE, SORTED_SLOTS)

@@ -16,8 +16,12 @@ class FollowUp(Protocol):
     """
 
     @property
-    def cannot_be_redone(self) -> bool:
-        """Whether nobody waits to see if the frame overflowed. It must then not depend on earlier growth."""
+    def is_only_result(self) -> bool:
+        """Whether nothing of the frame itself is read back.
+
+        The images may then be left unfinished. Nobody sees an overflow either, and draws the frame again, so
+        the frame must not depend on how far the buffers happen to have grown.
+        """
 
     def stage(self, spec: FrameSpec) -> Stage: ...
 

@@ -126,7 +126,7 @@ class TileRasterizer(Rasterizer):
         # The limits depend on the scene, and not on the room that happens to be there, so the image does too.
         limit = sizes.max_intersections(spec, slots_per_view)
         capacity = min(sizes.intersection_capacity(spec), limit)
-        if spec.follow_up is not None and spec.follow_up.cannot_be_redone:
+        if spec.follow_up is not None and spec.follow_up.is_only_result:
             capacity = sizes.starting_intersections(spec, slots_per_view)
         return {
             "cell_shift": sizes.cell_shift(spec),
@@ -191,7 +191,8 @@ def over_cut_pixels(stage: StageBuilder, shader: str, **constants: Any) -> Step:
 def _blend(stage: StageBuilder) -> list[Step]:
     spec = stage.spec
     in_half_precision = "shader-f16" in spec.compiler.features and not spec.needs_float32
-    return [walk(stage, "tiles/blend", HALF_PRECISION=in_half_precision)]
+    wants_images = spec.follow_up is None or not spec.follow_up.is_only_result
+    return [walk(stage, "tiles/blend", HALF_PRECISION=in_half_precision, WANTS_IMAGES=wants_images)]
 
 
 def _merge(stage: StageBuilder) -> list[Step]:
