@@ -1,13 +1,17 @@
 """The node that stands for splats in a pygfx scene graph."""
 
+import math
+
 import numpy as np
 import pygfx as gfx
 from numpy.typing import ArrayLike
 
-from ..camera import Matrix, finite_array
+from ..camera import Matrix
 from ..camera.viewpoints.subject import Subject
+from ..common.parsing import parse_color
 from ..levels import Levels, Scene, sample_of
 from ..render import Instance
+from ..render.instances import checked_tints
 from ..splats import Splats
 from .attributes import FixedAttributes
 
@@ -70,15 +74,14 @@ class SplatObject(FixedAttributes, gfx.Mesh):
 
     @property
     def tint(self) -> tuple[float, ...]:
-        """The red, green, blue and alpha that multiply each splat's colour and opacity."""
+        """The red, green, blue and alpha factors of each splat. It also takes a colour's name."""
         return self._tint
 
     @tint.setter
     def tint(self, tint: ArrayLike) -> None:
-        factors = finite_array("tint", tint, (4,))
-        if factors.min() < 0:
-            raise ValueError(f"tint must not be negative; got {tint!r}")
-        self._tint = tuple(factors.tolist())
+        if isinstance(tint, str):
+            tint = (*parse_color(tint, "tint", math.inf), 1)
+        self._tint = tuple(checked_tints("tint", tint, (4,)).tolist())
 
     def get_bounding_box(self) -> Matrix:
         """Return the corners (2, 3) of the box around the node's children and its splats.

@@ -125,7 +125,7 @@ def test_a_splat_object_is_cropped_and_tinted():
     node.tint = 1, 0.5, 0.2, 0.8
     stage.assert_shows([(SCENE[SCENE.means[:, 0] <= 0.4], None, node.tint)])
     assert node.get_bounding_box()[1, 0] < 0.9
-    node.crop, node.tint = None, (1, 1, 1, 1)
+    node.crop, node.tint = None, "white"
     stage.assert_shows(SCENE)
 
 
