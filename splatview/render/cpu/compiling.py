@@ -16,8 +16,11 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching, ccallback
-from numba.extending import register_jitable
+from numba import types
+from numba.core import caching, ccallback, codegen, compiler
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+from numba.extending import lower_builtin
 
 from ...common.cache_folder import cache_folder
 from ..instance_table import ROW
@@ -33,12 +36,58 @@ SOURCES = ("render/cpu/*.py", "render/kernels.py", "camera/lenses/*.py", "splats
 
 def inlined(function: Function) -> Function:
     """Let compiled code call a function, which becomes a part of its caller. Python can still call it."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    return _register(function, is_inlined=True)
 
 
 def helper(function: Function) -> Function:
     """Like `inlined`, for a function that is too large to repeat."""
-    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
+    return _register(function, is_inlined=False)
+
+
+class _UnoptimisedLibrary(codegen.JITCodeLibrary):
+    """It only holds LLVM's code, which is optimised when it is linked into a stage."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _register(function: Function, is_inlined: bool) -> Function:
+    """This does the job of `register_jitable`.
+
+    That one optimises each function and makes machine code of it, again at every depth of calls. Leaving both
+    to the stage takes a third off the time until a user's first image.
+    """
+    flags = compiler.Flags()
+    cpu_target.options.parse_as_flags(flags, {**OPTIONS, "nopython": True, "forceinline": is_inlined})
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+
+    @cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _UnoptimisedLibrary(target.codegen(), function.__name__)
+        return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+
+    class Typing(templates.AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: tuple[Any, ...], keywords: Any) -> Any:
+            return compiled(tuple(map(types.unliteral, arguments))).signature
+
+    templates.infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = compiled(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, values)
+
+    return function
 
 
 def inline_all(module: ModuleType) -> None:
@@ -66,7 +115,7 @@ def callback(function: Callable[..., Any], signature: Any) -> ccallback.CFunc:
 @cache
 def _digest() -> str:
     """Hash everything that the compiled code depends on."""
-    processor = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
+    processor = cpu_target.target_context.codegen().magic_tuple()
     digest = hashlib.sha256(repr((numba.__version__, processor, HAS_BOUNDS_CHECKS, ROW)).encode())
     for pattern in SOURCES:
         for path in sorted(PACKAGE.glob(pattern)):
