@@ -26,7 +26,7 @@ FRAMES = 10
 
 def features_on_the_gpu(renderer: sv.Renderer, camera: sv.Camera, channels: int) -> Any:
     """Return a function that runs a capture's commands, but leaves the channels on the GPU."""
-    engine, device, pixels = renderer._engine, renderer.device, camera.width * camera.height
+    engine, device, pixels = renderer._engines.current(), renderer.device, camera.width * camera.height
     group = FeatureGroup.for_attribute(device, channels, engine.table.plain_slots, pixels)
     settings = engine.settings_for(camera, engine.rows_for(camera), Job(follow_up=group), wait=True)
     attribute, cluster_rows = engine.attribute_for("feature", settings)

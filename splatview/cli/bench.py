@@ -4,6 +4,7 @@ import json
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,11 @@ import splatview as sv
 from ..gpu import describe, memory, open_device, trust
 from ..gpu.adapters import is_cpu
 from ..render.first_use.scenes import realistic_load
+from ..render.method_choice import has_cpu_extra
 from ..sort import RadixSorter
 from . import info, options, selfcheck, values
 from .first_view import first_view
 
-METHODS = tuple(selfcheck.MIN_PSNR)
 ROUNDS = 3
 ROUND_SECONDS = 0.2  # long enough for a GPU's clocks to rise
 MIN_PSNR_BETWEEN_METHODS = 40  # dB
@@ -57,24 +58,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Print the report. Raises DeviceError afterwards if a check failed."""
-    device = open_device(args.adapter)
-    load = CPU_LOAD if is_cpu(device) else GPU_LOAD
+    has_only_cpu_method = has_cpu_extra() and args.adapter is None and not sv.adapters()
+    device = None if has_only_cpu_method else open_device(args.adapter)
+    load = CPU_LOAD if device is None or is_cpu(device) else GPU_LOAD
     args.size = args.size or load.size
-    if max(args.size) > (limit := device.limits["max-texture-dimension-2d"]):
+    if device is not None and max(args.size) > (limit := device.limits["max-texture-dimension-2d"]):
         raise sv.DeviceError(f"--size exceeds the device's limit of {limit} pixels a side")
     scene = _scene(args, load.splats)
     report: Report = info.software() | {
-        "adapter": trust.name_of(device),
-        "kind": describe(device).kind,
-        "driver": "{vendor} {description}".format_map(device.adapter.info).strip(),
-        "features": sorted(device.features),
+        **_facts_of(device),
         "checks": [],
-        "first_use": trust.findings(device),  # This dictionary grows as the checks run.
         "auto": None,
         "splats": sum(len(splats) for splats, _ in scene.instances),
         "size": args.size,
         "pairs": load.pairs,
-        "ms": dict.fromkeys([*METHODS, "sort"]),
+        "ms": dict.fromkeys([*selfcheck.methods_on(device), "sort"]),
     }
     for row in _measure(device, scene, report):
         if not args.json:  # Each row is printed at once, in case a faulty driver ends the process.
@@ -86,6 +84,18 @@ def run(args: Namespace) -> int:
     return 0
 
 
+def _facts_of(device: wgpu.GPUDevice | None) -> Report:
+    if device is None:
+        return {"adapter": "no adapter", "kind": "cpu", "driver": "none", "features": [], "first_use": {}}
+    return {
+        "adapter": trust.name_of(device),
+        "kind": describe(device).kind,
+        "driver": "{vendor} {description}".format_map(device.adapter.info).strip(),
+        "features": sorted(device.features),
+        "first_use": trust.findings(device),  # This dictionary grows as the checks run.
+    }
+
+
 def _scene(args: Namespace, generated_splats: int) -> BenchScene:
     if scenes := [options.load_scene(path, args) for path in args.files]:
         return BenchScene([(splats, None) for splats in scenes], first_view(args, scenes).camera)
@@ -94,7 +104,7 @@ def _scene(args: Namespace, generated_splats: int) -> BenchScene:
     return BenchScene([(splats, transform) for transform in transforms], camera.refitted(*args.size))
 
 
-def _measure(device: wgpu.GPUDevice, scene: BenchScene, report: Report) -> Iterator[tuple[str, str]]:
+def _measure(device: wgpu.GPUDevice | None, scene: BenchScene, report: Report) -> Iterator[tuple[str, str]]:
     """Fill the report, and yield the table's rows on the way. What failed its check is not timed."""
     times, camera = report["ms"], scene.camera
 
@@ -111,36 +121,37 @@ def _measure(device: wgpu.GPUDevice, scene: BenchScene, report: Report) -> Itera
         yield check_row(result)
 
     failed = " ".join(result.name for result in report["checks"] if not result.passed)
-    methods = [method for method in METHODS if method not in failed]
-    if methods:
-        with sv.Renderer(device=device) as renderer:
-            report["auto"] = renderer.method
+    methods = [method for method in selfcheck.methods_on(device) if method not in failed]
+    with suppress(sv.DeviceError), sv.Renderer(device=device) as renderer:
+        report["auto"] = renderer.method if renderer.method in methods else None
     for question, answer in report["first_use"].items():
         yield f"first use: {question}", answer
-    yield "auto takes", report["auto"] or "neither"
+    yield "auto takes", report["auto"] or "none"
 
     yield "scene", f"{report['splats']:,} splats at {camera.width}x{camera.height}"
     pictures = {}
     for method in methods:
         pictures[method], times[method] = _draw(device, scene, method)
         yield f"a frame by {method}", f"{times[method]:,g} ms"
-    if "sort" not in failed:
+    if device is not None and "sort" not in failed:
         times["sort"] = _sort_milliseconds(device, report["pairs"])
         yield f"a sort of {report['pairs']:,} pairs", f"{times['sort']:,g} ms"
-    if len(pictures) == len(METHODS):
+    if {"quads", "tiles"} <= pictures.keys():
         outcome = selfcheck.compare_images(pictures["quads"], pictures["tiles"], MIN_PSNR_BETWEEN_METHODS)
         yield check_row(selfcheck.CheckResult("quads against tiles", *outcome))
 
 
-def _draw(device: wgpu.GPUDevice, scene: BenchScene, method: str) -> tuple[sv.Frame, float]:
+def _draw(device: wgpu.GPUDevice | None, scene: BenchScene, method: str) -> tuple[sv.Frame, float]:
     """Return the scene's picture by this method, and the milliseconds of a frame in a render loop."""
     camera = scene.camera
-    usage = wgpu.TextureUsage.RENDER_ATTACHMENT | wgpu.TextureUsage.STORAGE_BINDING
-    target = memory.create_texture(device, "image", (camera.width, camera.height), "rgba8unorm", usage)
     with sv.Renderer(device=device, method=method) as renderer:
         for splats, transform in scene.instances:
             renderer.add(splats, transform)
         picture = renderer.capture(camera)
+        if device is None or method == "cpu":
+            return picture, _quickest_milliseconds(lambda: renderer.capture(camera), wait=lambda: None)
+        usage = wgpu.TextureUsage.RENDER_ATTACHMENT | wgpu.TextureUsage.STORAGE_BINDING
+        target = memory.create_texture(device, "image", (camera.width, camera.height), "rgba8unorm", usage)
 
         def record(encoder: wgpu.GPUCommandEncoder) -> None:
             renderer.encode(encoder, camera, target, background=(0, 0, 0))
@@ -161,7 +172,18 @@ def _sort_milliseconds(device: wgpu.GPUDevice, pairs: int) -> float:
 
 
 def _milliseconds(device: wgpu.GPUDevice, record: Callable[[wgpu.GPUCommandEncoder], None]) -> float:
-    """Return the wall time of some work that is submitted back to back, to three figures.
+    """Return the wall time of some work that is submitted back to back."""
+
+    def submit() -> None:
+        encoder = device.create_command_encoder()
+        record(encoder)
+        device.queue.submit([encoder.finish()])
+
+    return _quickest_milliseconds(submit, wait=lambda: memory.flush(device))
+
+
+def _quickest_milliseconds(start_work: Callable[[], object], wait: Callable[[], None]) -> float:
+    """Return the wall time of some work that is repeated, to three figures.
 
     The quickest of a few rounds counts, since other programs can only add time.
     """
@@ -169,10 +191,8 @@ def _milliseconds(device: wgpu.GPUDevice, record: Callable[[wgpu.GPUCommandEncod
     def seconds_each(repeats: int) -> float:
         start = time.perf_counter()
         for _ in range(repeats):
-            encoder = device.create_command_encoder()
-            record(encoder)
-            device.queue.submit([encoder.finish()])
-        memory.flush(device)
+            start_work()
+        wait()
         return (time.perf_counter() - start) / repeats
 
     seconds_each(1)  # The first time also compiles shaders.

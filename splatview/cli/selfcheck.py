@@ -9,13 +9,15 @@ import wgpu
 
 import splatview as sv
 
+from ..gpu.adapters import is_cpu
 from ..render.first_use.scenes import known_scene
+from ..render.method_choice import has_cpu_extra
 from ..sort import sort_arrays
 from ..sort.check import trying_keys
 from ..testing import psnr
 
 SORT_SIZES = (1_000, 1_000_003)  # Some drivers fail only when many workgroups run together.
-MIN_PSNR = {"quads": 48, "tiles": 55}  # in dB, by method
+MIN_PSNR = {"quads": 48, "tiles": 55, "cpu": 55}  # in dB, by method
 
 Outcome = tuple[bool, str]  # whether a check passed, and what it measured
 
@@ -32,11 +34,20 @@ class CheckResult(NamedTuple):
         return "ok" if self.passed else "FAILED"
 
 
-def run_checks(device: wgpu.GPUDevice) -> Iterator[CheckResult]:
+def methods_on(device: wgpu.GPUDevice | None) -> list[str]:
+    """Return the methods that are worth trying. The CPU's is not, beside a GPU. None means no adapter."""
+    methods = [] if device is None else ["quads", "tiles"]
+    if has_cpu_extra() and (device is None or is_cpu(device)):
+        methods.append("cpu")
+    return methods
+
+
+def run_checks(device: wgpu.GPUDevice | None) -> Iterator[CheckResult]:
     """Run every check, and yield each result as it comes. A failure does not stop the rest."""
-    for count in SORT_SIZES:
-        yield _attempt(f"sort of {count:,} pairs", partial(_check_sort, device, count))
-    for method in MIN_PSNR:
+    if device is not None:
+        for count in SORT_SIZES:
+            yield _attempt(f"sort of {count:,} pairs", partial(_check_sort, device, count))
+    for method in methods_on(device):
         yield _attempt(f"image by {method}", partial(_check_image, device, method))
 
 
@@ -67,7 +78,7 @@ def _check_sort(device: wgpu.GPUDevice, count: int) -> Outcome:
     return not wrong, f"{wrong:,} out of place"
 
 
-def _check_image(device: wgpu.GPUDevice, method: str) -> Outcome:
+def _check_image(device: wgpu.GPUDevice | None, method: str) -> Outcome:
     splats, camera, expected = known_scene()
     with sv.Renderer(splats, device=device, method=method) as renderer:
         frame = renderer.capture(camera)

@@ -131,9 +131,8 @@ class Engines:
 
     def _open_cpu(self) -> None:
         if self._cpu is None:
-            from .cpu.engine import (
-                CpuEngine,  # Only this method may import Numba, which is optional and slow.
-            )
+            # This imports Numba, which is optional and slow.
+            from .cpu.engine import CpuEngine
 
             self._cpu = CpuEngine(self._table, self.options)
             self._cpu.set_budget(self.budget)

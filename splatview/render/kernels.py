@@ -19,6 +19,7 @@ MIN_ALPHA = 1 / 255  # A splat does not show where its alpha is less.
 MAX_ALPHA = 0.999
 HALF_LOG2_E = 0.7213475204444817  # The falloff at one standard deviation.
 MAX_FINITE = 1e30  # Anything beyond this counts as infinite. It leaves room for float32 arithmetic.
+MAX_SIGMAS = 3.34  # An opaque splat fades below MIN_ALPHA at this many standard deviations.
 MIN_TRACED_BLUR = 1e-10  # This only keeps a flat splat from dividing by zero.
 LOW_PASS_FACTOR = (2 * HALF_LOG2_E) ** 0.5  # A disc's low-pass filter has a variance of half a square pixel.
 
@@ -163,11 +164,27 @@ def along_ray(traced: Trace, ray: Vector) -> tuple[Values, Values]:
     A direction of zero stands for a pixel that has no ray, and gives a falloff at which nothing shows.
     """
     u, v = dot(traced.u, ray), dot(traced.v, ray)
-    flat = np.minimum(u * u + v * v, MAX_FINITE)
+    # The last term keeps the ray that points straight away from the centre from seeing it.
+    flat = np.minimum(u * u + v * v + 1e-20 * dot(ray, ray), MAX_FINITE)
     # Where w is negative, the densest point lies behind the camera, so the ray's start takes its place.
     w = np.maximum(dot(traced.w, ray), 0.0)
     inverse = 1.0 / (w * w + traced.bend * flat + 1 / MAX_FINITE)
-    return (flat + 1e-20) * inverse, dot(traced.hit, ray) * inverse
+    # A ray that misses the plane of a disc comes nearest to it at infinity.
+    distance = np.where(w + traced.bend > 0.0, dot(traced.hit, ray) * inverse, MAX_FINITE)
+    return (flat + 1e-27) * inverse, distance
+
+
+def hit_bounds(depth: Values, axes: Axes, near: float, is_wide: bool) -> tuple[Values, Values]:
+    """Return the least and the greatest depth that a hit on a splat may have.
+
+    A blurred splat also shows at pixels whose rays pass it by, and may meet its plane far away. So a hit is
+    kept within the splat's own depths. Through a wide lens there is no blur.
+    """
+    depths = axes[0][2], axes[1][2], axes[2][2]
+    reach = np.minimum(MAX_SIGMAS * np.sqrt(dot(depths, depths)), MAX_FINITE)
+    if is_wide:
+        reach = 0.0 * reach + MAX_FINITE
+    return np.maximum(depth - reach, near), depth + reach
 
 
 def outline_centre(centre: Vector, axes: Axes) -> Vector:

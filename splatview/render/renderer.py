@@ -77,10 +77,6 @@ class Renderer:
             self.add(splats)
 
     @property
-    def _engine(self) -> Any:
-        return self._engines.current()
-
-    @property
     def device(self) -> wgpu.GPUDevice:
         """The wgpu device that it draws on. With the method `"cpu"`, asking for it is what opens one."""
         return self._engines.device
@@ -122,11 +118,6 @@ class Renderer:
         one_of("depth_bits", bits, ("auto", 16, 24, 32))
         in_use = AUTO_DEPTH_BITS if bits == "auto" else int(bits)
         self._engines.change_options(depth_bits=in_use)
-
-    @property
-    def refines_order(self) -> bool:
-        """Whether `depth_bits` is 24."""
-        return self.depth_bits == AUTO_DEPTH_BITS
 
     @property
     def order(self) -> str:

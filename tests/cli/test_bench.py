@@ -26,9 +26,9 @@ def failed(report):
 def test_bench_json_has_the_times_and_what_the_first_use_found(command):
     report = json.loads(command("bench --json").out)
     assert "llvmpipe" in report["adapter"] and report["auto"] == "quads"
-    assert list(report["ms"]) == ["quads", "tiles", "sort"] and min(report["ms"].values()) > 0
+    assert list(report["ms"]) == ["quads", "tiles", "cpu", "sort"] and min(report["ms"].values()) > 0
     assert (report["splats"], report["size"]) == (270, [48, 27])
-    assert len(report["checks"]) == 4 and not failed(report)
+    assert len(report["checks"]) == 5 and not failed(report)
     for path in "the sort", "quads", "tiles":
         assert {answer for question, answer in report["first_use"].items() if path in question} == {"right"}
 
@@ -65,7 +65,8 @@ def test_an_adapter_on_which_nothing_works_still_gets_its_report(command, monkey
     edit_shader(monkeypatch, "sort/keys", "const BLOCK =", "const BLOCK :=")
     monkeypatch.setattr(bench, "open_device", lambda _: new_device())
     report = json.loads(command("bench --json", status=1).out)
-    assert len(failed(report)) == 3 and not any(report["ms"].values()) and report["auto"] is None
+    assert len(failed(report)) == 3 and report["auto"] is None
+    assert [name for name, time in report["ms"].items() if time] == ["cpu"]
     assert "expected" in report["first_use"]["the sort, plain"]
 
 

@@ -2,11 +2,10 @@ import pytest
 
 import splatview as sv
 
-SHADER_METHODS = ["quads", "tiles"]
-METHODS = SHADER_METHODS
+from support.render.checks import ALL_METHODS, METHODS
 
 
-@pytest.fixture(params=METHODS)
+@pytest.fixture(params=ALL_METHODS)
 def renderer(request):
     """An empty renderer, once for each method."""
     with sv.Renderer(method=request.param) as renderer:
@@ -14,7 +13,7 @@ def renderer(request):
 
 
 @pytest.fixture(
-    params=[*METHODS, *(pytest.param(f"{name} opengl", marks=pytest.mark.mesa) for name in SHADER_METHODS)]
+    params=[*ALL_METHODS, *(pytest.param(f"{name} opengl", marks=pytest.mark.mesa) for name in METHODS)]
 )
 def any_renderer(request):
     """The same, and on the GL backend too."""

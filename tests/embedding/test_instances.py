@@ -12,6 +12,7 @@ from splatview.testing import psnr
 from support import oracle
 from support.devices import limited_device
 from support.embedding.hosting import CAMERA, SCENE, assert_close, assert_shows, cloud, expected, placement
+from support.render.checks import shaders_only
 from support.render.insides import latest_layout
 
 SHINY = cloud(degree=3, seed=1)
@@ -149,6 +150,7 @@ def test_update_uploads_arrays_that_were_edited_in_place(one_renderer):
     assert_shows(one_renderer, splats)
 
 
+@shaders_only
 def test_small_pages_are_merged_and_emptied_pages_shrink(renderer):
     parts = [(cloud(12, seed % 2 * 3, seed), None) for seed in range(20)]
     instances = [renderer.add(*part) for part in parts]

@@ -21,6 +21,7 @@ from support.embedding.hosting import (
     placement,
     texture,
 )
+from support.render.checks import shaders_only
 
 
 def live_objects(device):
@@ -90,6 +91,7 @@ def test_closing_frees_everything_while_its_results_live_on(renderer):
     assert kept[1].alpha.any()
 
 
+@shaders_only
 def test_a_hosts_textures_are_not_kept_beyond_the_next_frame(renderer):
     def draw():
         target = texture(renderer.device, usage=STORAGE)

@@ -11,6 +11,7 @@ from splatview.render.storage import pages
 from support import oracle
 from support.devices import plain_device
 from support.embedding.hosting import CAMERA, HEIGHT, SCENE, WIDTH, balls, cloud, expected, placement
+from support.render.checks import shaders_only
 
 LENSES = {
     "perspective": CAMERA,
@@ -100,6 +101,7 @@ def test_pick_refuses_a_pixel_outside_the_image(one_renderer, pixel):
         one_renderer.pick(CAMERA, *pixel)
 
 
+@shaders_only
 def test_stats_count_the_visible_splats_and_time_each_stage(renderer):
     assert renderer.stats() == sv.Stats()
     renderer.add(balls([[0, 0, 0], [0.5, 0, 0], [0, 0, -9], [50, 0, 0]], 0.1, 0.9))

@@ -17,7 +17,7 @@ from splatview.gpu import recording
 from support import oracle
 from support.calls import native_calls
 from support.devices import plain_device
-from support.render.checks import loaded
+from support.render.checks import loaded, on_cpu_too
 from support.render.scenes import CAMERA, cloud, crowd, flat_camera, scattered, with_lens
 from support.shared import SHARED, camera_of, needs_shared, reference_views
 
@@ -50,6 +50,7 @@ def assert_features_match(found, wanted):
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (5,), (37,)], ids=str)
+@on_cpu_too
 def test_features_have_the_attribute_s_shape_and_the_oracle_s_values(shape):
     splats = with_values(cloud(100), *shape)
     features = sv.Renderer(splats).capture(SMALL, features="value").features
@@ -58,6 +59,7 @@ def test_features_have_the_attribute_s_shape_and_the_oracle_s_values(shape):
 
 
 @pytest.mark.parametrize(("kernel", "lens"), [("disc", "orthographic"), ("ray", "fisheye")])
+@on_cpu_too
 def test_features_follow_the_kernel_and_the_lens(kernel, lens):
     splats, camera = with_values(cloud(60, kernel=kernel), 3), with_lens(25, 25, projection=lens)
     assert_features_match(
@@ -74,6 +76,7 @@ def test_features_of_cut_lists_are_merged():
 
 
 @pytest.mark.parametrize("scale", [1e-20, -1e30])
+@on_cpu_too
 def test_features_of_any_size_keep_their_precision(scale):
     splats = with_values(cloud(100), 3)
     scaled = replace(splats, attributes={"value": splats.attributes["value"] * scale})
@@ -95,6 +98,7 @@ def test_1024_channels_are_projected_and_sorted_once(monkeypatch):
     assert_features_match(features[..., -3:], oracle_features(last, SMALL))
 
 
+@on_cpu_too
 def test_an_instance_without_the_attribute_gives_zeros_and_still_hides_others():
     first, second = cloud(70), with_values(cloud(300, seed=1), 3)
     renderer = sv.Renderer(first)
@@ -103,6 +107,7 @@ def test_an_instance_without_the_attribute_gives_zeros_and_still_hides_others():
     assert_features_match(renderer.capture(SMALL, features="value").features, oracle_features(joined, SMALL))
 
 
+@on_cpu_too
 def test_batches_and_streams_of_features_match_single_captures():
     renderer, occluder = sv.Renderer(with_values(cloud(100), 3)), np.full((30, 45), 4.2)
     wanted = [
@@ -145,6 +150,7 @@ def test_an_attribute_is_uploaded_when_first_drawn_and_freed_with_its_scene():
         ({"value": np.r_[np.zeros(8), np.nan]}, "value", "'value' cannot be drawn: row 8 is NaN"),
     ],
 )
+@on_cpu_too
 def test_features_that_cannot_be_drawn_are_refused_by_name(attributes, name, words):
     with pytest.raises(ValueError, match=words):
         sv.Renderer(cloud(9, attributes=attributes)).capture(SMALL, features=name)
@@ -170,6 +176,7 @@ def test_features_that_cannot_fit_in_memory_are_refused_before_any_work(monkeypa
 
 @pytest.mark.parametrize("shape", [(), (6,)], ids=str)
 @pytest.mark.parametrize("scene", [lambda: (cloud(), SMALL), crowd], ids=["whole lists", "cut lists"])
+@on_cpu_too
 def test_contributions_are_the_transpose_of_features(scene, shape):
     splats, camera = scene()
     renderer, random = sv.Renderer(), np.random.default_rng(1)
@@ -190,6 +197,7 @@ def test_contributions_are_the_transpose_of_features(scene, shape):
     np.testing.assert_allclose(by_splats, products.sum(axis=(0, 1, 2)), atol=1e-6 * np.abs(products).sum())
 
 
+@on_cpu_too
 def test_without_weights_the_totals_add_up_to_the_coverage_and_the_peak_is_the_greatest_weight():
     splats = cloud(12, attributes={"own": np.eye(12)})
     renderer = sv.Renderer(splats)
@@ -201,6 +209,7 @@ def test_without_weights_the_totals_add_up_to_the_coverage_and_the_peak_is_the_g
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int16])
+@on_cpu_too
 def test_masks_of_any_type_weigh_as_their_values_do(dtype):
     renderer, mask = sv.Renderer(cloud()), np.random.default_rng(0).integers(0, 4, (45, 30)).astype(dtype).T
     found, wanted = (renderer.contributions([SMALL], [each])[0].total for each in (mask, mask.astype(float)))
@@ -225,6 +234,7 @@ def test_contributions_repeat_their_numbers_even_after_the_buffers_have_grown():
     np.testing.assert_array_equal(renderer.contributions([camera])[0].total, first.total)
 
 
+@on_cpu_too
 def test_contributions_hold_only_a_few_of_the_views_weights_at_a_time():
     renderer, camera = sv.Renderer(cloud(5)), CAMERA.resized(128, 128)
 
@@ -268,6 +278,7 @@ def test_wrong_weights_are_refused_by_name(weights, words):
         sv.Renderer(cloud(9)).contributions([SMALL, OTHER], weights)
 
 
+@on_cpu_too
 def test_contributions_of_levels_are_those_of_the_finest_and_need_a_budget_that_allows_it():
     levels = sv.Levels.build(cloud(1500, scales=(0.01, 0.05)), leaf_size=256)
     renderer = sv.Renderer(levels)
@@ -279,6 +290,7 @@ def test_contributions_of_levels_are_those_of_the_finest_and_need_a_budget_that_
 
 
 @needs_shared
+@on_cpu_too
 def test_the_koala_s_contributions_are_gsplat_s():
     view = reference_views()["koala"]
     (found,) = sv.Renderer(loaded(SHARED / "scenes" / view["scene"])).contributions([camera_of(view)])

@@ -9,17 +9,17 @@ import splatview as sv
 
 from support import oracle
 from support.render.checks import (
+    all_methods,
     assert_close,
     assert_scene_depth,
     assert_shows,
-    both_methods,
     check_scenes,
     encoded,
     least_psnr,
 )
 from support.render.scenes import BACKGROUND, CAMERA, EMPTY, SCENES, cloud, scene, single
 
-pytestmark = both_methods
+pytestmark = all_methods
 
 
 @pytest.mark.parametrize("name", SCENES)

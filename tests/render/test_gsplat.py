@@ -5,14 +5,14 @@ import pytest
 import splatview as sv
 from splatview.testing import psnr
 
-from support.render.checks import METHODS, assert_close, least_psnr
+from support.render.checks import ALL_METHODS, assert_close, least_psnr
 from support.render.generated_references import FOLDER, SCENES
 
 
 def check(name):
     splats, camera = SCENES[name]()
     renderer = sv.Renderer(splats)
-    for renderer.method in METHODS:
+    for renderer.method in ALL_METHODS:
         least = least_psnr(renderer.method, "auto")
         assert_close(f"{name}, {renderer.method}", renderer.capture(camera), FOLDER / f"{name}.png", least)
 

@@ -10,13 +10,14 @@ import splatview as sv
 
 from support import oracle
 from support.render.checks import (
+    all_methods,
     assert_close,
     assert_hits,
     assert_matches_reference,
     assert_shows,
-    both_methods,
     least_psnr,
     splats_of,
+    tiles_and_cpu,
     tiles_are_long,
 )
 from support.render.scenes import BACKGROUND, CAMERA, cloud, shaped, single, with_lens
@@ -49,7 +50,7 @@ def renderer_of(parts, method):
     return renderer
 
 
-@both_methods
+@all_methods
 @pytest.mark.parametrize("lens", LENSES)
 def test_mixed_kernels_through_each_lens_match_the_oracle(lens, method):
     parts, picture = mixed(lens)
@@ -68,19 +69,21 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("name", SHAPES)
-def test_extreme_shapes_match_the_oracle(name):
+@tiles_and_cpu
+def test_extreme_shapes_match_the_oracle(name, method):
     splats = SHAPES[name]()
     # Empty parts, so that this shares the mixed scene's shaders.
-    renderer = renderer_of([(splats,), *((part[:0],) for part, _ in mixed("pinhole")[0])], "tiles")
+    renderer = renderer_of([(splats,), *((part[:0],) for part, _ in mixed("pinhole")[0])], method)
     picture = oracle.render(splats, CAMERA, BACKGROUND)
     assert picture.alpha.max() > 0.5
     assert_shows(renderer, renderer.capture(CAMERA, background=BACKGROUND), picture)
 
 
 @pytest.mark.parametrize("lens", ["pinhole", "rational"])
-def test_pick_and_every_output_follow_the_kernels_and_the_lens(lens):
+@tiles_and_cpu
+def test_pick_and_every_output_follow_the_kernels_and_the_lens(lens, method):
     (parts, picture), camera = mixed(lens), LENSES[lens]
-    renderer = renderer_of(parts, "tiles")
+    renderer = renderer_of(parts, method)
     frame = renderer.capture(camera, depth="median", ids=True, normals=True)
     same = (frame.instance == picture.instance) & (frame.index == picture.index)
     assert same.mean() > 0.995 and {0, 1, 2} <= set(frame.instance.flat)

@@ -11,7 +11,7 @@ from splatview.splats.color_spaces import linear_from_srgb, srgb_from_linear
 from support import oracle
 from support.calls import native_calls
 from support.devices import limited_device, submit
-from support.render.checks import assert_close, both_methods, encoded, target_for
+from support.render.checks import all_methods, assert_close, encoded, on_cpu_too, target_for
 from support.render.scenes import BACKGROUND, CAMERA, cloud
 from support.shared import SHARED, needs_shared
 
@@ -29,6 +29,7 @@ def moving(splats, powers=3, turns=True):
     return replace(splats, motion=motion)
 
 
+@on_cpu_too
 def test_hidden_splats_are_absent_from_every_output_and_from_picking():
     renderer, without = sv.Renderer(SPLATS[:40], depth_bits=32), sv.Renderer(SPLATS[:40], depth_bits=32)
     renderer.add(SPLATS).hidden = MASK
@@ -57,7 +58,7 @@ def test_a_mask_follows_its_rows_across_pages():
     assert_close("colour", renderer.capture(CAMERA).rgb, sv.Renderer(splats[~hidden]).capture(CAMERA).rgb, 55)
 
 
-@both_methods
+@all_methods
 def test_selected_splats_are_highlighted_in_encode_and_not_in_captures(method):
     renderer = sv.Renderer(SPLATS, method=method)
     plain, captured = encoded(renderer, CAMERA).astype(int), renderer.capture(CAMERA)
@@ -110,7 +111,7 @@ def test_a_mask_of_the_wrong_shape_or_type_is_refused(mask):
         renderer.instances[0].hidden = mask
 
 
-@both_methods
+@all_methods
 @pytest.mark.parametrize(("powers", "turns"), [(3, True), (1, False)])
 def test_a_moving_scene_is_drawn_at_its_instance_s_time_beside_a_still_one(method, powers, turns):
     splats, still = moving(SPLATS, powers, turns), cloud(40, seed=2)
@@ -121,6 +122,7 @@ def test_a_moving_scene_is_drawn_at_its_instance_s_time_beside_a_still_one(metho
         assert_close(f"time {moment}", renderer.capture(CAMERA).rgb, wanted.colour, 55)
 
 
+@on_cpu_too
 def test_splats_that_move_into_view_are_not_culled_by_where_they_started():
     far_away = replace(SPLATS, means=SPLATS.means + np.array([500, 0, 0]))
     motion = sv.Motion(np.zeros(700), np.full(700, np.inf), np.tile([[[-1000, 0, 0]]], (700, 1, 1)))
@@ -135,7 +137,7 @@ def test_a_time_that_is_no_number_is_refused(time):
         renderer.instances[0].time = time
 
 
-@both_methods
+@all_methods
 def test_linear_light_is_blended_as_stored_and_then_encoded(method):
     dark = replace(SPLATS, sh=np.minimum(SPLATS.sh, 1))  # so that the oracle clips nothing
     renderer = sv.Renderer(replace(dark, color_space="linear"), method=method)
@@ -148,6 +150,7 @@ def test_linear_light_is_blended_as_stored_and_then_encoded(method):
     assert np.abs(found / 255 - srgb_from_linear(straight.colour))[solid].mean() < 0.003
 
 
+@on_cpu_too
 def test_among_srgb_instances_a_linear_one_keeps_its_colours_and_changes_no_other():
     linear, other = cloud(100, color_space="linear"), cloud(100, seed=1)
     renderer = sv.Renderer(linear)
@@ -157,6 +160,7 @@ def test_among_srgb_instances_a_linear_one_keeps_its_colours_and_changes_no_othe
 
 
 @needs_shared
+@on_cpu_too
 def test_the_linear_light_and_the_moving_scene_of_other_programs_look_right():
     faults = SHARED / "faults"
     (camera,) = sv.load_cameras(faults / "front.cameras.json")

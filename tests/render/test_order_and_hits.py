@@ -10,12 +10,12 @@ from splatview.splats import KERNELS
 from splatview.testing import psnr
 
 from support import oracle
-from support.render.checks import assert_depth, assert_shows, both_methods
+from support.render.checks import all_methods, assert_depth, assert_shows, on_cpu_too
 from support.render.scenes import BACKGROUND, CAMERA, cloud, with_lens
 from support.shared import SHARED, needs_shared
 
 
-@both_methods
+@all_methods
 def test_the_order_by_distance_matches_the_oracle_and_is_not_the_default(method):
     splats = cloud(scales=(0.1, 0.5))
     renderer = sv.Renderer(splats, method=method)
@@ -62,6 +62,7 @@ def test_the_order_by_distance_closes_the_seams_of_a_cube_map():
 
 @needs_shared
 @pytest.mark.parametrize("kernel", KERNELS)
+@on_cpu_too
 def test_the_median_depth_of_a_flat_floor_is_within_half_a_percent(kernel):
     (camera,) = sv.load_cameras(SHARED / "faults/disc-floor.cameras.json")
     renderer = sv.Renderer(replace(sv.load(SHARED / "faults/disc-floor.ply"), kernel=kernel))
@@ -82,6 +83,7 @@ def test_the_median_depth_of_a_flat_floor_is_within_half_a_percent(kernel):
     ],
     ids=["orthographic", "fisheye"],
 )
+@on_cpu_too
 def test_median_depth_is_the_hit_through_other_lenses(camera):
     splats = cloud(scales=(0.1, 0.4))
     splats = replace(splats, scales=splats.scales * (1, 1, 0.02))
@@ -92,7 +94,7 @@ def test_median_depth_is_the_hit_through_other_lenses(camera):
     assert_depth(frame.depth, picture.median, (frame.index == picture.index) & (picture.index >= 0))
 
 
-@both_methods
+@all_methods
 def test_expected_depth_uses_the_hits_of_discs_and_rays_and_the_centres_of_ellipses(method):
     parts = [
         (cloud(60, seed, 1, scales=(0.1, 0.6), kernel=kernel), None) for seed, kernel in enumerate(KERNELS)
@@ -103,6 +105,7 @@ def test_expected_depth_uses_the_hits_of_discs_and_rays_and_the_centres_of_ellip
     assert_depth(renderer.capture(CAMERA, depth=True).depth, picture.depth, picture.alpha)
 
 
+@on_cpu_too
 def test_the_hit_on_a_splat_that_is_seen_edge_on_stays_within_it():
     splats = sv.Splats.from_colors([[0, 0.004, 4]], [[1, 0, 0, 0]], [[1, 1e-6, 0.1]], [1], [[1, 1, 1]])
     camera = sv.Camera.look_at((0, 0, 0), (0, 0, 1), width=40, height=30)

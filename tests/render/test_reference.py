@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.render.checks import both_methods, check_views, tiles_are_long
+from support.render.checks import all_methods, check_views, tiles_are_long
 from support.shared import needs_shared, reference_views
 
 pytestmark = needs_shared
@@ -14,7 +14,7 @@ def test_a_reference_view_meets_the_psnr_table(name, method):
     check_views([name], [(method, "auto")])
 
 
-@both_methods
+@all_methods
 @pytest.mark.parametrize("depth_bits", [16, 32])
 def test_so_it_does_with_other_keys(method, depth_bits):
     check_views(["playbot-inside", "koala", "train-sh3"], [(method, depth_bits)])

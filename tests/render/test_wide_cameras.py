@@ -10,7 +10,7 @@ from PIL import Image
 import splatview as sv
 
 from support import oracle
-from support.render.checks import assert_close, assert_shows, both_methods
+from support.render.checks import all_methods, assert_close, assert_shows, tiles_and_cpu
 from support.render.scenes import BACKGROUND, cloud, joined, shell
 from support.shared import SHARED, needs_shared
 
@@ -71,7 +71,7 @@ def renderer_of(method, adapter=None):
     return renderer
 
 
-@both_methods
+@all_methods
 @each_camera
 def test_a_wide_camera_draws_the_traced_colour_and_depth(name, method):
     renderer, picture = renderer_of(method), traced(name)
@@ -86,8 +86,9 @@ def test_a_wide_camera_draws_the_traced_colour_and_depth(name, method):
 @pytest.mark.parametrize(
     "name", ["panorama", "lidar", pytest.param("pinhole of 165", marks=pytest.mark.long)]
 )
-def test_a_wide_camera_gives_the_traced_surface_in_a_batch_and_to_pick(name):
-    renderer, camera, picture = renderer_of("tiles"), CAMERAS[name], traced(name)
+@tiles_and_cpu
+def test_a_wide_camera_gives_the_traced_surface_in_a_batch_and_to_pick(name, method):
+    renderer, camera, picture = renderer_of(method), CAMERAS[name], traced(name)
     frame = renderer.capture_batch(camera, [np.eye(4), camera.view], depth="median", ids=True, normals=True)[
         1
     ]
@@ -106,7 +107,7 @@ def test_a_wide_camera_gives_the_traced_surface_in_a_batch_and_to_pick(name):
     assert agreeing >= 2
 
 
-@both_methods
+@all_methods
 @pytest.mark.parametrize("width", [6, 12, 100, 330])
 def test_turning_a_panorama_by_half_a_turn_only_moves_its_columns(method, width):
     renderer, camera = renderer_of(method), PANORAMA.resized(width, 40)
@@ -115,9 +116,10 @@ def test_turning_a_panorama_by_half_a_turn_only_moves_its_columns(method, width)
     assert np.abs(np.roll(first, width // 2, axis=1) - second).max() <= 2
 
 
-def test_a_panorama_keeps_its_seam_when_its_tile_lists_overflow():
+@tiles_and_cpu
+def test_a_panorama_keeps_its_seam_when_its_tile_lists_overflow(method):
     splats = cloud(4000, spread=3, scales=(0.5, 2), opacities=(0.004, 0.02))
-    renderer, camera = sv.Renderer(splats, method="tiles"), PANORAMA.resized(400, 40)
+    renderer, camera = sv.Renderer(splats, method=method), PANORAMA.resized(400, 40)
     device = renderer.device
     target = device.create_texture(size=(400, 40, 1), format="rgba8unorm", usage="RENDER_ATTACHMENT|COPY_SRC")
     encoder = device.create_command_encoder()

@@ -44,7 +44,6 @@ from .sorting import CULLED
 
 ELLIPSE_KERNEL, DISC_KERNEL = KERNELS.index("ellipse"), KERNELS.index("disc")
 JACOBIAN_MARGIN = 0.15  # As in the trainers, a pinhole's Jacobian stops changing this far outside the image.
-MAX_SIGMAS = 3.34  # An opaque splat fades below MIN_ALPHA at this many standard deviations.
 MAX_COLOUR = 65000.0
 MIN_BLUR = 1e-7
 MAX_FACTOR = 1e15  # An ellipse is culled unless its factors lie between this and its reciprocal.
@@ -406,13 +405,9 @@ def _store_trace(view: View, splats: Gaussians, results: Any) -> None:
     store_vector(results, records.TRACE + 6, traced.w)
     store(results, records.TRACE + 9, traced.bend)
     store_vector(results, records.TRACE + 10, traced.hit)
-    # A blurred splat also shows at pixels whose rays pass it by, and may meet its plane far away. So a hit
-    # is kept within the splat's own depths. Through a wide lens there is no blur.
-    depths = splats.axes[0][2], splats.axes[1][2], splats.axes[2][2]
-    reach = np.minimum(MAX_SIGMAS * np.sqrt(dot(depths, depths)), MAX_FINITE)
-    reach = broadcast(MAX_FINITE) if view.is_wide else reach
-    store(results, records.HIT_BOUNDS, np.maximum(splats.depth - reach, view.near))
-    store(results, records.HIT_BOUNDS + 1, splats.depth + reach)
+    low, high = kernels.hit_bounds(splats.depth, splats.axes, view.near, view.is_wide)
+    store(results, records.HIT_BOUNDS, low)
+    store(results, records.HIT_BOUNDS + 1, high)
 
 
 @helper

@@ -13,10 +13,10 @@ from ...camera import Camera
 from ...splats import Splats
 from ...splats.harmonics import sh_basis
 from ...splats.rotations import rotations_of
+from .. import kernels
+from ..kernels import MAX_ALPHA, MIN_ALPHA
 
-MIN_ALPHA = 1 / 255
-MAX_ALPHA = 0.999
-MAX_SIGMAS = 3.34  # A hit is kept within this many standard deviations of its splat's depth.
+MAX_FALLOFF = 30  # Nothing shows there, and smaller alphas would be slow to compute with.
 
 Array = NDArray[np.floating]
 
@@ -88,72 +88,64 @@ def _normals(splats: Splats, camera: Camera) -> Array:
 
 def _alphas(splats: Splats, camera: Camera) -> Array:
     """Return each splat's alpha at each pixel, (H, W, N), with no cap and no cut-off."""
-    axes, pixels = _axes(splats), _pixels(camera)
     if _is_flattened(splats, camera):
-        squared_distances = _ellipse_distances(splats, axes, camera, pixels)
+        falloffs = _falloffs_of(_flattened(splats, camera), camera)
     else:
-        squared_distances = _traced_distances(splats, axes, camera, pixels)
-    return (splats.opacities * np.exp(-0.5 * np.minimum(squared_distances, 40))).astype(np.float32)
+        falloffs, _ = _trace(splats, camera)
+        if splats.kernel == "disc" and not camera.lens.is_wide:
+            falloffs = np.minimum(falloffs, _falloffs_of(_low_pass(splats, camera), camera))
+    return (splats.opacities * np.exp2(-np.minimum(falloffs, MAX_FALLOFF))).astype(np.float32)
 
 
-def _ellipse_distances(splats: Splats, axes: Array, camera: Camera, pixels: Array) -> Array:
-    """Return the squared Mahalanobis distances on the screen. The Jacobian is a central difference."""
+def _pixels(camera: Camera) -> tuple[Array, Array]:
+    """Return the x and y of the pixels' centres, which broadcast to (H, W)."""
+    return np.arange(camera.width)[None] + 0.5, np.arange(camera.height)[:, None] + 0.5
+
+
+def _centres(splats: Splats) -> kernels.Vector:
+    x, y, z = splats.means.T.astype(np.float64)
+    return x, y, z
+
+
+def _axes(splats: Splats) -> kernels.Axes:
+    scales = splats.scales * np.array([1, 1, 0 if splats.kernel == "disc" else 1])
+    first, second, third = (rotations_of(splats.quats) * scales[:, None, :]).T
+    return tuple(first), tuple(second), tuple(third)
+
+
+def _falloffs_of(ellipses: kernels.Ellipse, camera: Camera) -> Array:
+    x, y = (each[..., None].astype(np.float32) for each in _pixels(camera))
+    return kernels.ellipse_falloff(kernels.Ellipse(*(each.astype(np.float32) for each in ellipses)), x, y)
+
+
+def _flattened(splats: Splats, camera: Camera) -> kernels.Ellipse:
+    """The lens's Jacobian is a central difference."""
     step, means = 1e-4, splats.means.astype(np.float64)
-    differences = [
-        camera.project(means + step * axis) - camera.project(means - step * axis) for axis in np.eye(3)
-    ]
-    flattened = np.stack(differences, axis=2)[:, :2] / (2 * step) @ axes
-    conics = np.linalg.inv(flattened @ flattened.transpose(0, 2, 1) + splats.blur * np.eye(2)).astype(
-        np.float32
-    )
-    centres = camera.project(means)[:, :2]
-    x = (pixels[:1, :, :1] - centres[:, 0]).astype(np.float32)
-    y = (pixels[:, :1, 1:] - centres[:, 1]).astype(np.float32)
-    return conics[:, 0, 0] * x * x + y * (2 * conics[:, 0, 1] * x + conics[:, 1, 1] * y)
+    moves = [camera.project(means + step * axis) - camera.project(means - step * axis) for axis in np.eye(3)]
+    x_gradient, y_gradient, _ = np.transpose(moves, (2, 0, 1)) / (2 * step)
+    x, y, _ = camera.project(means).T
+    x_row, y_row = (kernels.dots(_axes(splats), tuple(gradient)) for gradient in (x_gradient, y_gradient))
+    ellipses, _ = kernels.flatten(x, y, x_row, y_row, splats.blur)
+    return ellipses
 
 
-def _pixels(camera: Camera) -> Array:
-    return np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height))) + 0.5
-
-
-def _axes(splats: Splats) -> Array:
-    """Return each splat's scaled axes in columns, (N, 3, 3). A disc is all but flat."""
-    scales = splats.scales * np.array([1, 1, 1e-6 if splats.kernel == "disc" else 1])
-    return rotations_of(splats.quats) * scales[:, None, :]
+def _low_pass(splats: Splats, camera: Camera) -> kernels.Ellipse:
+    points = _centres(splats)
+    if not camera.lens.has_parallel_rays:
+        points = kernels.outline_centre(points, _axes(splats))
+    x, y, _ = camera.project(np.column_stack(points)).T
+    return kernels.low_pass(x, y)
 
 
 def _trace(splats: Splats, camera: Camera) -> tuple[Array, Array]:
-    """Return the depth of each ray's hit on each splat, and its squared Mahalanobis distance, (H, W, N)."""
-    x, y = np.moveaxis(_pixels(camera), 2, 0)
-    origins = camera.unproject(x, y, 0)
-    to_splat = np.linalg.inv(_axes(splats))
-    starts = np.einsum("nij,yxj->yxni", to_splat, origins) - np.einsum("nij,nj->ni", to_splat, splats.means)
-    directions = np.einsum("nij,yxj->yxni", to_splat, camera.unproject(x, y, 1) - origins)
-    hits = np.maximum(-np.sum(starts * directions, axis=3) / np.sum(directions**2, axis=3), 0)
-    squared_distances = np.sum((starts + hits[..., None] * directions) ** 2, axis=3)
-    return np.nan_to_num(hits), np.nan_to_num(squared_distances, nan=np.inf)  # Not every pixel has a ray.
+    """Return the least falloff of each splat along each pixel's ray, and the depth there, (H, W, N)."""
+    points = camera.unproject(*np.broadcast_arrays(*_pixels(camera)), 1)
+    x, y, z = np.moveaxis(np.nan_to_num(points), 2, 0)[..., None]  # Not every pixel has a ray.
+    traced = kernels.trace(_centres(splats), _axes(splats), camera.K[0, 0], camera.lens.has_parallel_rays)
+    return kernels.along_ray(traced, (x, y, z))
 
 
 def _hits(splats: Splats, camera: Camera) -> Array:
-    hits, _ = _trace(splats, camera)
-    if camera.lens.is_wide:
-        return np.maximum(hits, camera.near)
-    depths, reach = splats.means[:, 2], MAX_SIGMAS * np.linalg.norm(_axes(splats)[:, 2], axis=1)
-    return np.where(hits > 0, hits, np.inf).clip(depths - reach, depths + reach)
-
-
-def _traced_distances(splats: Splats, axes: Array, camera: Camera, pixels: Array) -> Array:
-    """Return the squared Mahalanobis distances of the pixels' rays, with 2DGS's low-pass filter for discs."""
-    _, squared_distances = _trace(splats, camera)
-    if splats.kernel != "disc" or camera.lens.is_wide:
-        return squared_distances
-    low_pass = 2 * np.sum((pixels[:, :, None] - _outline_centres(splats, axes, camera)) ** 2, axis=3)
-    return np.minimum(squared_distances, low_pass)
-
-
-def _outline_centres(splats: Splats, axes: Array, camera: Camera) -> Array:
-    """Return the pixels on which 2DGS centres its low-pass filter: the middles of the discs' outlines."""
-    points = splats.means.astype(np.float64)
-    if not camera.lens.has_parallel_rays:
-        points = points * points[:, 2:] - np.einsum("nij,nj->ni", axes[:, :, :2], axes[:, 2, :2])
-    return camera.project(points)[:, :2]
+    _, hits = _trace(splats, camera)
+    bounds = kernels.hit_bounds(_centres(splats)[2], _axes(splats), camera.near, camera.lens.is_wide)
+    return hits.clip(*bounds)

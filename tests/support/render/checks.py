@@ -21,6 +21,11 @@ DEPTH_TOLERANCE = 0.01  # relative, for 99 in 100 of the pixels that are more th
 
 both_methods = pytest.mark.parametrize("method", METHODS)
 all_methods = pytest.mark.parametrize("method", ALL_METHODS)
+tiles_and_cpu = pytest.mark.parametrize("method", ["tiles", "cpu"])  # The methods that have every output.
+# For a test that leaves the method to "auto": it runs on the shaders, and again on the CPU method.
+on_cpu_too = pytest.mark.usefixtures("each_engine")
+# For a test that takes the fixture `renderer`, and looks at what only the shaders have.
+shaders_only = pytest.mark.parametrize("renderer", METHODS, indirect=True)
 # On a CPU, a real scene takes tiles ten times as long.
 tiles_are_long = pytest.mark.parametrize(
     "method", ["quads", pytest.param("tiles", marks=pytest.mark.long), "cpu"]

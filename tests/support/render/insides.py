@@ -4,7 +4,7 @@ from splatview.render.frames.cache import FrameCache
 
 
 def engine_of(renderer):
-    return renderer._engine
+    return renderer._engines.current()
 
 
 def latest_layout(renderer):
