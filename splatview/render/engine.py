@@ -73,7 +73,7 @@ class WeightedView(NamedTuple):
 
 class PickedSplat(NamedTuple):
     instance: int
-    index: int
+    row: int  # In the instance's splats.
     depth: float
 
 

@@ -436,7 +436,7 @@ class Renderer:
         if picked is None:
             return None
         position = camera.unproject(column + 0.5, row + 0.5, picked.depth)
-        return Hit(self.instances[picked.instance], picked.index, position)
+        return Hit(self.instances[picked.instance], picked.row, position)
 
     def stats(self, frames: int = 1) -> Stats:
         """Draw the latest camera's view again under timers, and wait for it. Other frames carry no timers.

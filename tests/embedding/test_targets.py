@@ -26,7 +26,6 @@ from support.embedding.hosting import (
     to_linear,
     to_srgb,
 )
-from support.render.checks import shaders_only
 
 FORMATS = ["rgba8unorm", "rgba8unorm-srgb", "bgra8unorm", "bgra8unorm-srgb", "rgba16float", "rgb10a2unorm"]
 
@@ -115,7 +114,6 @@ def test_a_viewport_leaves_the_rest_of_the_target_alone(renderer, usage, backgro
         assert (image == (0, 0, 1)).all()
 
 
-@shaders_only
 def test_a_storage_texture_is_written_from_compute_from_its_second_use(any_renderer, monkeypatch):
     any_renderer.add(SCENE)
     names, record = [], recording.record
@@ -126,7 +124,7 @@ def test_a_storage_texture_is_written_from_compute_from_its_second_use(any_rende
     first = draw(any_renderer, target, background=BACKGROUND)
     clear(any_renderer.device, target, (0, 0, 0, 0))
     assert np.array_equal(draw(any_renderer, target, background=BACKGROUND), first)
-    assert names.count("render/composite") == 1
+    assert names.count("render/composite") == (0 if any_renderer.method == "cpu" else 1)
     assert_close(first[..., :3], expected(background=BACKGROUND).colour)
 
 

@@ -27,11 +27,18 @@ from ..instance_table import ROW
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-HAS_BOUNDS_CHECKS = os.environ.get("SPLATVIEW_BOUNDS_CHECKS") == "1" or bool(numba.config.BOUNDSCHECK)
+HAS_BOUNDS_CHECKS = (
+    os.environ.get("SPLATVIEW_BOUNDS_CHECKS") == "1" or os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+)
 # Compiled code allocates nothing, so it can do without Numba's runtime and its reference counts.
-OPTIONS = {"error_model": "numpy", "boundscheck": HAS_BOUNDS_CHECKS, "_nrt": False}
+OPTIONS: Any = {"error_model": "numpy", "boundscheck": HAS_BOUNDS_CHECKS, "_nrt": False}
 PACKAGE = Path(__file__).parents[2]
 SOURCES = ("render/cpu/*.py", "render/kernels.py", "camera/lenses/*.py", "splats/color_spaces.py")
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define a function in LLVM's own instructions. This is Numba's decorator, typed to suit mypy."""
+    return numba.extending.intrinsic(definition)
 
 
 def inlined(function: Function) -> Function:
@@ -63,7 +70,7 @@ def _register(function: Function, is_inlined: bool) -> Function:
     That one optimises each function and makes machine code of it, again at every depth of calls. Leaving both
     to the stage takes a third off the time until a user's first image.
     """
-    flags = compiler.Flags()
+    flags: Any = compiler.Flags()
     cpu_target.options.parse_as_flags(flags, {**OPTIONS, "nopython": True, "forceinline": is_inlined})
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
 
@@ -99,14 +106,14 @@ def inline_all(module: ModuleType) -> None:
 
 def stage(function: Function) -> Function:
     """Compile a function at its first call from Python, or load it from the cache. It releases the GIL."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, **OPTIONS | {"no_cfunc_wrapper": True})(function)
     dispatcher._cache = _Cache(function)
     return dispatcher
 
 
 def callback(function: Callable[..., Any], signature: Any) -> ccallback.CFunc:
     """Compile a function now, or load it, so that compiled code can call it by its address."""
-    compiled = ccallback.CFunc(function, (signature.args, signature.return_type), {}, dict(OPTIONS))
+    compiled: Any = ccallback.CFunc(function, (signature.args, signature.return_type), {}, dict(OPTIONS))
     compiled._cache = _Cache(function)
     compiled.compile()
     return compiled
@@ -143,7 +150,7 @@ class _Locator(caching._CacheLocator):
 
 class _Files(caching.FunctionCache):
     class _impl_class(caching.CompileResultCacheImpl):
-        _locator_classes = (_Locator,)
+        _locator_classes: Any = (_Locator,)
 
     def _index_key(self, signature: Any, codegen: Any) -> str:
         return str(signature)

@@ -131,10 +131,11 @@ class DrawnView:
                 tasks.run(blending.blend_plain, len(tiles), tiles, self.projected, colour)
                 return
             depth, normals, instance, index = others
-            depths = (NO_IMAGE, depth) if wants_median else (depth, NO_IMAGE)
+            depth, median = (NO_IMAGE, depth) if wants_median else (depth, NO_IMAGE)
             owners = self.layout.owners if len(instance) else NO_OWNERS
             extras = blending.Extras(
-                *depths,
+                depth,
+                median,
                 normals,
                 instance,
                 index,
@@ -198,14 +199,17 @@ def as_image(array: NDArray[Any] | None) -> NDArray[np.float32]:
 
 def _view_of(setup: ViewSetup) -> projection.View:
     camera, rows, lens = setup.camera, setup.rows, setup.camera.lens
-    intrinsics = (
+    fx, fy, cx, cy = (
         rows["intrinsics"][0].tolist() if len(rows) else camera.K[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
     )
     is_linear = rows["linear_light"]
     return projection.View(
         float(camera.width),
         float(camera.height),
-        *intrinsics,
+        fx,
+        fy,
+        cx,
+        cy,
         near=min(max(float(camera.near), -MAX_FINITE), MAX_FINITE),
         far=min(max(float(camera.far), -MAX_FINITE), MAX_FINITE),
         has_parallel_rays=lens.has_parallel_rays,

@@ -17,10 +17,10 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
+from numba.extending import lower_builtin, models, overload, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
-from .compiling import OPTIONS, inlined
+from .compiling import OPTIONS, inlined, intrinsic
 
 LANES = 16
 I32, I64 = ir.IntType(32), ir.IntType(64)
@@ -53,7 +53,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: types.Type, wanted:
 
 def _common_type(operands: tuple[types.Type, ...]) -> LanesType | None:
     """Return the one type of lanes among some operands, if all the others are single numbers."""
-    found = {each for each in operands if not isinstance(each, types.Number | types.Boolean)}
+    found: set[Any] = {each for each in operands if not isinstance(each, types.Number | types.Boolean)}
     return found.pop() if len(found) == 1 and found <= {FLOATS, INTS, FLAGS} else None
 
 
@@ -204,8 +204,8 @@ def _element(context: Any, builder: Any, array_type: Any, value: Any, indices: l
 def _lanes_at(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """Return a pointer to the lanes that the first two arguments name: an array, and an index into it."""
     array_type, index_type = signature.args[:2]
-    if isinstance(index_type, types.BaseTuple):
-        given = list(zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True))
+    if isinstance(index_type, types.Tuple | types.UniTuple):
+        given = list(zip(cgutils.unpack_tuple(builder, values[1]), index_type.types, strict=True))
     else:
         given = [(values[1], index_type)]
     indices = [context.cast(builder, *pair, types.int64) for pair in given]

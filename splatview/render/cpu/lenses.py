@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from ...camera.lenses import Lens, distortion
-from .compiling import callback, helper, inline_all
+from .compiling import callback, helper, inline_all, intrinsic
 from .lanes import LANES, array_at, scratch_maker
 
 inline_all(distortion)

@@ -1,5 +1,6 @@
 """`Renderer.encode` by the CPU method: the image is drawn at once, uploaded, and laid on the target."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..host import EncodeCall, HostTargets
 from .engine import CpuEngine
 
 # How each output that `encode` can show becomes colours.
-FALSE_COLOURS = {
+FALSE_COLOURS: dict[str, Callable[..., NDArray[np.uint8]]] = {
     "depth": false_color.depth_colors,
     "normals": false_color.normal_colors,
     "instance": false_color.id_colors,

@@ -188,7 +188,7 @@ def _project_clusters(
 
 
 @inlined
-def _masked(masks: Any, start: Any, row: int) -> int:
+def _masked(masks: Any, start: Any, row: int) -> Any:
     """Return a mask's bits for the group that starts at a row. The bits above those mean nothing."""
     return 0 if start == NO_MASK else np.int64(masks[start + (row >> 5)]) >> (row & 31)
 
@@ -431,7 +431,7 @@ def _add_traced_boxes(shown: int, covering: int, results: Any, rays: Rays) -> in
 
 
 @inlined
-def _colour(view: View, floats: Any, degree: int, splats: Gaussians, harmonics: Any, results: Any) -> None:
+def _colour(view: View, floats: Any, degree: Any, splats: Gaussians, harmonics: Any, results: Any) -> None:
     """Evaluate the spherical harmonics, by the same recurrence as `splats.harmonics.sh_basis`."""
     inverse, centre = splats.inverse, splats.centre
     x, y, z = normalised(

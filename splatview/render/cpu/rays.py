@@ -112,7 +112,7 @@ def _range_of(vector: Vector, centre: Vector, half_size: Vector) -> tuple[Any, A
 
 
 @helper
-def touched_children(traced: Trace, max_falloff: float, bundles: Any, row: int, column: int) -> int:
+def touched_children(traced: Trace, max_falloff: Any, bundles: Any, row: int, column: int) -> int:
     """Return a bit for each child of a node in which a splat's falloff may be within max_falloff."""
     share_of_eye = max_falloff * traced.bend
     if share_of_eye > MAX_SHARE_OF_EYE:
@@ -134,7 +134,7 @@ def touched_children(traced: Trace, max_falloff: float, bundles: Any, row: int, 
 
 
 @helper
-def touched_tiles(traced: Trace, max_falloff: float, rays: Rays) -> tuple[int, int, int, int]:
+def touched_tiles(traced: Trace, max_falloff: Any, rays: Rays) -> tuple[int, int, int, int]:
     """Return the first column and row and the last column and row of the tiles that a splat may touch.
 
     If it touches none, the first lie beyond the last.

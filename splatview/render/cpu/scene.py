@@ -144,9 +144,11 @@ class CpuScene:
         parts, members = [], defaultdict(list)
         for instance, (entry, is_visible) in enumerate(zip(self._table, rows["visible"], strict=True)):
             stored = self._stored[entry.data]
-            if is_visible and isinstance(stored, LoadedLevels):
+            if not is_visible:
+                continue
+            if isinstance(stored, LoadedLevels):
                 members[stored].append(instance)
-            elif is_visible:
+            else:
                 parts.append(Part(instance, 0, stored))
         plain_splats = sum(part.packed.splat_count for part in parts)
         self._warn_if_over_budget(plain_splats)

@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from ...common.threads import ThreadPool
-from .compiling import inlined
+from .compiling import inlined, intrinsic
 
 # The places in a queue, which is an array of two numbers.
 NEXT, END = range(2)

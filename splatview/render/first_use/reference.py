@@ -139,7 +139,8 @@ def _low_pass(splats: Splats, camera: Camera) -> kernels.Ellipse:
 
 def _trace(splats: Splats, camera: Camera) -> tuple[Array, Array]:
     """Return the least falloff of each splat along each pixel's ray, and the depth there, (H, W, N)."""
-    points = camera.unproject(*np.broadcast_arrays(*_pixels(camera)), 1)
+    columns, rows = np.broadcast_arrays(*_pixels(camera))
+    points = camera.unproject(columns, rows, 1)
     x, y, z = np.moveaxis(np.nan_to_num(points), 2, 0)[..., None]  # Not every pixel has a ray.
     traced = kernels.trace(_centres(splats), _axes(splats), camera.K[0, 0], camera.lens.has_parallel_rays)
     return kernels.along_ray(traced, (x, y, z))
