@@ -117,7 +117,7 @@ def _measure(device: wgpu.GPUDevice | None, scene: BenchScene, report: Report) -
     yield "driver", f"{report['driver']} ({report['kind']})"
     yield "software", info.software_text(report)
     yield "features", ", ".join(report["features"]) or "none"
-    for result in selfcheck.run_checks(device):
+    for result in selfcheck.run_checks(device, selfcheck.methods_on(device)):
         yield check_row(result)
 
     failed = " ".join(result.name for result in report["checks"] if not result.passed)

@@ -17,6 +17,7 @@ from ..sort.check import trying_keys
 from ..testing import psnr
 
 SORT_SIZES = (1_000, 1_000_003)  # Some drivers fail only when many workgroups run together.
+SHADER_METHODS = ("quads", "tiles")
 MIN_PSNR = {"quads": 48, "tiles": 55, "cpu": 55}  # in dB, by method
 
 Outcome = tuple[bool, str]  # whether a check passed, and what it measured
@@ -36,18 +37,20 @@ class CheckResult(NamedTuple):
 
 def methods_on(device: wgpu.GPUDevice | None) -> list[str]:
     """Return the methods that are worth trying. The CPU's is not, beside a GPU. None means no adapter."""
-    methods = [] if device is None else ["quads", "tiles"]
+    methods = [] if device is None else [*SHADER_METHODS]
     if has_cpu_extra() and (device is None or is_cpu(device)):
         methods.append("cpu")
     return methods
 
 
-def run_checks(device: wgpu.GPUDevice | None) -> Iterator[CheckResult]:
-    """Run every check, and yield each result as it comes. A failure does not stop the rest."""
+def run_checks(
+    device: wgpu.GPUDevice | None, methods: Iterable[str] = SHADER_METHODS
+) -> Iterator[CheckResult]:
+    """Check the sort and some methods, and yield each result at once. A failure does not stop the rest."""
     if device is not None:
         for count in SORT_SIZES:
             yield _attempt(f"sort of {count:,} pairs", partial(_check_sort, device, count))
-    for method in methods_on(device):
+    for method in methods:
         yield _attempt(f"image by {method}", partial(_check_image, device, method))
 
 

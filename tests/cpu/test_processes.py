@@ -16,6 +16,7 @@ from splatview.render.cpu import compiling, sorting
 
 from support.processes import running, wait_for
 from support.render.scenes import CAMERA, cloud
+from support.run_folders import inria_run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it hides drivers and forks as Linux does")
 
@@ -44,11 +45,11 @@ def python(*arguments, status=0):
     return result
 
 
-def test_render_eval_and_bench_work_with_no_driver(picture):
+def test_render_eval_and_bench_work_with_no_driver(picture, tmp_path):
     python("-m", "splatview", "render", "scene.ply", "--cameras", "cameras.json", "-o", "views")
     (file,) = Path("views").rglob("*.png")
     np.testing.assert_array_equal(np.asarray(Image.open(file))[..., :3], picture)
-    python("-m", "splatview", "eval", "scene.ply", "--cameras", "cameras.json", "--images", "views")
+    assert "PSNR" in python("-m", "splatview", "eval", str(inria_run(tmp_path))).stdout
     report = json.loads(python("-m", "splatview", "bench", "scene.ply", "--size", "40x30", "--json").stdout)
     assert (report["adapter"], report["auto"]) == ("no adapter", "cpu") and report["ms"]["cpu"] > 0
 

@@ -45,7 +45,7 @@ class CpuEngine(Engine):
 
     @property
     def loading(self) -> int:
-        return 0  # Every frame waits for its levels.
+        return self.scene.loading
 
     @property
     def load_errors(self) -> list[str]:
@@ -69,9 +69,9 @@ class CpuEngine(Engine):
     def max_views(self, camera: Camera, options: CaptureOptions) -> int:
         return 1
 
-    def _setup(self, camera: Camera, rows: bytes | None = None, *, skips_damage: bool = False) -> ViewSetup:
+    def _setup(self, camera: Camera, rows: bytes | None = None, *, wait: bool = True) -> ViewSetup:
         instances = np.frombuffer(self.rows_for(camera) if rows is None else rows, ROW)
-        layout = self.scene.layout_for(camera, instances, skips_damage=skips_damage)
+        layout = self.scene.layout_for(camera, instances, wait=wait)
         self._latest_camera = camera
         return ViewSetup(camera, instances, layout, self.table.mask_words, self.options)
 
@@ -109,7 +109,7 @@ class CpuEngine(Engine):
 
         Colours are not clipped if the frame holds floats.
         """
-        setup = self._setup(camera, skips_damage=True)._replace(highlights_selection=True)
+        setup = self._setup(camera, wait=False)._replace(highlights_selection=True)
         wants_median = frame.depth_kind == "median"
         view = DrawnView(setup, self._workspace, normals=frame.normals is not None, hits=wants_median)
         colour = blending.Colour(
@@ -125,7 +125,7 @@ class CpuEngine(Engine):
         try:
             setup = self._setup(camera)
         except FormatError:  # Other levels take the place of a damaged chunk, as they do on the screen.
-            setup = self._setup(camera, skips_damage=True)
+            setup = self._setup(camera, wait=False)
         view = DrawnView(setup, self._workspace, hits=True)
         picked = view.pick(*pixel)
         if picked is None:
@@ -166,7 +166,7 @@ class CpuEngine(Engine):
         colour = blending.Colour(as_image(frame.rgba), _as_floats(None), blending.OVER_BACKGROUND, 0.0, 1.0)
         total_ms: Counter[str] = Counter()
         for _ in range(frames):
-            view = DrawnView(self._setup(camera, skips_damage=True), self._workspace)
+            view = DrawnView(self._setup(camera, wait=False), self._workspace)
             view.blend(frame, colour)
             total_ms.update(view.stage_ms)
         return Stats(view.visible, view.intersections, {stage: ms / frames for stage, ms in total_ms.items()})

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...camera import Camera
-from ...errors import DeviceError, FormatError
+from ...errors import DeviceError
 from ...levels import Levels
 from ...levels.levels import expand_ranges
-from ...levels.refinement import choose_ranges
 from ..instance_table import InstanceTable, SceneData
+from ..level_choice import choose_levels
+from ..settings import Optics
 from . import projection
 from .lanes import LANES
 from .levels import LoadedLevels
@@ -87,7 +88,14 @@ def _cut(clusters: NDArray[np.int64], max_groups: int) -> NDArray[np.int64]:
 
 
 class CpuScene:
+    """Holds a packed copy of each instance's scene, and the latest layout.
+
+    Attributes:
+        loading: How many splats the latest view wants that have not arrived.
+    """
+
     def __init__(self, table: InstanceTable) -> None:
+        self.loading = 0
         self._table = table
         self._budget: int | None = None
         self._has_warned = False  # About plain splats that exceed this budget.
@@ -121,55 +129,46 @@ class CpuScene:
         loaded = (each for each in self._stored.values() if isinstance(each, LoadedLevels))
         return [message for levels in loaded for message in levels.errors.values()]
 
-    def layout_for(self, camera: Camera, rows: NDArray[Any], *, skips_damage: bool = False) -> Layout:
-        """Return what one view draws, once that is loaded. rows are the instances as it sees them.
+    def layout_for(self, camera: Camera, rows: NDArray[Any], *, wait: bool) -> Layout:
+        """Return what one view draws. rows are the instances as it sees them.
 
-        A damaged chunk raises FormatError. With skips_damage it warns, and other levels take its place.
+        With wait, it blocks until the view's levels are loaded, and raises FormatError if one is damaged.
+        Without, other levels take the place of those that are damaged or still to come.
         """
-        conditions: list[object] = [rows["visible"].tobytes(), skips_damage and len(self.load_errors)]
+        conditions: list[object] = [rows["visible"].tobytes(), wait]
         if self._budget is not None and self.is_limited:
-            conditions += [rows.tobytes(), camera.lens, camera.width, camera.height, camera.near, camera.far]
-        while self._layout is None or conditions != self._layout_suits:
+            conditions += [rows.tobytes(), Optics.of(camera)]
+        if self._layout is None or self.loading or conditions != self._layout_suits:
             self._layout = None
-            try:
-                self._layout, self._layout_suits = Layout(self._parts(camera, rows, skips_damage)), conditions
-            except FormatError as error:
-                if not skips_damage:
-                    raise
-                warnings.warn(f"{error}. Other levels take its place", stacklevel=2)
-                conditions[1] = len(self.load_errors)
+            self._layout, self._layout_suits = Layout(self._parts(camera, rows, wait)), conditions
         return self._layout
 
-    def _parts(self, camera: Camera, rows: NDArray[Any], skips_damage: bool) -> list[Part]:
+    def _parts(self, camera: Camera, rows: NDArray[Any], wait: bool) -> list[Part]:
         parts, members = [], defaultdict(list)
         for instance, (entry, is_visible) in enumerate(zip(self._table, rows["visible"], strict=True)):
             stored = self._stored[entry.data]
-            if not is_visible:
-                continue
             if isinstance(stored, LoadedLevels):
                 members[stored].append(instance)
-            else:
+            elif is_visible:
                 parts.append(Part(instance, 0, stored))
         plain_splats = sum(part.packed.splat_count for part in parts)
         self._warn_if_over_budget(plain_splats)
+        self.loading = 0
         if not members:
             return parts
 
-        visibilities = []
-        for levels, instances in members.items():
-            own = rows.take(instances)
-            poses, crop = own["to_camera"], (own["crop_low"], own["crop_high"])
-            visibilities.append(levels.leaves.visibility(camera, own["intrinsics"][0], poses, *crop))
-        steps = [levels.undamaged_steps if skips_damage else levels.all_steps for levels in members]
         budget = math.inf if self._budget is None else max(self._budget - plain_splats, 0)
-        for (levels, instances), wanted in zip(
-            members.items(), choose_ranges(steps, visibilities, budget), strict=True
-        ):
-            packed, first_rows = levels.load(wanted), levels.splats.first_rows
-            for instance, ranges in zip(instances, wanted.tolist(), strict=True):
-                parts += [
-                    Part(instance, int(first_rows[each]), packed[each]) for each in ranges if each in packed
-                ]
+        for levels, choice in choose_levels(members, camera, rows, budget, skips_damage=not wait).items():
+            drawn = choice.wanted
+            if wait:
+                levels.wait_for(drawn)
+            else:
+                drawn, to_come = levels.request(drawn)
+                self.loading += to_come
+            first_rows = levels.splats.first_rows
+            for instance, ranges in zip(choice.instances.tolist(), drawn.tolist(), strict=True):
+                present = (each for each in ranges if each in levels.packed)
+                parts += [Part(instance, int(first_rows[each]), levels.packed[each]) for each in present]
         return parts
 
     def _warn_if_over_budget(self, plain_splats: int) -> None:
