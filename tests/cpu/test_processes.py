@@ -49,7 +49,7 @@ def test_render_eval_and_bench_work_with_no_driver(picture, tmp_path):
     python("-m", "splatview", "render", "scene.ply", "--cameras", "cameras.json", "-o", "views")
     (file,) = Path("views").rglob("*.png")
     np.testing.assert_array_equal(np.asarray(Image.open(file))[..., :3], picture)
-    assert "PSNR" in python("-m", "splatview", "eval", str(inria_run(tmp_path))).stdout
+    assert "PSNR" in python("-m", "splatview", "eval", str(inria_run(tmp_path)), "--method", "cpu").stdout
     report = json.loads(python("-m", "splatview", "bench", "scene.ply", "--size", "40x30", "--json").stdout)
     assert (report["adapter"], report["auto"]) == ("no adapter", "cpu") and report["ms"]["cpu"] > 0
 
