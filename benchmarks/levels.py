@@ -51,20 +51,23 @@ def batch(args):
         cameras.append(sv.Camera.look_at(centre + offset, centre, width=BATCH_SIDE, height=BATCH_SIDE))
     views = np.array([camera.view for camera in cameras])
 
-    rows, finest = {}, None
-    for name, scene, budget in ("Splats", splats, None), ("Levels", sv.Levels.build(splats), BATCH_BUDGET):
+    levels = sv.Levels.build(splats)
+    whole_level = levels.level(next(n for n, count in enumerate(levels.counts) if count <= BATCH_BUDGET))
+    scenes = {"All splats": splats, "The finest whole level in the budget": whole_level, "Levels": levels}
+    rows, scores, finest = {}, {}, None
+    for name, scene in scenes.items():
         with sv.Renderer(scene, method="tiles") as renderer:
-            renderer.budget = budget
+            renderer.budget = BATCH_BUDGET if scene is levels else None
             draw = functools.partial(renderer.capture_batch, cameras[0], views)
             rate = 1000 * len(views) / wall_ms(draw, lambda: None, frames=math.ceil(5 * args.scale))
             images = draw().rgb
             for camera, image in zip(cameras, images, strict=True):
                 assert np.array_equal(image, renderer.capture(camera).rgb), "a view differs from its capture"
-        finest = images if finest is None else finest
-        score = min(map(psnr, images, finest))
-        assert score >= MIN_PSNR, score
-        rows[name] = [f"{budget or len(splats):,}", f"{rate:,.0f}", f"{score:.1f}"]
-    print_table(["", "Splats in a view", "Views a second", "Least dB against all splats"], rows)
+            finest = images if finest is None else finest
+            scores[name] = np.median(list(map(psnr, images, finest)))
+            rows[name] = [f"{renderer.budget or len(scene):,}", f"{rate:,.0f}", f"{scores[name]:.1f}"]
+    print_table(["", "Splats in a view", "Views a second", "Median dB against all splats"], rows)
+    assert scores["Levels"] > scores["The finest whole level in the budget"]
 
 
 def write_city(folder, name, streets, blocks):

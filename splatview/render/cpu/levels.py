@@ -133,6 +133,6 @@ class LoadedLevels:
 def _read(levels: Levels, loader: Loader, chunk: int, ranges: Indices) -> dict[int, PackedSplats]:
     """Decode and pack some ranges of one chunk."""
     counts = levels.range_counts.take(ranges)
-    splats = levels.decode(loader._open(chunk), expand_ranges(levels.range_offsets.take(ranges), counts))
+    splats = levels.decode(loader.open_chunk(chunk), expand_ranges(levels.range_offsets.take(ranges), counts))
     spans = zip(ranges.tolist(), counts.cumsum().tolist(), counts.tolist(), strict=True)
     return {number: pack(splats, end - count, end) for number, end, count in spans}

@@ -52,7 +52,7 @@ class Loader:
         """Start to load some ranges, which all lie in this chunk."""
         return LOADING_THREADS.submit(self._load, chunk, ranges)
 
-    def _open(self, number: int) -> Chunk:
+    def open_chunk(self, number: int) -> Chunk:
         """Return a chunk, and keep it open, since a moving camera asks for its leaves one after another."""
         with self._lock:
             chunk = self._open_chunks.pop(number, None)
@@ -68,7 +68,7 @@ class Loader:
         return chunk
 
     def _load(self, number: int, ranges: Indices) -> deque[Piece]:
-        chunk = self._open(number)
+        chunk = self.open_chunk(number)
         ends = self._levels.range_counts.take(ranges).cumsum()
         group_starts = np.flatnonzero(np.diff((ends - 1) // MAX_GROUPED_SPLATS)) + 1
         groups = np.split(ranges, group_starts)
