@@ -80,7 +80,7 @@ class Guides:
             return None
         centre, radius = bulk_sphere(scene)
         frame = upright_frame(up)
-        spacing = _round_length(radius / 5)
+        spacing = _round_length(radius / 5 or 1)
         floor = np.percentile(scene.means @ up, FLOOR_PERCENTILE) + up @ scene.origin
         middle = np.array([*np.round(frame[:2] @ centre / spacing) * spacing, floor]) @ frame
 

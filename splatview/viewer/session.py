@@ -427,6 +427,7 @@ class Session:
 
     def _level(self, floor: Matrix) -> None:
         angle = level(floor, self.objects, self.edits, self.navigation, self.camera_path)
+        self.guides.forget_grid()
         self.say(f"Levelled the scene by {math.degrees(angle):.1f} degrees")
 
     def _open_panel(self) -> None:

@@ -1,5 +1,6 @@
 """The viewer: a renderer, a canvas and the controls between them."""
 
+import contextlib
 import time
 from importlib import import_module
 from typing import Any
@@ -234,6 +235,10 @@ class Viewer(Session):
 
     def _on_close(self, event: object) -> None:
         self.files.close()
+        if self.objects.false_colors:  # The renderer is the program's, and gets its true colours back.
+            self.objects.false_colors = None
+            with contextlib.suppress(*EXPECTED_ERRORS):
+                self.objects.update()
         if self._imgui:
             self._imgui.close()
         self._imgui, self._show_panel = None, False

@@ -187,6 +187,8 @@ def test_three_clicks_level_a_tilted_floor_with_its_cameras_and_the_crop_box_fol
     assert alike(renderer.capture(user.viewer.navigation.views[0]).rgb, before, min_psnr=40)
     user.press("z", **CONTROL)
     assert instance.splats is floor and user.viewer.navigation.views == (view,)
+    renderer.remove(instance)
+    assert not user.viewer.edits.redo() and user.viewer.navigation.views == (view,)
 
 
 def test_levelling_refuses_points_in_one_line(renderer, new_user):

@@ -11,9 +11,10 @@ from rendercanvas.offscreen import OffscreenRenderCanvas
 
 import splatview as sv
 from splatview.viewer import session
+from splatview.viewer.notebook import NotebookCanvas
 
 from support.shared import ROOT
-from support.viewer.driving import alike, blobs, running
+from support.viewer.driving import alike, blobs, running, until
 
 
 def test_importing_splatview_loads_no_toolkit_and_no_extra():
@@ -90,6 +91,18 @@ def test_python_takes_the_names_that_the_command_takes(renderer):
     assert viewer.edited_scene().up == (0, 0, 1)
     with pytest.raises(ValueError, match="background"):
         viewer.background = "whiet"
+
+
+def test_a_notebook_that_is_busy_with_a_cell_still_gets_every_polled_frame(renderer, monkeypatch):
+    instance, pictures = renderer.add(blobs()), []
+    monkeypatch.setattr(NotebookCanvas, "send", lambda canvas, message, buffers: pictures.extend(buffers))
+    viewer = sv.Viewer(renderer, NotebookCanvas((48, 32)))
+    for count in range(1, 6):  # The page confirms none of these.
+        instance.update(blobs(10 * count))
+        viewer.request_draw()
+        until(lambda count=count: viewer.poll() and len(pictures) == count)
+    viewer.close()
+    assert not viewer.poll()
 
 
 def test_a_frame_is_an_image_in_a_notebook(user):

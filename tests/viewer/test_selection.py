@@ -270,6 +270,9 @@ def test_colouring_by_an_attribute_follows_its_legend_and_is_not_saved(panel_use
     assert panel_user.viewer.edited_scene().colors == pytest.approx(scene.colors)
     panel_user.use("attribute.paint", False)
     assert instance.splats is scene
+    panel_user.use("attribute.paint", True)
+    panel_user.viewer.close()
+    assert instance.splats is scene
 
 
 def test_adjusted_colours_are_drawn_saved_kept_for_new_splats_and_undone(panel_user, instance):
@@ -281,12 +284,13 @@ def test_adjusted_colours_are_drawn_saved_kept_for_new_splats_and_undone(panel_u
     graded = adjust_colors(scene, brightness=1.5, saturation=0.5)
     assert instance.splats.colors == pytest.approx(graded.colors)
     assert viewer.edited_scene().colors == pytest.approx(graded.colors * [1, 0.5, 1], abs=1e-5)
-    instance.update(scene[:9])
+    scene.means[0] = 7
+    instance.update(scene)
     viewer.request_draw()
     viewer.poll()
-    assert instance.splats.colors == pytest.approx(graded.colors[:9])
+    assert instance.splats.colors == pytest.approx(graded.colors) and instance.splats.means[0, 0] == 7
     assert len(viewer.edits) == 3 and all(viewer.edits.undo() for _ in range(3))
-    assert instance.splats.colors == pytest.approx(scene.colors[:9])
+    assert instance.splats.colors == pytest.approx(scene.colors)
 
 
 def test_find_floaters_selects_those_planted_near_a_subject_and_deletes_nothing(renderer, new_user):

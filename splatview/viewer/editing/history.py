@@ -114,16 +114,8 @@ class Edits:
         self._last_gesture = None
         instances = set(self._objects.renderer.instances)
 
-        def still_applies(owner: Any, value: Any) -> bool:
-            instance = owner.instance if isinstance(owner, SceneObject) else owner
-            if not isinstance(instance, Instance):
-                return True
-            if instance not in instances:
-                return False
-            return not isinstance(value, PackedMask) or value.length == len(instance.splats)
-
         while source:
-            step = {key: value for key, value in source.pop().items() if still_applies(key[0], value)}
+            step = _still_possible(source.pop(), instances)
             if step:
                 destination.append(self._swap(step))
                 return True
@@ -145,6 +137,24 @@ class Edits:
             setattr(owner, name, value.unpacked() if isinstance(value, PackedMask) else value)
         if self._gesture is None:  # During a drag, the next frame does this once for many changes.
             self._objects.update()
+
+
+def _still_possible(step: Step, instances: set[Instance]) -> Step:
+    """Return a step without its changes to instances that have gone, or that have other splats by now.
+
+    If that is all of the step's instances, what it did to the cameras is dropped along with them.
+    """
+    to_instances: Step = {}
+    to_others: Step = {}
+    for (owner, name), value in step.items():
+        instance = owner.instance if isinstance(owner, SceneObject) else owner
+        if not isinstance(instance, Instance):
+            to_others[owner, name] = value
+        elif instance in instances and (
+            not isinstance(value, PackedMask) or value.length == len(instance.splats)
+        ):
+            to_instances[owner, name] = value
+    return to_instances | to_others if to_instances or len(to_others) == len(step) else {}
 
 
 def _packed(value: Any) -> Any:

@@ -72,9 +72,13 @@ class SceneObject:
         self.last_crop: Box | None = None
         self.parent: SceneObject | None = None
         self.exists = True
+        self._adopt(instance.splats)
 
-        self._original: Scene = instance.splats
-        self._uploaded: Scene = instance.splats
+    def _adopt(self, splats: Scene) -> None:
+        """Start again from splats that the program or a file gave. Their arrays may have changed in place."""
+        self._original = self._uploaded = splats
+        if self.deleted is not None and len(self.deleted) != len(splats):
+            self.deleted = None
         self._leveled = LastResult(_leveled)
         self._graded = LastResult(_graded)
         self._painted = LastResult(_painted)
@@ -86,9 +90,7 @@ class SceneObject:
     def splats(self) -> Scene:
         """The splats, levelled and graded. They keep all their rows, and are not yet transformed."""
         if self.instance.splats is not self._uploaded:
-            self._original = self._uploaded = self.instance.splats
-            if self.deleted is not None and len(self.deleted) != len(self._original):
-                self.deleted = None
+            self._adopt(self.instance.splats)
         if not isinstance(self._original, Splats):
             return self._original
         return self._graded(self._leveled(self._original, self.leveling), self.grade)

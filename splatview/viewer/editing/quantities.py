@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageColor
 
-from ...common.false_color import DEPTH_PALETTE
 from ...splats import SH_C0, Splats
 from .masks import Mask
 
@@ -16,7 +15,8 @@ BUILT_IN_NAMES = ("opacity", "size")
 HISTOGRAM_BARS = 48
 MAX_SAMPLES = 200_000  # For a histogram.
 AXIS_PERCENTILES = (0.1, 99.9)  # A few outliers must not squeeze all other splats into one bar.
-RAMP = ["#{:02x}{:02x}{:02x}".format(*np.rint(255 * color).astype(int)) for color in DEPTH_PALETTE[::-1]]
+# The colours from the lowest value to the highest. Yellow is left out, since it marks the selection.
+RAMP = ["#3d1f8f", "#2f74d6", "#22bfb0", "#e2fbee"]
 MISSING_COLOR = 0.35  # The grey of splats that lack the quantity.
 
 
