@@ -6,6 +6,7 @@ from functools import partial
 
 from ..errors import SplatviewError
 from .editing.tools import TOOLS
+from .save_commands import ask_to_save, drawing_options
 from .sequence import Player
 from .session import SHOWS, Session
 
@@ -64,7 +65,7 @@ class Commands:
             "control+i": session.selection.invert,
             "control+z": partial(self._undo_or_redo, session.edits.undo, "undo"),
             "control+shift+z": partial(self._undo_or_redo, session.edits.redo, "redo"),
-            "o": partial(session.ask_to_save, "scene"),
+            "o": partial(ask_to_save, session, "scene"),
             "k": partial(self._on_keyframe, path.add),
             "shift+k": partial(self._on_keyframe, path.replace),
             "delete": self._delete,
@@ -72,7 +73,7 @@ class Commands:
             "[": self._eased(partial(self._on_keyframe, partial(path.step, -1))),
             "]": self._eased(partial(self._on_keyframe, partial(path.step, 1))),
             "l": partial(_toggle, path, "previewing"),
-            "shift+l": partial(session.ask_to_save, "path"),
+            "shift+l": partial(ask_to_save, session, "path"),
             " ": lambda: _toggle(self._player(), "playing"),
             ",": lambda: self._player().step(-1),
             ".": lambda: self._player().step(1),
@@ -174,7 +175,7 @@ class Commands:
     def _print_camera(self) -> None:
         session, camera = self._session, self._session.camera
         view_options = session.navigation.rig.as_options(camera.width, camera.height)
-        session.command_line = " ".join([view_options, *session.drawing_options()])
+        session.command_line = " ".join([view_options, *drawing_options(session)])
         print(session.command_line, flush=True)
 
         (fx, _, cx), (_, fy, cy), _ = camera.K

@@ -2,10 +2,9 @@
 
 import os
 import re
-import shlex
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -131,25 +130,6 @@ def write_path(cameras: Sequence[Camera], place: Callable[[ExitStack], Path]) ->
         path = place(stack)
         save_cameras(cameras, path, fps=FPS)
     return path
-
-
-def with_degree(splats: Splats, max_degree: int) -> Splats:
-    """Return the splats without their spherical harmonics above a degree."""
-    return replace(splats, sh=splats.sh[:, : (max_degree + 1) ** 2])
-
-
-def render_command(scene_files: Sequence[Path], path_file: Path, options: Sequence[str]) -> str:
-    """Return the command line that films a saved camera path."""
-    files = [_as_argument(file) for file in scene_files]
-    cameras = ["--cameras", _as_argument(path_file)]
-    return shlex.join(
-        ["splatview", "render", *files, *cameras, *options, "-o", _as_argument(path_file.with_suffix(".mp4"))]
-    )
-
-
-def _as_argument(path: Path) -> str:
-    """Return a path so that a command does not take it for an option."""
-    return os.path.join(".", path) if str(path).startswith("-") else str(path)
 
 
 def _free_scene_name(path_file: Path) -> Path:

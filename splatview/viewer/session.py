@@ -22,7 +22,7 @@ from ..splats import Splats
 from . import saving
 from .camera_path import CameraPath
 from .canvases import new_canvas
-from .editing.baking import Snapshot, bake, bake_into_one
+from .editing.baking import Snapshot, bake_into_one
 from .editing.history import Edits
 from .editing.objects import SceneObject, SceneObjects
 from .editing.selection import Counts, Selection
@@ -35,9 +35,10 @@ from .keyboard import Keyboard
 from .leveling import level
 from .messages import Messages
 from .navigation import Navigation
-from .new_files import free_name, new_file
+from .new_files import new_file
 from .painter import Area, Look, Painter
 from .rig import fitted
+from .saving import SaveForm
 from .scene_files import SceneFiles
 from .wgpu_painter import WgpuPainter
 
@@ -51,7 +52,6 @@ class Session:
         "_background",
         "_needs_frame",
         "_save_format",
-        "_saver",
         "_scene_changed",
         "_show",
         "_show_panel",
@@ -74,6 +74,7 @@ class Session:
         "painter",
         "renderer",
         "save_form",
+        "saver",
         "selection",
         "show_cameras",
         "show_grid",
@@ -97,7 +98,7 @@ class Session:
         self.save_format = ".ply"
         self.show_help = self.fly_mode = self.greeted = False
         self.show_grid = self.show_cameras = True
-        self.save_form: saving.SaveForm | None = None
+        self.save_form: SaveForm | None = None
         self.command_line = ""  # It stays in view, to be copied, until the user dismisses it.
         self.counts = Counts()
         self._show_panel = self.host.draws_html
@@ -115,7 +116,7 @@ class Session:
         self.camera_path = CameraPath(self.navigation, self.edits, lambda: self.camera)
         self.files = SceneFiles(renderer, self.messages, self.request_draw, lambda *_: self.set_home())
         self.gui = Gui(self.messages, self.refresh, self.request_draw, self._open_panel)
-        self._saver = saving.Saver(self.messages, self.host.hand_over)
+        self.saver = saving.Saver(self.messages, self.host.hand_over)
 
     @property
     def picture_area(self) -> Area:
@@ -334,7 +335,7 @@ class Session:
             writer_for(path)
         snapshots, up = self._snapshots(keep_hidden=keep_hidden), self.navigation.rig.up
         place = _place(path, self.save_format, replace)
-        self._saver.save_scene(lambda: bake_into_one(snapshots, up), place, lossy)
+        self.saver.save_scene(lambda: bake_into_one(snapshots, up), place, lossy)
 
     def save_camera_path(self, path: str | os.PathLike[str] | None = None, *, replace: bool = False) -> Path:
         """Save every frame of the flight as a camera file.
@@ -353,74 +354,6 @@ class Session:
         file = saving.write_path(self.camera_path.cameras(), _place(path, saving.PATH_SUFFIX, replace))
         self.host.hand_over(file)
         return file
-
-    def ask_to_save(self, subject: str) -> None:
-        """Open the dialog that asks for a file's name. With no interface, take a new name.
-
-        Args:
-            subject: "scene" or "path".
-        """
-        if subject == "path":
-            self.camera_path.cameras()  # This raises now if there is no path, and not after the typing.
-        if self.host.has_interface:
-            suffix = self.save_format if subject == "scene" else saving.PATH_SUFFIX
-            self.save_form = saving.SaveForm(subject, free_name(suffix, ".ply"), suffix)
-        elif subject == "scene":
-            self.save_scene()
-        else:
-            self._offer_film(self.save_camera_path())
-
-    def submit_save_form(self, *, may_replace: bool) -> None:
-        """Save under the name in the dialog and close it, unless the name has a problem.
-
-        Args:
-            may_replace: Whether the user has agreed to replace the file that the dialog warned of.
-        """
-        form = self.save_form
-        path = form.accepted_path(may_replace=may_replace) if form else None
-        if form is None or path is None:
-            return
-        self.save_form = None
-        if form.subject == "scene":
-            self.save_format = form.suffix
-            self.save_scene(path, replace=may_replace, lossy=form.lossy, keep_hidden=form.keep_hidden)
-        else:
-            self._offer_film(self.save_camera_path(path, replace=may_replace))
-
-    def drawing_options(self) -> list[str]:
-        """Return the options with which `splatview render` draws as the viewer does."""
-        options = ["--background=" + ",".join(f"{channel:.4g}" for channel in self.background)]
-        time = self.files.player.time
-        return options if time is None else [*options, f"--time={time!r}"]
-
-    def _offer_film(self, path_file: Path) -> None:
-        """Show the command that films a saved path. An edited scene is saved too, for the command to read."""
-        options, max_degree = self.drawing_options(), self.renderer.max_sh_degree
-
-        def offer(scene_files: list[Path]) -> None:
-            self.command_line = saving.render_command(scene_files, path_file, options)
-            self.report(f"Saved {path_file}. To film it: {self.command_line}")
-            self.say(f"Saved {path_file}. This command films it:", seconds=10)
-
-        visible = self.objects.visible()
-        files = [file for item in visible if (file := self._unedited_file(item))]
-        if visible and len(files) == len(visible):
-            offer(files)
-            return
-        # The film shows what the preview did, so this takes the renderer's splats, with any false colours.
-        snapshots = [Snapshot.of(item)._replace(splats=item.instance.splats) for item in visible]
-        up = self.navigation.rig.up
-        self._saver.save_film_scenes(
-            lambda: [saving.with_degree(scene, max_degree) for scene in bake(snapshots, up)], path_file, offer
-        )
-
-    def _unedited_file(self, item: SceneObject) -> Path | None:
-        """Return the file that gives an object's picture as it is, if there is one."""
-        snapshot = Snapshot.of(item)
-        is_placed = snapshot.is_moved or snapshot.is_tinted or snapshot.crop or snapshot.left_out is not None
-        if is_placed or item.has_own_splats or item.splats.sh_degree > self.renderer.max_sh_degree:
-            return None
-        return self.files.file_of(item.instance)
 
     def _snapshots(self, *, keep_hidden: bool = False) -> list[Snapshot]:
         return [Snapshot.of(item, keep_hidden=keep_hidden) for item in self.objects.visible()]

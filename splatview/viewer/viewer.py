@@ -223,7 +223,7 @@ class Viewer(Session):
 
     def _tick(self) -> None:
         """Do the work that is due without any input."""
-        for part in self.files, self._saver, self.selection, self.messages, self.hints, self.interface:
+        for part in self.files, self.saver, self.selection, self.messages, self.hints, self.interface:
             part.tick()
         if self.painter.scale < 1 and not self._is_moving:  # The view has come to rest on a small picture.
             self.refresh()

@@ -66,6 +66,7 @@ def test_with_no_driver_the_viewer_draws_selects_and_saves_from_captures(no_driv
     assert "needs a graphics driver" in user.viewer.message
 
 
+@pytest.mark.long
 def test_with_no_driver_every_output_the_grid_and_the_marks_are_drawn(no_driver, new_user):
     user, pictures = new_user(), []
     viewer = user.viewer

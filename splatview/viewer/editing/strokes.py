@@ -41,19 +41,19 @@ class Stroke:
             pen.polygon(points, fill=1)
 
 
-class Rectangle(Stroke):
+class RectangleStroke(Stroke):
     def move(self, pixel: Matrix) -> None:
         start = self.points[0]
         self.points = [start, np.array([pixel[0], start[1]]), pixel, np.array([start[0], pixel[1]])]
 
 
-class Lasso(Stroke):
+class LassoStroke(Stroke):
     def move(self, pixel: Matrix) -> None:
         if math.dist(pixel, self.points[-1]) >= MIN_STEP:
             self.points.append(pixel)
 
 
-class Brush(Stroke):
+class BrushStroke(Stroke):
     def __init__(self, camera: Camera, start: Matrix, radius: float, pixel_ratio: float) -> None:
         """`radius` is in logical pixels."""
         super().__init__(camera, start)
@@ -77,7 +77,7 @@ class Brush(Stroke):
             pen.circle(point, radius, fill=1)
 
 
-class Sphere(Stroke):
+class SphereStroke(Stroke):
     """A sphere about the point of the scene where the drag began, which reaches to the pointer."""
 
     def __init__(self, camera: Camera, start: Matrix, centre: Matrix) -> None:

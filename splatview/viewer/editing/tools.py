@@ -15,7 +15,7 @@ from .handles import Handle, crop_handles, handle_at, move_handles, turn_handles
 from .history import Edits, Step
 from .objects import SceneObjects, about_point
 from .selection import Selection
-from .strokes import Brush, Lasso, Rectangle, Sphere, Stroke
+from .strokes import BrushStroke, LassoStroke, RectangleStroke, SphereStroke, Stroke
 
 
 class Tool(NamedTuple):
@@ -191,11 +191,13 @@ class Tools:
         camera, pixel = press.camera, press.pixel
         if self.name == "sphere":
             hit = hit_at(self._objects.renderer, camera, pixel)
-            self._stroke = Sphere(camera, pixel, np.array(hit.position, np.float64)) if hit else None
+            self._stroke = SphereStroke(camera, pixel, np.array(hit.position, np.float64)) if hit else None
         elif self.name == "brush":
-            self._stroke = Brush(camera, pixel, self.brush_radius, press.pixel_ratio)
+            self._stroke = BrushStroke(camera, pixel, self.brush_radius, press.pixel_ratio)
         else:
-            self._stroke = Rectangle(camera, pixel) if self.name == "rectangle" else Lasso(camera, pixel)
+            self._stroke = (
+                RectangleStroke(camera, pixel) if self.name == "rectangle" else LassoStroke(camera, pixel)
+            )
         if "Shift" in press.modifiers:
             self._stroke_mode = "add"
         elif "Control" in press.modifiers or "Meta" in press.modifiers:

@@ -5,6 +5,7 @@ from functools import partial
 from ...io.scenes.formats import WRITTEN
 from .. import widgets
 from ..commands import Commands
+from ..save_commands import submit_save_form
 from ..saving import SaveForm
 from ..session import Session
 from ..widgets import Widget
@@ -49,9 +50,9 @@ def _save_fields(session: Session, form: SaveForm, commands: Commands) -> list[W
     buttons = [widgets.button("save.cancel", "Cancel", partial(commands.run, "escape"))]
     if form.taken:  # This is a button of its own, so that pressing Enter twice replaces nothing.
         buttons.append(
-            widgets.button("save.replace", "Replace it", partial(session.submit_save_form, may_replace=True))
+            widgets.button("save.replace", "Replace it", partial(submit_save_form, session, may_replace=True))
         )
-    submit = partial(session.submit_save_form, may_replace=False)
+    submit = partial(submit_save_form, session, may_replace=False)
     buttons.append(
         widgets.button("save.submit", "Save", submit, style="primary", disabled=form.taken is not None)
     )

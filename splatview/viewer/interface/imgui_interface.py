@@ -20,7 +20,7 @@ from ..wgpu_painter import WgpuPainter
 from ..widgets import Widget
 from .description import Interface
 from .imgui_style import CONTROL_HEIGHT, ROUNDING, apply_theme, rgba
-from .imgui_widgets import GIZMO_SIZE, Place, WidgetDrawer
+from .imgui_widgets import GIZMO_SIZE, ScreenRect, WidgetDrawer
 
 MARGIN = 12  # Logical pixels round whatever lies over the picture.
 BAR_BUTTON_SIZE = 32
@@ -53,13 +53,15 @@ class ImguiInterface:
         self.drawer = WidgetDrawer(session.host.copy)
         self._regions: dict[str, Widget] = {}
         self._is_narrow: bool | None = None
-        self._windows: list[Place] = []  # Those that take the pointer, as of the latest frame.
+        self._windows: list[ScreenRect] = []  # Those that take the pointer, as of the latest frame.
         self._layout: object = None
         self._frames_owed = SETTLING_FRAMES
 
         self._gesture = 0  # It counts the presses, so that one drag of a number is one edit.
         self._is_hovered = self._holds_pointer = self._ignores_press = False
-        self._field_press: tuple[Place, float] | None = None  # The field of the latest press, and its time.
+        self._field_press: tuple[ScreenRect, float] | None = (
+            None  # The field of the latest press, and its time.
+        )
         # ImGui knows this only frames after the click or the key that changed it, and keys do not wait.
         self._is_typing = False
         session.canvas.add_event_handler(self._on_event, *EVENTS, order=-1)
@@ -89,7 +91,7 @@ class ImguiInterface:
         self._windows = []
         imgui.new_frame()
         try:
-            self._draw_regions(Place(0, 0, *canvas.get_logical_size()))
+            self._draw_regions(ScreenRect(0, 0, *canvas.get_logical_size()))
         finally:
             imgui.render()
         self._backend.render(imgui.get_draw_data(), render_pass)
@@ -105,16 +107,16 @@ class ImguiInterface:
         else:
             self._is_typing = io.want_text_input
 
-    def _free_place(self) -> Place:
+    def _free_place(self) -> ScreenRect:
         width, height = self._session.canvas.get_logical_size()
         if self._is_narrow != (width < SIZES["narrow"]):
             self._is_narrow = width < SIZES["narrow"]
             self.drawer.sidebar_is_open = not self._is_narrow
         sidebar_width = SIZES["sidebar"] if self.drawer.sidebar_is_open else 0
         timeline_height = SIZES["track"] * self._interface.timeline_rows()
-        return Place(SIZES["rail"], SIZES["bar"], width - sidebar_width, height - timeline_height)
+        return ScreenRect(SIZES["rail"], SIZES["bar"], width - sidebar_width, height - timeline_height)
 
-    def _draw_regions(self, canvas: Place) -> None:
+    def _draw_regions(self, canvas: ScreenRect) -> None:
         drawer, regions = self.drawer, self._regions
         dialogs = regions["dialog"].children
         free = self._free_place() if self._session.show_panel else canvas
@@ -123,10 +125,10 @@ class ImguiInterface:
             drawer.height = CONTROL_HEIGHT
             if drawer.sidebar_is_open:
                 with self._window(
-                    "sidebar", Place(free.right, free.top, canvas.right, canvas.bottom), "panel", (14, 8)
+                    "sidebar", ScreenRect(free.right, free.top, canvas.right, canvas.bottom), "panel", (14, 8)
                 ):
                     drawer.column(regions["sidebar"].children)
-            corner = Place(free.right - MARGIN - GIZMO_SIZE, free.top + MARGIN, 0, 0)
+            corner = ScreenRect(free.right - MARGIN - GIZMO_SIZE, free.top + MARGIN, 0, 0)
             corner = corner._replace(right=corner.left + GIZMO_SIZE, bottom=corner.top + GIZMO_SIZE)
             with self._window("corner", corner, None, (0, 0)):
                 drawer.column(regions["corner"].children)
@@ -134,7 +136,7 @@ class ImguiInterface:
         for dialog in dialogs:
             self._draw_dialog(dialog, canvas)
 
-    def _draw_bars(self, canvas: Place, free: Place) -> None:
+    def _draw_bars(self, canvas: ScreenRect, free: ScreenRect) -> None:
         drawer, regions = self.drawer, self._regions
         drawer.height = BAR_BUTTON_SIZE
         padding = (SIZES["bar"] - BAR_BUTTON_SIZE) / 2
@@ -145,18 +147,18 @@ class ImguiInterface:
                 if not (self._is_narrow and item["style"] == "optional")
             ]
             drawer.line(shown, canvas.right - 22, 4, stretch=False)
-        with self._window("rail", Place(0, free.top, free.left, canvas.bottom), "bar", (padding, 4)):
+        with self._window("rail", ScreenRect(0, free.top, free.left, canvas.bottom), "bar", (padding, 4)):
             imgui.push_style_var(imgui.StyleVar_.item_spacing, (0, 2))
             drawer.column(regions["rail"].children)
             imgui.pop_style_var()
         if regions["timeline"].children:
             drawer.height = SIZES["track"] - 8
             with self._window(
-                "timeline", Place(free.left, free.bottom, free.right, canvas.bottom), "bar", (8, 4)
+                "timeline", ScreenRect(free.left, free.bottom, free.right, canvas.bottom), "bar", (8, 4)
             ):
                 drawer.column(regions["timeline"].children)
 
-    def _draw_notices(self, free: Place) -> None:
+    def _draw_notices(self, free: ScreenRect) -> None:
         """Stack the notices upwards from the picture's bottom left corner."""
         bottom = free.bottom - MARGIN
         max_width = max(min(free.right - free.left - 2 * MARGIN - 24, MAX_NOTICE_WIDTH), 1)
@@ -167,7 +169,7 @@ class ImguiInterface:
                 self.drawer.draw(notice, min(self.drawer.natural_width(notice), max_width))
                 bottom -= imgui.get_window_height() + 6
 
-    def _draw_dialog(self, dialog: Widget, canvas: Place) -> None:
+    def _draw_dialog(self, dialog: Widget, canvas: ScreenRect) -> None:
         with self._window("backdrop", canvas, "black", (0, 0), opacity=0.55):
             if imgui.invisible_button("backdrop", (max(canvas.right, 1), max(canvas.bottom, 1))):
                 self.drawer.inputs.append((dialog.id, None))
@@ -183,7 +185,7 @@ class ImguiInterface:
     def _window(
         self,
         name: str,
-        place: Place | None,
+        place: ScreenRect | None,
         color: str | None,
         padding: tuple[float, float],
         *,
@@ -212,7 +214,7 @@ class ImguiInterface:
             yield
             if takes_pointer:
                 corner = imgui.get_window_pos()
-                self._windows.append(Place(*corner, *(corner + imgui.get_window_size())))
+                self._windows.append(ScreenRect(*corner, *(corner + imgui.get_window_size())))
         finally:
             imgui.end()
 

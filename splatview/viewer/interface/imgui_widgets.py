@@ -31,7 +31,7 @@ AXIS_COLORS = ("axis-x", "axis-y", "axis-z")
 TEXT_COLORS = {"plain": "text", "title": "text", "muted": "muted", "warning": "warning"}
 
 
-class Place(NamedTuple):
+class ScreenRect(NamedTuple):
     """A rectangle of the canvas, in logical pixels."""
 
     left: float
@@ -47,9 +47,9 @@ class Place(NamedTuple):
         return self.left <= x < self.right and self.top <= y < self.bottom
 
 
-def last_place() -> Place:
+def last_place() -> ScreenRect:
     """Return the place of the item that ImGui laid out last."""
-    return Place(*imgui.get_item_rect_min(), *imgui.get_item_rect_max())
+    return ScreenRect(*imgui.get_item_rect_min(), *imgui.get_item_rect_max())
 
 
 class WidgetDrawer:
@@ -72,8 +72,8 @@ class WidgetDrawer:
 
     def begin_frame(self) -> None:
         self.inputs: list[tuple[str, Any]] = []
-        self.places: dict[str, Place] = {}
-        self.fields: list[Place] = []
+        self.places: dict[str, ScreenRect] = {}
+        self.fields: list[ScreenRect] = []
 
     def column(self, widgets: Sequence[Widget]) -> None:
         for widget in widgets:
@@ -117,7 +117,7 @@ class WidgetDrawer:
             return text_width(widget["text"]) + GAP
         return LEGEND_WIDTH if widget.kind == "legend" else 1
 
-    def _finish(self, widget: Widget, id: str | None = None) -> Place:
+    def _finish(self, widget: Widget, id: str | None = None) -> ScreenRect:
         """Note the place of the item that was just laid out, and show its tooltip if the pointer is there."""
         place = self.places[id or widget.id] = last_place()
         if widget["tooltip"] and imgui.is_item_hovered() and not imgui.is_any_item_active():
@@ -243,7 +243,7 @@ class WidgetDrawer:
     def _dropdown(self, widget: Widget, width: float) -> None:
         width = self._label(widget, width)
         left, top = imgui.get_cursor_screen_pos()
-        place = Place(left, top, left + width, top + CONTROL_HEIGHT)
+        place = ScreenRect(left, top, left + width, top + CONTROL_HEIGHT)
         imgui.set_next_item_width(width)
         imgui.push_style_var(imgui.StyleVar_.window_padding, (8, 8))
         is_open = imgui.begin_combo("##dropdown", "", imgui.ComboFlags_.no_arrow_button)
@@ -382,7 +382,7 @@ class WidgetDrawer:
         for end in widget["axes"]:
             x, y = centre[0] + reach * end["x"], centre[1] + reach * end["y"]
             color = AXIS_COLORS[end["index"] % 3]
-            place = self.places[f"{widget.id}.{end['name']}"] = Place(x - 10, y - 10, x + 10, y + 10)
+            place = self.places[f"{widget.id}.{end['name']}"] = ScreenRect(x - 10, y - 10, x + 10, y + 10)
             if place.holds(*imgui.get_mouse_pos()):
                 pointed_at = end["index"]
             if end["name"].startswith("+"):
