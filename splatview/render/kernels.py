@@ -139,14 +139,30 @@ def trace(centre: Vector, axes: Axes, focal: Values, has_parallel_rays: bool) ->
 
     if has_parallel_rays:
         right, down = (focal, zero, -focal * centre[0]), (zero, focal, -focal * centre[1])
-    u = plus_scaled(scaled(right, ellipse.u_per_x), down, ellipse.u_per_y)
-    v = scaled(down, ellipse.v_per_y)
+    cosine, sine, across, along = _principal_axes(ellipse)
+    u = plus_scaled(scaled(right, across * cosine), down, across * sine)
+    v = plus_scaled(scaled(down, along * cosine), right, -along * sine)
     tilt = plus_scaled(scaled(right, tilt_x), down, tilt_y)
     if has_parallel_rays:
         return Trace(u, v, ahead, zero, (-tilt[0], -tilt[1], centre[2] - tilt[2]))
     w = plus_scaled(tilt, ahead, zero + 1.0)
     thickness = dot(z, normal)
     return Trace(u, v, w, thickness * thickness / HALF_LOG2_E, scaled(w, distance))
+
+
+def _principal_axes(ellipse: Ellipse) -> tuple[Values, Values, Values, Values]:
+    """Return the direction of an ellipse's short axis, and the factors for a step along each of its axes.
+
+    The falloff is the same in these axes, and the box that they give is the tightest.
+    """
+    _, _, u_per_x, u_per_y, v_per_y = ellipse
+    difference = u_per_x * u_per_x - u_per_y * u_per_y - v_per_y * v_per_y
+    cosine, sine, zero = normalised((difference, 2.0 * u_per_x * u_per_y, 0.0 * u_per_x))
+    # That is twice the angle. Of the two formulas for half of it, take the one in which nothing cancels.
+    halved = np.where(cosine >= 0.0, 1.0 + cosine, sine), np.where(cosine >= 0.0, sine, 1.0 - cosine), zero
+    cosine, sine, _ = normalised(halved)
+    across = np.sqrt(ellipse_falloff(Ellipse(zero, zero, u_per_x, u_per_y, v_per_y), cosine, sine))
+    return cosine, sine, across, u_per_x * v_per_y / across
 
 
 def _perpendiculars(unit: Vector) -> tuple[Vector, Vector]:
