@@ -31,6 +31,9 @@ class Grade(NamedTuple):
     temperature: float = 0.0
 
 
+NO_GRADE = Grade()
+
+
 class LastResult:
     """Remembers the result of a function until it is called with other objects. Arrays have no cheap `==`."""
 
@@ -66,7 +69,7 @@ class SceneObject:
     def __init__(self, instance: Instance) -> None:
         self.instance = instance
         self.leveling: Matrix | None = None
-        self.grade = Grade()
+        self.grade = NO_GRADE
         self.false_colors: Axis | None = None
         self.deleted: Mask | None = None
         self.last_crop: Box | None = None
@@ -101,6 +104,12 @@ class SceneObject:
         return isinstance(self.instance.splats, Splats)
 
     @property
+    def has_edits(self) -> bool:
+        """Whether the splats have edits, or still show some that were undone."""
+        is_reshaped = self.leveling is not None or self.deleted is not None
+        return is_reshaped or self.grade != NO_GRADE or self._uploaded is not self._original
+
+    @property
     def has_own_splats(self) -> bool:
         """Whether the renderer holds edited splats in place of those that it was given."""
         self.update()
@@ -122,6 +131,8 @@ class SceneObject:
     @property
     def count_left(self) -> int:
         """How many splats are neither deleted nor cropped away. Of a streamed scene, it counts all."""
+        if self.deleted is None and self.instance.crop is None:
+            return len(self.instance.splats)
         return self._count_left(self.splats, self.deleted, self.cropped_away)
 
     @property
@@ -156,7 +167,7 @@ def _leveled(splats: Splats, leveling: Matrix | None) -> Splats:
 
 
 def _graded(splats: Splats, grade: Grade) -> Splats:
-    return splats if grade == Grade() else adjust_colors(splats, **grade._asdict())
+    return splats if grade == NO_GRADE else adjust_colors(splats, **grade._asdict())
 
 
 def _painted(splats: Splats, axis: Axis | None) -> Splats:
@@ -200,7 +211,9 @@ class SceneObjects:
         self._objects: dict[Instance, SceneObject] = {}
 
     def __iter__(self) -> Iterator[SceneObject]:
-        self._objects = {instance: self.of(instance) for instance in self.renderer.instances}
+        instances = self.renderer.instances
+        if instances != list(self._objects):
+            self._objects = {instance: self.of(instance) for instance in instances}
         return iter([item for item in self._objects.values() if item.exists])
 
     def of(self, instance: Instance) -> SceneObject:
@@ -216,7 +229,7 @@ class SceneObjects:
         for item in self:
             if item.parent and item.parent.instance not in self._objects:
                 self._remove(item)
-            else:
+            elif self.false_colors or item.has_edits:  # A simulator's many other objects must cost little.
                 item.false_colors = self.false_colors
                 item.update()
 

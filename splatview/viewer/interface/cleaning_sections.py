@@ -7,7 +7,7 @@ import numpy as np
 
 from ...splats import Splats
 from .. import widgets
-from ..editing.objects import Grade
+from ..editing.objects import NO_GRADE
 from ..editing.quantities import RAMP, Axis, Quantity, channel_count, quantity_names
 from ..editing.selection import MODES
 from ..session import Session
@@ -22,7 +22,7 @@ STREAMED = "This needs an object that is visible, and not streamed."
 
 def select_section(session: Session, bars: Bars) -> list[Widget]:
     selection, counts, tools = session.selection, session.counts, session.tools
-    if not selection.plain_objects():
+    if not any(item.is_plain and item.instance.visible for item in session.objects):
         return [widgets.text(STREAMED, "muted")]
 
     def switch(setting: str, value: Any, label: str, tooltip: str) -> Widget:
@@ -173,7 +173,7 @@ def color_section(session: Session) -> list[Widget]:
         edits.change(instance, tint=(*color, tint[3]))
 
     def reset() -> None:
-        edits.apply({(item, "grade"): Grade(), (instance, "tint"): NO_TINT})
+        edits.apply({(item, "grade"): NO_GRADE, (instance, "tint"): NO_TINT})
 
     sliders = [
         widgets.slider(
@@ -181,7 +181,7 @@ def color_section(session: Session) -> list[Widget]:
         )
         for name, limits in GRADE_LIMITS.items()
     ]
-    is_unchanged = item.grade == Grade() and tint == NO_TINT
+    is_unchanged = item.grade == NO_GRADE and tint == NO_TINT
     return [
         *(sliders if item.is_plain else []),
         widgets.color("tint", "Tint", np.minimum(tint[:3], 1), set_tint),
