@@ -184,7 +184,7 @@ def test_extreme_splats_leave_a_wide_picture_finite_and_right(name):
 
 @pytest.mark.mesa
 @pytest.mark.long
-@both_methods
+@all_methods
 @pytest.mark.parametrize("name", ["panorama", "unsorted lidar"])
 def test_a_wide_camera_draws_the_traced_picture_on_opengl(name, method):
     renderer = renderer_of(method, adapter="opengl")
