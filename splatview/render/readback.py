@@ -65,7 +65,12 @@ def start_copies(copies: list[Copy], mapping: object, caller_is_idle: bool) -> l
 
     def copy_all(share: list[Copy], keep_alive: object) -> None:
         for target, source in share:
-            target[...] = source
+            if source.shape[2:] == (3,):
+                # NumPy copies three of every four floats several times faster a channel at a time.
+                for channel in range(3):
+                    target[..., channel] = source[..., channel]
+            else:
+                target[...] = source
 
     size = sum(copy.target.nbytes for copy in copies)
     threads = max(1, min(MAX_COPY_THREADS, size // MIN_BYTES_PER_THREAD))
