@@ -1,6 +1,9 @@
 """When the CPU method is taken, and what changes with the method."""
 
+from types import SimpleNamespace
+
 import numpy as np
+import psutil
 import pytest
 
 import splatview as sv
@@ -97,3 +100,12 @@ def test_stats_of_the_cpu_method_count_the_splats_and_name_its_stages():
 def test_an_image_beyond_the_cpu_method_s_limit_is_refused():
     with pytest.raises(sv.DeviceError, match="32769x1 exceeds the limit of 32768"):
         sv.Renderer(method="cpu").capture(CAMERA.resized(32769, 1))
+
+
+def test_an_image_that_cannot_fit_in_memory_is_refused_by_the_cpu_method(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**29))
+    renderer = sv.Renderer(cloud(kernel="ray"), method="cpu")
+    with pytest.raises(sv.DeviceError, match=r"outputs of 16384x16384 pixels need 1\.0 GiB of memory"):
+        renderer.capture(CAMERA.resized(16384, 16384))
+    with pytest.raises(sv.DeviceError, match=r"rays of 8192x8192 pixels need 1\.0 GiB of memory"):
+        renderer.capture(CAMERA.resized(8192, 8192))

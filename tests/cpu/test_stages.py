@@ -30,6 +30,7 @@ def busy_view():
 
 
 def test_any_number_of_threads_gives_the_same_bytes(busy_view, monkeypatch):
+    monkeypatch.setattr(sorting, "MIN_PART_SIZE", 1000)
     results = []
     for threads in "1", "2", "7":
         monkeypatch.setenv("SPLATVIEW_THREADS", threads)

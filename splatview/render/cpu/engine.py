@@ -20,7 +20,7 @@ from ..results import Contribution, Stats
 from ..settings import Colour, RenderOptions
 from . import blending
 from .frame import NO_IMAGE, DrawnView, ViewSetup, as_image
-from .grid import MAX_IMAGE_SIDE
+from .grid import MAX_IMAGE_SIDE, check_fits
 from .lanes import LANES
 from .scene import CpuScene
 from .workspace import Workspace
@@ -77,6 +77,8 @@ class CpuEngine(Engine):
 
     def start_capture(self, request: CaptureRequest) -> PendingCapture:
         camera, rows, options, (frame,), number = request
+        size = sum(array.nbytes for array in frame.arrays().values())
+        check_fits(f"The outputs of {camera.width}x{camera.height} pixels", size)
         wants_median = outputs.MEDIAN in options.outputs
         view = DrawnView(
             self._setup(camera, rows), self._workspace, normals=frame.normals is not None, hits=wants_median

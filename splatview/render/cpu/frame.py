@@ -16,7 +16,7 @@ from ..settings import RenderOptions
 from . import blending, lenses, lifting, projection, records, sorting, tasks
 from .grid import tiles_along
 from .lanes import LANES
-from .rays import NO_RAYS, rays_of
+from .rays import NO_RAYS
 from .scene import Layout
 from .walking import Projected
 from .workspace import Workspace
@@ -64,7 +64,7 @@ class DrawnView:
         self.rays = NO_RAYS
         if has_traced_splats or hits:
             columns = records.ALL_COLUMNS
-            self.rays = rays_of(
+            self.rays = workspace.rays_of(
                 camera.lens, (view.fx, view.fy, view.cx, view.cy), (camera.width, camera.height)
             )
 

@@ -5,7 +5,6 @@ children: blocks make up a tile, tiles a region, and regions a root. A splat is 
 of a node at once. The tree knows nothing of the lens, so seams, poles and lidars are no special case.
 """
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,13 @@ from ...camera.lenses import Lens
 from ..kernels import MAX_FINITE, Trace, Vector, dot
 from . import tasks
 from .compiling import helper, inlined, stage
-from .grid import BLOCKS, BLOCKS_ACROSS, pixel_centres, tiles_along
+from .grid import BLOCKS, BLOCKS_ACROSS, check_fits, pixel_centres, tiles_along
 from .lanes import LANES, leading_zeros, load, mask_of, store, trailing_zeros
 from .lenses import LensFunction, call_lens, new_table, ray_finder
 
 ROUNDING_ROOM = 1e-6  # A bundle is made this much larger, for the rounding of sums with it.
 MAX_SHARE_OF_EYE = 0.99  # A splat that comes nearer to holding the eye within its extent touches everything.
+BYTES_PER_PIXEL = 16  # About so many, for its direction and its share of the bundles.
 NO_TILE = 2**15 - 1
 
 
@@ -43,10 +43,10 @@ class Rays(NamedTuple):
 NO_RAYS = Rays(np.zeros((0,) * 5, np.float32), *(np.zeros((0,) * 4, np.float32) for _ in range(3)))
 
 
-@lru_cache(4)
 def rays_of(lens: Lens, intrinsics: tuple[float, float, float, float], size: tuple[int, int]) -> Rays:
     """Return the rays of an image, from its fx, fy, cx and cy and its width and height."""
     columns, rows = map(tiles_along, size)
+    check_fits("The rays of {}x{} pixels".format(*size), BYTES_PER_PIXEL * size[0] * size[1])
     directions = np.empty((rows, columns, BLOCKS, 3, LANES), np.float32)
     bounds = np.empty((rows, columns, 6, BLOCKS), np.float32)
     tasks.run(_find_rays, rows * columns, ray_finder(lens), intrinsics, size, directions, bounds)

@@ -18,7 +18,8 @@ from .workspace import Workspace
 CULLED = -1  # The depth key of a slot whose splat does not show.
 DIGIT_BITS = 11  # Three passes sort all 32 bits of a key, so the order is exact.
 DIGITS = 2**DIGIT_BITS
-MIN_PART_SIZE, MAX_PART_SIZE = 2**14, 2**18
+MIN_PART_SIZE = 2**16  # A smaller part takes less time than waking a thread for it.
+MAX_PART_SIZE = 2**18
 MAX_BINS = 2**14
 # Bins grow from one tile to 2 x 2 tiles and so on, until the lists are no longer than the greater of these.
 MAX_INTERSECTIONS_PER_SPLAT = 8

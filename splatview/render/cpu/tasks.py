@@ -5,6 +5,7 @@ depends on which thread runs it, or on when, so the results do not depend on the
 """
 
 import os
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any
@@ -17,7 +18,10 @@ from .compiling import inlined, intrinsic
 
 # The places in a queue, which is an array of two numbers.
 NEXT, END = range(2)
-CALLER_TURNS = 8  # After so many tasks the calling thread comes back to Python, where Ctrl+C can reach it.
+# The calling thread comes back to Python now and then, since only there can Ctrl+C reach it. It takes one
+# task at first, and twice as many each time that was quick.
+QUICK_SECONDS = 0.002
+MAX_CALLER_TURNS = 16
 ALL_TURNS = 2**62
 
 _helpers = ThreadPool()
@@ -62,13 +66,24 @@ def run(stage: Callable[..., None], tasks: int, *arguments: Any) -> None:
             stage(queue, 0, *arguments)  # This compiles it here, where Ctrl+C can stop that.
         for _ in range(helper_count):
             helping.append(_helpers.submit(stage, queue, ALL_TURNS, *arguments))
+        turns = 1
         while queue[NEXT] < tasks:
-            stage(queue, CALLER_TURNS, *arguments)
+            start = time.perf_counter()
+            stage(queue, turns, *arguments)
+            turns = min(2 * turns, MAX_CALLER_TURNS) if time.perf_counter() - start < QUICK_SECONDS else 1
     finally:
         # After an error, the helpers must stop using memory that is about to be freed or used again.
         if queue[NEXT] < tasks:
             queue[END] = 0
         started = [each for each in helping if not each.cancel()]
-        wait(started)
+        _wait_despite_interrupts(started)
     for each in started:
         each.result()
+
+
+def _wait_despite_interrupts(jobs: list[Future[None]]) -> None:
+    try:
+        wait(jobs)
+    except BaseException:
+        _wait_despite_interrupts(jobs)  # Each has at most one task left.
+        raise

@@ -1,18 +1,25 @@
 """The memory that frames work in. It is kept, since new pages take longer to get than to fill."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .rays import rays_of
+
 ALIGNMENT = 64  # A line of the processor's cache, in bytes.
+MAX_KEPT_RAYS = 4
 MAX_SURPLUS = 4  # A block is given back once it is this many times as large as is needed.
 MIN_RETURNED_BYTES = 2**24
 
 
 class Workspace:
+    """Named arrays, and `rays_of`, which keeps the rays of the latest few cameras."""
+
     def __init__(self) -> None:
+        self.rays_of = lru_cache(MAX_KEPT_RAYS)(rays_of)
         self._blocks: dict[str, NDArray[np.uint8]] = {}
 
     def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
