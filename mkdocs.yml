@@ -23,6 +23,7 @@ nav:
       - embedding.md
       - pygfx.md
       - sensor.md
+      - features.md
       - cameras.md
       - wide-cameras.md
       - depth.md
