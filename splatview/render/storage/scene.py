@@ -14,6 +14,7 @@ from ...errors import DeviceError
 from ...gpu import memory
 from ...gpu.attached import attached
 from ...levels import Levels
+from ...levels.levels import Indices
 from ..instance_table import ROW, InstanceTable, SceneData
 from .attributes import AttributeStore
 from .layout import Layout, SceneContents, StoredScene, table_texture
@@ -52,7 +53,7 @@ class GpuScene:
         self._lock = Lock()  # It is held by whichever thread is changing the streamed levels.
         self._mask_words: object = None  # The table's array from which the texture was made.
         self._masks: wgpu.GPUTextureView | None = None
-        self._recent_pins: deque[object] = deque(maxlen=MAX_RECENT_LAYOUTS)
+        self._recent_pins: deque[list[Indices]] = deque(maxlen=MAX_RECENT_LAYOUTS)
 
     def admit(self, data: SceneData, plain_slots: int) -> None:
         """Upload a scene unless that is done, or raise if all instances would then need too many slots."""
@@ -139,5 +140,10 @@ class GpuScene:
         """Keep a layout's ranges in place for a frame that the host will submit at some unknown time."""
         if layout.pins:
             attached(encoder).setdefault("pins", []).append(layout.pins)
-            if not self._recent_pins or self._recent_pins[-1] is not layout.pins:
-                self._recent_pins.append(layout.pins)
+            latest = self._recent_pins[-1] if self._recent_pins else []
+            if latest is not layout.pins:
+                # The steps of a fade differ only in opacity, and should not push older layouts out.
+                if len(latest) == len(layout.pins) and all(map(np.array_equal, latest, layout.pins)):
+                    self._recent_pins[-1] = layout.pins
+                else:
+                    self._recent_pins.append(layout.pins)

@@ -71,8 +71,10 @@ class LevelSelection:
 
     def _describe(self, camera: Camera, rows: NDArray[Any]) -> tuple[object, bytes]:
         """Return all that a choice depends on but the poses, and then the poses if it depends on them."""
+        if not self.is_limited:
+            return rows["visible"].tobytes(), b""
         conditions = Optics.of(camera), [rows[name].tobytes() for name in DECIDING_FIELDS]
-        return conditions, rows["to_camera"].tobytes() if self.is_limited else b""
+        return conditions, rows["to_camera"].tobytes()
 
     def batch_layout(self, rows: NDArray[Any]) -> Layout | None:
         """Return a layout with no levels that reserves a capture's slots, or None if those may be too few."""

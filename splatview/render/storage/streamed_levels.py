@@ -6,7 +6,6 @@ stands for a leaf that is not drawn.
 Frames use it from another thread, so all that changes it is done under `GpuScene`'s lock.
 """
 
-import math
 import warnings
 import weakref
 from collections import deque
@@ -17,6 +16,7 @@ import numpy as np
 import wgpu
 
 from ...errors import FormatError
+from ...gpu import memory
 from ...levels.levels import Indices, Levels, expand_ranges
 from ...levels.refinement import NO_RANGE, RefinementSteps
 from ...levels.visibility import LeafTable, LeafVisibility
@@ -94,7 +94,7 @@ class StreamedLevels:
         while len(missing):
             self._start_jobs(missing)
             futures.wait(self._jobs.values(), return_when=futures.FIRST_COMPLETED)
-            failed_chunks += self.upload_arrivals(wanted, math.inf)
+            failed_chunks += self.upload_arrivals(wanted, memory.MAX_STAGED_BYTES)
             self._device.queue.submit([])  # wgpu keeps a copy of each write until a submit.
             missing = self._missing(missing[~np.isin(self.splats.range_chunks.take(missing), failed_chunks)])
 
