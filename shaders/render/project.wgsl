@@ -173,6 +173,11 @@ fn run(at: Invocation) {
     let slot = view * frame.slots_per_view + cluster.number * CLUSTER_SIZE + at.thread;
     let depth = project(view, Source(cluster, instance_in(view, cluster.instance), at.thread), slot);
     depths[slot] = depth;
+    if cluster.count == 0u {
+        for (var unused = 1u; unused < cluster.first_row; unused++) {
+            depths[slot + unused * CLUSTER_SIZE] = CULLED;
+        }
+    }
 
     // The count and the range of depths are reduced within the subgroup, then the workgroup, and then the view.
     var found = select(vec3u(1u, ~depth, depth), vec3u(0u), depth == CULLED);

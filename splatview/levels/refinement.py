@@ -105,7 +105,7 @@ def choose_ranges(
     highest = np.max([own.highest_priorities(visibility) for own, visibility in scenes], axis=0)
     ranks = [own.ranks(visibility, highest) for own, visibility in scenes]
     costs = [np.tile(own.costs.ravel(), visibility.in_view.shape[-2]) for own, visibility in scenes]
-    of_views = np.hstack([own.reshape(highest.size, -1) for own in ranks])
+    of_views = np.concatenate([own.reshape(highest.size, -1) for own in ranks], axis=1)
     taken = _steps_within(budget, of_views, np.concatenate(costs))
 
     chosen, start = [], 0

@@ -21,6 +21,9 @@ from .streamed_levels import StreamedLevels
 from .streams import STREAMS
 
 TABLE_TEXTURE_WIDTH = 2048  # WebGPU allows 8192 rows everywhere, so a table may have 16M entries.
+MAX_EMPTY_CLUSTERS = (
+    32  # One entry of a table stands for up to this many, as shaders/streams/splat.wgsl says.
+)
 
 StoredScene = ResidentSplats | StreamedLevels
 
@@ -161,10 +164,14 @@ class Layout:
         return of_views
 
     def _add_empty_clusters(self, first_numbers: Indices, counts: Indices) -> None:
-        """Projection must mark unused slots as culled. An empty cluster reads nothing, so any page serves."""
+        """Have projection cull so many clusters of each view. It reads nothing there, so any page serves."""
         if counts.any():
-            words = np.zeros((counts.sum(), WORDS_PER_CLUSTER), np.uint32)
-            self._add_page(self.pages[0].page, words, self._place_columns(first_numbers, counts))
+            entries = (counts + MAX_EMPTY_CLUSTERS - 1) // MAX_EMPTY_CLUSTERS
+            columns = self._place_columns(np.zeros_like(entries), entries)
+            before = MAX_EMPTY_CLUSTERS * columns["number"]
+            columns["number"] = first_numbers.repeat(entries) + before
+            columns["first_row"] = np.minimum(counts.repeat(entries) - before, MAX_EMPTY_CLUSTERS)
+            self._add_page(self.pages[0].page, np.zeros((len(before), WORDS_PER_CLUSTER), np.uint32), columns)
 
     def _place_columns(self, first_numbers: Indices, counts: Indices) -> dict[str, NDArray[Any]]:
         """Return the fields of Cluster that place so many clusters in each view, one view after another."""

@@ -62,8 +62,10 @@ class StreamedLevels:
         self._permanent = coarsest if self._counts[coarsest].sum() <= MAX_PERMANENT_SPLATS else coarsest[:0]
         self._start_empty()
 
-    def _start_empty(self) -> None:
+    def _start_empty(self, rows: int = 0) -> None:
         self._pool = RowPool(self._device, streams.vectors_of(self.splats))
+        if rows:
+            self._pool.grow(1, rows)
         self._jobs: dict[int, futures.Future[deque[Piece]]] = {}  # By chunk.
         self._addresses = np.full(len(self._counts), -1)  # In the pool.
         self._is_present = self._counts == 0
@@ -79,9 +81,15 @@ class StreamedLevels:
             self._start_empty()
 
     def wait_for(self, wanted: Indices) -> None:
-        """Return once these ranges are on the GPU. Raises FormatError if one lies in a damaged chunk."""
+        """Return once these (views, instances, leaves) ranges are on the GPU.
+
+        Raises FormatError if one lies in a damaged chunk.
+        """
         if self._is_present.take(wanted).all():
             return
+        # Later views of a batch will want other ranges. They are laid out fastest from one page that has all.
+        if len(wanted) > 1 and 4 * self._pool.capacity < (rows := self._rows_for(wanted)):
+            self._start_empty(rows)
         self._load_now(wanted.ravel())
         missing = self._missing(wanted)
         if len(missing):
@@ -212,7 +220,6 @@ class StreamedLevels:
         pool, is_needed = self._pool, np.zeros(len(self._counts), bool)
         is_needed[wanted] = True
         is_needed[self._permanent] = True
-        demand = int(self._counts[is_needed].sum())
         for ranges in self._pinned.values():
             is_needed[ranges] = True
         needed_leaves = np.flatnonzero(is_needed[:-1]) % len(self.leaves)
@@ -223,8 +230,11 @@ class StreamedLevels:
         self._is_present[is_evicted] = False
         has_rows = self._addresses >= 0
         pool.keep_only(self._addresses[has_rows], self._counts[has_rows])
-        # The headroom counts a range once for each view of a batch, since the next views will want others.
-        headroom = min(int(self._counts.take(wanted).sum()) // 2, MAX_HEADROOM_ROWS)
-        enough = min(demand + headroom, int(self._counts.sum()))
-        if not pool.fits(count) or pool.free_rows < pool.capacity // 16 or 2 * pool.capacity < enough:
-            pool.grow(count, max(enough - pool.capacity, pool.capacity // 4))
+        if not pool.fits(count) or pool.free_rows < pool.capacity // 16:
+            pool.grow(count, max(self._rows_for(wanted) - pool.capacity, pool.capacity // 4))
+
+    def _rows_for(self, wanted: Indices) -> int:
+        """Return a good size for the pool. Its headroom counts a range once for each view that wants it."""
+        demand = self._counts[np.union1d(wanted, self._permanent)].sum()
+        headroom = min(self._counts.take(wanted).sum() // 2, MAX_HEADROOM_ROWS)
+        return int(min(demand + headroom, self._counts.sum()))
