@@ -2,6 +2,7 @@
 
 import os
 from importlib.util import find_spec
+from typing import Any
 
 import wgpu
 
@@ -12,11 +13,23 @@ from .rasterizers import RASTERIZERS
 
 CPU = "cpu"
 METHODS = (*sorted(RASTERIZERS), CPU)
+MIN_NUMBA_VERSION = (0, 61)
 CPU_REMEDY = "pip install 'splatview[cpu]'"
 
 
 def has_cpu_extra() -> bool:
+    """Return whether Numba is installed, without the time that importing it takes."""
     return find_spec("numba") is not None
+
+
+def _numba_works() -> bool:
+    """A Numba that another package brought may be too old, or broken."""
+    try:
+        import numba
+    except ImportError:
+        return False
+    config: Any = numba.config
+    return numba.version_info.short >= MIN_NUMBA_VERSION and not config.DISABLE_JIT
 
 
 def _has_gpu(device: wgpu.GPUDevice | None) -> bool:
@@ -31,8 +44,8 @@ def resolved_method(method: str, device: wgpu.GPUDevice | None) -> str:
     if method == "auto":
         method = os.environ.get("SPLATVIEW_METHOD", "").strip().lower() or "auto"
         one_of("SPLATVIEW_METHOD", method, ("auto", "shaders", *METHODS))
-    if method == "auto" and has_cpu_extra() and not _has_gpu(device):
+    if method == "auto" and not _has_gpu(device) and _numba_works():
         return CPU
-    if method == CPU and not has_cpu_extra():
-        raise DeviceError(f'The method "cpu" needs Numba: {CPU_REMEDY}')
+    if method == CPU and not _numba_works():
+        raise DeviceError(f'The method "cpu" needs Numba: {CPU_REMEDY}, and leave NUMBA_DISABLE_JIT unset')
     return "auto" if method == "shaders" else method

@@ -1,5 +1,6 @@
 """When the CPU method is taken, and what changes with the method."""
 
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,9 +22,20 @@ def plain_auto(monkeypatch):
 
 
 @pytest.mark.mesa
-def test_auto_takes_the_cpu_method_on_a_software_driver_and_quads_without_the_extra(plain_auto, monkeypatch):
+@pytest.mark.parametrize(
+    "spoil_numba",
+    [
+        lambda patch: patch.setitem(sys.modules, "numba", None),
+        lambda patch: patch.setattr("numba.version_info", SimpleNamespace(short=(0, 60))),
+        lambda patch: patch.setattr("numba.config.DISABLE_JIT", 1),
+    ],
+    ids=["absent", "too old", "disabled"],
+)
+def test_auto_takes_the_cpu_method_on_a_software_driver_and_quads_without_numba(
+    plain_auto, monkeypatch, spoil_numba
+):
     assert sv.Renderer().method == sv.Renderer(adapter="cpu").method == "cpu"
-    monkeypatch.setattr(method_choice, "find_spec", lambda _: None)
+    spoil_numba(monkeypatch)
     assert sv.Renderer().method == "quads"
     with pytest.raises(sv.DeviceError, match=r"needs Numba: pip install 'splatview\[cpu\]'"):
         sv.Renderer(method="cpu")

@@ -68,7 +68,7 @@ def _register(function: Function, is_inlined: bool) -> Function:
     """This does the job of `register_jitable`.
 
     That one optimises each function and makes machine code of it, again at every depth of calls. Leaving both
-    to the stage takes a third off the time until a user's first image.
+    to the stage shortens the wait for a user's first image.
     """
     flags: Any = compiler.Flags()
     cpu_target.options.parse_as_flags(flags, {**OPTIONS, "nopython": True, "forceinline": is_inlined})

@@ -13,7 +13,7 @@ from ...frame import Frame
 from ..instance_table import ROW
 from ..kernels import MAX_FINITE
 from ..settings import RenderOptions
-from . import blending, lenses, lifting, projection, records, sorting, tasks
+from . import blending, lenses, lifting, placing, projection, records, shaping, sorting, tasks
 from .grid import tiles_along
 from .lanes import LANES
 from .rays import NO_RAYS
@@ -59,7 +59,7 @@ class DrawnView:
         self._tile_counts = tiles_along(camera.width), tiles_along(camera.height)
         self._is_linear_light = bool(rows["linear_light"].all()) and len(rows) > 0
         view = _view_of(setup)
-        has_traced_splats = view.is_wide or bool((rows["kernel"] != projection.ELLIPSE_KERNEL).any())
+        has_traced_splats = view.is_wide or bool((rows["kernel"] != shaping.ELLIPSE_KERNEL).any())
         columns = records.COLUMNS_WITH_NORMALS if normals else records.PLAIN_COLUMNS
         self.rays = NO_RAYS
         if has_traced_splats or hits:
@@ -88,7 +88,7 @@ class DrawnView:
         yield
         self.stage_ms[stage] = 1000 * (time.perf_counter() - start)
 
-    def _project(self, setup: ViewSetup, view: projection.View, columns: int) -> projection.Outputs:
+    def _project(self, setup: ViewSetup, view: placing.View, columns: int) -> projection.Outputs:
         slots, clusters = self.layout.slots, self.layout.clusters
         words = setup.rows.view(np.uint32).reshape(-1, ROW.itemsize // 4).copy()
         masks = NO_MASKS if setup.masks is None else setup.masks
@@ -197,13 +197,13 @@ def as_image(array: NDArray[Any] | None) -> NDArray[np.float32]:
     return NO_IMAGE if array is None else array.reshape(*array.shape[:2], -1).view(np.float32)
 
 
-def _view_of(setup: ViewSetup) -> projection.View:
+def _view_of(setup: ViewSetup) -> placing.View:
     camera, rows, lens = setup.camera, setup.rows, setup.camera.lens
     fx, fy, cx, cy = (
         rows["intrinsics"][0].tolist() if len(rows) else camera.K[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
     )
     is_linear = rows["linear_light"]
-    return projection.View(
+    return placing.View(
         float(camera.width),
         float(camera.height),
         fx,

@@ -353,3 +353,9 @@ def store_vector(table: Any, row: int, vector: tuple[Any, Any, Any]) -> None:
     store(table, row, vector[0])
     store(table, row + 1, vector[1])
     store(table, row + 2, vector[2])
+
+
+@inlined
+def flags_of(mask: int) -> Any:
+    """Undo `mask_of`."""
+    return (mask >> lane_numbers() & 1) == 1
