@@ -38,13 +38,11 @@ def trial_splats(camera: Camera, count: int, sh_degree: int, max_scale: float, s
     depths = 2 + 4 * (random.permutation(count) + seed / 8) / count
     sh = random.normal(0, 0.5 / (sh_degree + 1), (count, (sh_degree + 1) ** 2, 3))
     sh[:, 0] = random.uniform(-1.2, 1.2, (count, 3))
-    return Splats(
-        camera.unproject(pixels[:, 0], pixels[:, 1], depths),
-        random.normal(size=(count, 4)),
-        max_scale * random.uniform(0.1, 1, (count, 3)),
-        random.uniform(0.05, 0.9, count),
-        sh,
-    )
+    means = camera.unproject(pixels[:, 0], pixels[:, 1], depths)
+    quats = random.normal(size=(count, 4))
+    scales = max_scale * random.uniform(0.1, 1, (count, 3))
+    opacities = random.uniform(0.05, 0.9, count)
+    return Splats(*(array.astype(np.float32) for array in (means, quats, scales, opacities, sh)))
 
 
 @cache

@@ -188,9 +188,8 @@ def _add_scenes(table: InstanceTable, camera: Camera, variant: Variant) -> list[
             # They move only sideways, so that their depths stay apart.
             displacement = random.normal(0, 0.2, (count, 3, 3)) * (1, 1, 0)
             peak_times, durations = random.random(count), random.uniform(0.5, 2, count)
-            splats = replace(
-                splats, motion=Motion(peak_times, durations, displacement, random.normal(size=(count, 4)))
-            )
+            arrays = peak_times, durations, displacement, random.normal(size=(count, 4))
+            splats = replace(splats, motion=Motion(*(array.astype(np.float32) for array in arrays)))
         entry = table.add(splats, None)
         table.row(entry)["time"] = TIME
         splats = splats.at(TIME)

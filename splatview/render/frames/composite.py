@@ -6,7 +6,7 @@ from ...gpu.commands import Command, Draw
 from .projection import KEY_RANGES, VISIBLE, Hook
 from .rasterizer import Rasterizer
 from .spec import FrameResources, FrameSpec
-from .stage import FRAME, Stage, StageBuilder, Step, image_of
+from .stage import FRAME, Resource, Stage, StageBuilder, Step, image_of
 
 
 def composite_stage(spec: FrameSpec, rasterizer: Rasterizer) -> Stage:
@@ -14,7 +14,8 @@ def composite_stage(spec: FrameSpec, rasterizer: Rasterizer) -> Stage:
     # Empty parts of the image can be left out only where the target keeps what it holds.
     coverage = rasterizer.coverage if spec.composite.over else Hook()
     vertices = rasterizer.coverage_vertices(spec) if coverage.shader else 3
-    reads = (FRAME, VISIBLE, KEY_RANGES, *coverage.buffers, *map(image_of, spec.outputs))
+    images = [image_of(output) for output in spec.outputs]
+    reads: tuple[Resource, ...] = (FRAME, VISIBLE, KEY_RANGES, *coverage.buffers, *images)
     return Stage("composite", partial(_draw, coverage=coverage, vertices=vertices), reads, writes=())
 
 

@@ -14,7 +14,7 @@ WIDTH, HEIGHT = SIZE = 56, 40
 CAMERA = sv.Camera.look_at((0.4, -0.3, -3), (0, 0, 0), width=WIDTH, height=HEIGHT)
 SIDE_CAMERA = sv.Camera.look_at((3, -1, 0.5), (0, 0, 0), width=WIDTH, height=HEIGHT)
 BACKGROUND = 0.2, 0.4, 0.6
-LEAST_PSNR = 48
+MIN_PSNR = 48
 STORAGE = "RENDER_ATTACHMENT|COPY_SRC|STORAGE_BINDING"
 
 
@@ -52,7 +52,7 @@ def placement(offset=(0, 0, 0), quat=(1, 0, 0, 0), scale=1):
 
 def assert_close(image, wanted):
     score = psnr(image, wanted)
-    assert score >= LEAST_PSNR, f"{score:.1f} dB"
+    assert score >= MIN_PSNR, f"{score:.1f} dB"
 
 
 def assert_shows(renderer, splats, camera=CAMERA):
