@@ -20,10 +20,12 @@ nav:
       - viewer.md
       - cli.md
       - headless.md
+      - cpu.md
       - embedding.md
       - pygfx.md
       - sensor.md
       - features.md
+      - cleaning.md
       - cameras.md
       - wide-cameras.md
       - depth.md
