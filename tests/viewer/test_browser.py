@@ -1,6 +1,7 @@
 """The served page and the notebook's widget, in Chromium on loopback."""
 
 import json
+import shlex
 import shutil
 import signal
 from http.client import HTTPConnection
@@ -15,6 +16,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import splatview as sv
+from splatview.cli import main
 
 from support.viewer.browsing import BrowserTab, address, jupyterlab, trainer
 from support.viewer.driving import PATIENCE, alike, blobs, command, until
@@ -38,12 +40,20 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def kept_server(tmp_path_factory):
     with trainer(tmp_path_factory.mktemp("served")) as program:
         yield program
         program.process.send_signal(signal.SIGINT)
         program.ends_cleanly()
         assert "has its Ctrl+C" in program.stdout
+
+
+@pytest.fixture
+def server(kept_server):
+    """A served viewer, which is put back as it was after each test."""
+    yield kept_server
+    kept_server.ask("[viewer.edits.undo() for _ in range(len(viewer.edits))]")
+    kept_server.ask("setattr(viewer.tools, 'name', None), viewer.files.show([])")
 
 
 @pytest.fixture
@@ -199,7 +209,9 @@ def test_a_tab_that_opens_in_the_background_does_not_freeze_the_visible_one(brow
             assert visible.picture().shape == (240, 320, 3)
 
 
-def test_work_is_saved_beside_the_server_under_the_typed_name_and_downloaded(browser, server):
+def test_work_is_saved_beside_the_server_and_the_pages_commands_render_what_it_shows(
+    browser, server, tmp_path, monkeypatch
+):
     def download(keys, name=None):
         with tab.page.expect_download() as event:
             tab.page.keyboard.press(keys)
@@ -211,6 +223,20 @@ def test_work_is_saved_beside_the_server_under_the_typed_name_and_downloaded(bro
         tab.page.wait_for_selector(".sv-picture:focus")
         return file
 
+    def renders_the_view(words):
+        """Run `splatview render`, and compare its last picture with the viewer's."""
+        output = tmp_path / f"{len(words)} words"
+        assert main([*words, "-o", f"{output}/"]) == 0
+        return alike(np.asarray(Image.open(max(output.iterdir()))), np.asarray(Image.open(download("p"))))
+
+    def take_command():
+        words = shlex.split(tab.page.locator(".sv-code code").inner_text())
+        tab.page.get_by_label("Dismiss").click()
+        tab.page.locator(".sv-code").wait_for(state="detached")
+        return words
+
+    monkeypatch.chdir(server.folder)
+    server.ask("setattr(viewer.camera_path, 'seconds', 0.1)")
     with BrowserTab(browser, server.url, (640, 360)) as tab:
         for key in "rk":
             tab.wait_for_frame().page.keyboard.press(key)
@@ -221,18 +247,23 @@ def test_work_is_saved_beside_the_server_under_the_typed_name_and_downloaded(bro
         tab.page.get_by_label("X from, to 1").fill("0")
         tab.page.keyboard.press("Enter")
         assert sv.load(download("o", "half 1")).means[:, 0].min() >= 0
-        assert len(sv.load_cameras(download("Shift+L", "walk"))) == 61
-        assert "render walk.ply --cameras walk.json" in tab.page.locator(".sv-code code").inner_text()
-        tab.page.get_by_label("Dismiss").click()
-        tab.page.locator(".sv-code").wait_for(state="detached")
-        assert Image.open(download("p")).size == server.ask("viewer.size")
+        assert len(sv.load_cameras(download("Shift+L", "walk"))) == 4
+        film_command = take_command()
+        tab.page.get_by_label("Play the camera path").click()
+        until(lambda: server.ask("viewer.camera.name.endswith('keyframe') and viewer.camera_path.time > 0"))
+        assert renders_the_view(film_command[1:-2])
+        tab.page.mouse.move(*tab.at(150, 150))
+        near = server.ask("viewer.camera.near")
+        tab.page.mouse.wheel(0, -3000)
+        until(lambda: server.ask("viewer.camera.near") < near)
+        tab.page.keyboard.press("c")
+        assert renders_the_view(["render", "walk.ply", *take_command()])
 
         box = server.ask("[corner.tolist() for corner in viewer.renderer.instances[0].crop]")
         for is_ticked in False, True:
             tab.page.get_by_label("Crop box").click()
             tab.widget("crop.X").wait_for(state="attached" if is_ticked else "detached")
         assert server.ask("[corner.tolist() for corner in viewer.renderer.instances[0].crop]") == box
-    server.ask("[viewer.edits.undo() for _ in range(len(viewer.edits))]")
 
 
 def test_splats_are_selected_in_the_picture_and_from_the_histogram_and_deleted(browser, server):
@@ -252,9 +283,7 @@ def test_splats_are_selected_in_the_picture_and_from_the_histogram_and_deleted(b
         page.get_by_label("Colour the splats by it").click()
         page.locator(".sv-legend").wait_for()
         page.get_by_label("Colour the splats by it").click()
-        page.keyboard.press("Escape")
-        until(lambda: server.ask("viewer.tools.name") is None)
-    server.ask("[viewer.edits.undo() for _ in range(len(viewer.edits))]")
+        page.locator(".sv-legend").wait_for(state="detached")
 
 
 def test_a_number_takes_typing_every_time_and_the_keyboard_alone_works_the_panel(browser, server):
@@ -320,13 +349,20 @@ def test_names_and_a_programs_text_stay_text_and_a_bad_frame_is_named(browser, s
     blobs().save(folder / "1.ply")
     (folder / "2.ply").write_text("not a scene")
     server.ask(f"viewer.files.open({markup!r})")
-    server.ask(f"viewer.gui.add_dropdown({markup!r}, [{markup!r}]).remove and None")
+    server.ask(f"viewer.gui.add_dropdown({markup!r}, [{markup!r}]).label")
     with BrowserTab(browser, server.url, (640, 360)) as tab:
         tab.wait_for_frame().page.keyboard.press(".")
         tab.page.get_by_text("Frame 2 cannot be read, so this is frame 1").wait_for()
         assert tab.page.get_by_text("Frame 1 of 2").is_visible()
         assert tab.page.get_by_text(markup).count() >= 4 and tab.page.locator("img").count() == 0
-    server.ask("viewer.files.show([])")
+
+
+def test_the_page_says_when_another_level_stands_in_for_a_damaged_chunk(browser, server):
+    sv.Levels.build(blobs(300)).save(server.folder / "levels")
+    shutil.rmtree(server.folder / "levels/0_0")
+    server.ask("__import__('warnings').filterwarnings('ignore', '.*0_0'), viewer.files.open('levels')")
+    with BrowserTab(browser, server.url) as tab:
+        assert "0_0" in tab.page.get_by_text("drawn from another level").inner_text()
 
 
 def test_the_page_waits_out_a_stalled_tunnel_with_one_connection_and_tells_of_a_new_address(browser, server):
