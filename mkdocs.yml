@@ -41,6 +41,7 @@ nav:
       - sorting.md
       - performance.md
       - platforms.md
+      - cpu.md
       - contributing.md
 
 validation:

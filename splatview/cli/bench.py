@@ -12,10 +12,9 @@ import wgpu
 
 import splatview as sv
 
-from ..gpu import describe, memory, open_device, trust
+from ..gpu import describe, memory, trust
 from ..gpu.adapters import is_cpu
 from ..render.first_use.scenes import realistic_load
-from ..render.method_choice import has_cpu_extra
 from ..sort import RadixSorter
 from . import info, options, selfcheck, values
 from .first_view import first_view
@@ -58,8 +57,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Print the report. Raises DeviceError afterwards if a check failed."""
-    has_only_cpu_method = has_cpu_extra() and args.adapter is None and not sv.adapters()
-    device = None if has_only_cpu_method else open_device(args.adapter)
+    device = selfcheck.device_if_any(args.adapter)
     load = CPU_LOAD if device is None or is_cpu(device) else GPU_LOAD
     args.size = args.size or load.size
     if device is not None and max(args.size) > (limit := device.limits["max-texture-dimension-2d"]):
@@ -117,7 +115,7 @@ def _measure(device: wgpu.GPUDevice | None, scene: BenchScene, report: Report) -
     yield "driver", f"{report['driver']} ({report['kind']})"
     yield "software", info.software_text(report)
     yield "features", ", ".join(report["features"]) or "none"
-    for result in selfcheck.run_checks(device, selfcheck.methods_on(device)):
+    for result in selfcheck.run_checks(device):
         yield check_row(result)
 
     failed = " ".join(result.name for result in report["checks"] if not result.passed)

@@ -46,7 +46,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--approximate", action="store_true", help="score a run even if an option of it is not reproduced")
     options.add_scene_options(parser)
     options.add_renderer_options(parser, depth_bits=32)
-    parser.set_defaults(method="tiles")  # quads round at every blend
 
 
 def run(args: Namespace) -> int:
@@ -69,6 +68,8 @@ def run(args: Namespace) -> int:
         batch.prepare_folder(args.output)
 
     with options.make_renderer(args) as renderer:
+        if args.method == "auto" and renderer.method == "quads":
+            renderer.method = "tiles"  # Quads round at every blend.
         scorer = _Scorer(renderer, trained, trainer.METRICS)
         if args.antialiased is None and trainer.may_hide_antialiasing() and scorer.fits_antialiased():
             note("the run does not record antialiasing, but fits its training views better with it")

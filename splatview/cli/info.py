@@ -14,10 +14,11 @@ import numpy as np
 
 import splatview as sv
 
-from ..gpu import describe, no_gpu_advice, open_device
+from ..gpu import describe, no_gpu_advice
 from ..io import format_of, has_levels, resolve
 from ..io.sequences import sequence_files
 from ..levels import Scene
+from ..render.method_choice import CPU_REMEDY, has_cpu_extra
 from . import loading, options, selfcheck
 from .messages import UsageError, counted, note
 
@@ -158,11 +159,12 @@ def software_text(report: dict[str, Any]) -> str:
 
 
 def _report_system(args: Namespace) -> int:
-    adapters, device = sv.adapters(), open_device(args.adapter)
+    adapters, device = sv.adapters(), selfcheck.device_if_any(args.adapter)
     report = software() | {
         "adapters": list(map(asdict, adapters)),
-        "chosen": describe(device).index,
-        "features": sorted(device.features),
+        "chosen": None if device is None else describe(device).index,
+        "features": [] if device is None else sorted(device.features),
+        "cpu_extra": has_cpu_extra(),
     }
     if not args.json:  # Print at once, in case a faulty driver ends the process.
         print(_system_text(report), flush=True)
@@ -180,8 +182,17 @@ def _report_system(args: Namespace) -> int:
 
 
 def _system_text(report: dict[str, Any]) -> str:
-    lines = [software_text(report), "adapters (* is used):"]
+    lines = [
+        software_text(report),
+        "adapters (* is the default):" if report["adapters"] else "adapters: none",
+    ]
     for adapter in report["adapters"]:
         mark = "*" if adapter["index"] == report["chosen"] else " "
         lines.append("{} {index}  {name} ({backend}, {kind})".format(mark, **adapter))
-    return "\n".join([*lines, f"features in use: {', '.join(report['features']) or 'none'}"])
+    lines.append(f"features in use: {', '.join(report['features']) or 'none'}")
+    extra = (
+        "installed, and used where there is no GPU"
+        if report["cpu_extra"]
+        else f"not installed ({CPU_REMEDY})"
+    )
+    return "\n".join([*lines, f"the method cpu: {extra}"])

@@ -9,7 +9,7 @@ import wgpu
 
 import splatview as sv
 
-from ..gpu.adapters import is_cpu
+from ..gpu.adapters import is_cpu, open_device
 from ..render.first_use.scenes import known_scene
 from ..render.method_choice import has_cpu_extra
 from ..sort import sort_arrays
@@ -17,7 +17,6 @@ from ..sort.check import trying_keys
 from ..testing import psnr
 
 SORT_SIZES = (1_000, 1_000_003)  # Some drivers fail only when many workgroups run together.
-SHADER_METHODS = ("quads", "tiles")
 MIN_PSNR = {"quads": 48, "tiles": 55, "cpu": 55}  # in dB, by method
 
 Outcome = tuple[bool, str]  # whether a check passed, and what it measured
@@ -35,22 +34,27 @@ class CheckResult(NamedTuple):
         return "ok" if self.passed else "FAILED"
 
 
+def device_if_any(adapter: str | None) -> wgpu.GPUDevice | None:
+    """Open a device, or return None on a machine where only the CPU method can draw."""
+    if adapter is None and has_cpu_extra() and not sv.adapters():
+        return None
+    return open_device(adapter)
+
+
 def methods_on(device: wgpu.GPUDevice | None) -> list[str]:
     """Return the methods that are worth trying. The CPU's is not, beside a GPU. None means no adapter."""
-    methods = [] if device is None else [*SHADER_METHODS]
+    methods = [] if device is None else ["quads", "tiles"]
     if has_cpu_extra() and (device is None or is_cpu(device)):
         methods.append("cpu")
     return methods
 
 
-def run_checks(
-    device: wgpu.GPUDevice | None, methods: Iterable[str] = SHADER_METHODS
-) -> Iterator[CheckResult]:
-    """Check the sort and some methods, and yield each result at once. A failure does not stop the rest."""
+def run_checks(device: wgpu.GPUDevice | None) -> Iterator[CheckResult]:
+    """Check the sort and each method, and yield each result at once. A failure does not stop the rest."""
     if device is not None:
         for count in SORT_SIZES:
             yield _attempt(f"sort of {count:,} pairs", partial(_check_sort, device, count))
-    for method in methods:
+    for method in methods_on(device):
         yield _attempt(f"image by {method}", partial(_check_image, device, method))
 
 

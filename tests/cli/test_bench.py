@@ -63,7 +63,7 @@ def test_bench_fails_a_wrong_sort_and_does_not_time_it(command, monkeypatch):
 
 def test_an_adapter_on_which_nothing_works_still_gets_its_report(command, monkeypatch):
     edit_shader(monkeypatch, "sort/keys", "const BLOCK =", "const BLOCK :=")
-    monkeypatch.setattr(bench, "open_device", lambda _: new_device())
+    monkeypatch.setattr(selfcheck, "open_device", lambda _: new_device())
     report = json.loads(command("bench --json", status=1).out)
     assert len(failed(report)) == 3 and report["auto"] is None
     assert [name for name, time in report["ms"].items() if time] == ["cpu"]

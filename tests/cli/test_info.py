@@ -124,7 +124,7 @@ def test_info_lists_the_adapters(command):
 
 def test_the_check_passes_here(command):
     checks = json.loads(command("info --check --json").out)["checks"]
-    assert [check["passed"] for check in checks] == [True] * 4
+    assert [check["passed"] for check in checks] == [True] * 5
 
 
 def test_the_check_catches_an_unstable_sort_and_a_wrong_picture(command, monkeypatch):
@@ -136,7 +136,7 @@ def test_the_check_catches_an_unstable_sort_and_a_wrong_picture(command, monkeyp
     monkeypatch.setattr(selfcheck, "sort_arrays", unstable)
     monkeypatch.setattr(sv.Renderer, "add", lambda self, splats: add(self, replace(splats, blur=0.1)))
     result = command("info --check", status=1)
-    assert result.out.count("FAILED") == 4
+    assert result.out.count("FAILED") == 5
     assert "bug report" in result.err
 
 

@@ -45,11 +45,14 @@ def python(*arguments, status=0):
     return result
 
 
-def test_render_eval_and_bench_work_with_no_driver(picture, tmp_path):
+def test_render_eval_info_and_bench_work_with_no_driver(picture, tmp_path):
     python("-m", "splatview", "render", "scene.ply", "--cameras", "cameras.json", "-o", "views")
     (file,) = Path("views").rglob("*.png")
     np.testing.assert_array_equal(np.asarray(Image.open(file))[..., :3], picture)
-    assert "PSNR" in python("-m", "splatview", "eval", str(inria_run(tmp_path)), "--method", "cpu").stdout
+    assert "PSNR" in python("-m", "splatview", "eval", str(inria_run(tmp_path))).stdout
+    info = json.loads(python("-m", "splatview", "info", "--check", "--json").stdout)
+    assert (info["adapters"], info["chosen"], info["cpu_extra"]) == ([], None, True)
+    assert [(check["name"], check["passed"]) for check in info["checks"]] == [("image by cpu", True)]
     report = json.loads(python("-m", "splatview", "bench", "scene.ply", "--size", "40x30", "--json").stdout)
     assert (report["adapter"], report["auto"]) == ("no adapter", "cpu") and report["ms"]["cpu"] > 0
 

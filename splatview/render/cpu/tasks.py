@@ -4,10 +4,12 @@ A stage's work is cut into numbered tasks, and each thread takes the next one fr
 depends on which thread runs it, or on when, so the results do not depend on the number of threads.
 """
 
+import gc
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -60,10 +62,11 @@ def run(stage: Callable[..., None], tasks: int, *arguments: Any) -> None:
     """
     queue = np.array([0, tasks], np.int64)
     helping: list[Future[None]] = []
-    helper_count = min(thread_count(), tasks) - 1
+    helper_count = min(thread_count(), tasks) - 1 if tasks > 1 else 0
     try:
-        if helper_count > 0 and not stage.overloads:  # type: ignore[attr-defined]
-            stage(queue, 0, *arguments)  # This compiles it here, where Ctrl+C can stop that.
+        if tasks and not stage.overloads:  # type: ignore[attr-defined]
+            with _without_garbage_collection():
+                stage(queue, 0, *arguments)  # This compiles it here, where Ctrl+C can stop that.
         for _ in range(helper_count):
             helping.append(_helpers.submit(stage, queue, ALL_TURNS, *arguments))
         turns = 1
@@ -76,9 +79,22 @@ def run(stage: Callable[..., None], tasks: int, *arguments: Any) -> None:
         if queue[NEXT] < tasks:
             queue[END] = 0
         started = [each for each in helping if not each.cancel()]
-        _wait_despite_interrupts(started)
+        if started:
+            _wait_despite_interrupts(started)
     for each in started:
         each.result()
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Numba makes so many objects that collecting would take a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _wait_despite_interrupts(jobs: list[Future[None]]) -> None:
