@@ -120,11 +120,6 @@ class Saver:
         self._jobs.start(save)
 
 
-def place_at(path: Path, may_replace: bool) -> Callable[[ExitStack], Path]:
-    """Return a function that reserves a path until its stack ends, unless a file there may be replaced."""
-    return lambda stack: path if may_replace else stack.enter_context(reserved(path))
-
-
 def write_path(cameras: Sequence[Camera], place: Callable[[ExitStack], Path]) -> Path:
     with ExitStack() as stack:
         path = place(stack)

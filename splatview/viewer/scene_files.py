@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,7 @@ class Source:
         splats: The scene, until it is given to the renderer.
         instance: The scene in the renderer, from then on.
         frames: The files of a sequence, in order.
+        is_overwritten: Whether the viewer has saved over the file, which then holds another scene.
     """
 
     name: str
@@ -50,6 +52,7 @@ class Source:
     splats: Scene | None = None
     instance: Instance | None = None
     frames: Sequence[Path] = ()
+    is_overwritten: bool = False
 
 
 def open_scene(path: Path) -> Scene:
@@ -229,9 +232,31 @@ class SceneFiles:
             instance: One of the renderer's instances.
         """
         for source in self.sources:
-            if source.instance is instance and self.loads_as_stored:
+            if source.instance is instance and self.loads_as_stored and not source.is_overwritten:
                 return _frame_file(source, self.player.shown) if source.frames else source.path
         return None
+
+    @contextmanager
+    def overwriting(self, path: Path) -> Iterator[Path]:
+        """Keep the viewer's own save from being loaded again, which would apply every edit a second time.
+
+        Args:
+            path: The file that the block writes.
+
+        Yields:
+            The same path.
+        """
+        watches = []
+        for source in self.sources:
+            stamp = stamp_of(source.path) if source.path else ()
+            if source.watch and stamp and os.path.realpath(stamp[0][0]) == os.path.realpath(path):
+                source.is_overwritten = source.watch.is_paused = True
+                watches.append((source.watch, source.path or path))
+        try:
+            yield path
+        finally:
+            for watch, watched_path in watches:
+                watch.last_read, watch.is_paused = stamp_of(watched_path), False
 
     @property
     def waiting(self) -> str:
@@ -289,7 +314,7 @@ class SceneFiles:
 
     def _show_changed(self, source: Source, splats: Scene, file: str) -> None:
         is_first_scene = not any(other.instance for other in self.sources)
-        source.splats = splats
+        source.splats, source.is_overwritten = splats, False
         self._upload(source, self.sources)
         self._fit_budget()
         self._redraw()

@@ -35,7 +35,7 @@ from .keyboard import Keyboard
 from .leveling import level
 from .messages import Messages
 from .navigation import Navigation
-from .new_files import new_file
+from .new_files import new_file, reserved
 from .painter import Area, Look, Painter
 from .rig import fitted
 from .saving import SaveForm
@@ -334,7 +334,7 @@ class Session:
         if path is not None:
             writer_for(path)
         snapshots, up = self._snapshots(keep_hidden=keep_hidden), self.navigation.rig.up
-        place = _place(path, self.save_format, replace)
+        place = self._place(path, self.save_format, replace)
         self.saver.save_scene(lambda: bake_into_one(snapshots, up), place, lossy)
 
     def save_camera_path(self, path: str | os.PathLike[str] | None = None, *, replace: bool = False) -> Path:
@@ -351,9 +351,18 @@ class Session:
             SplatviewError: There are fewer than two keyframes.
             OSError: The file exists, or cannot be written.
         """
-        file = saving.write_path(self.camera_path.cameras(), _place(path, saving.PATH_SUFFIX, replace))
+        file = saving.write_path(self.camera_path.cameras(), self._place(path, saving.PATH_SUFFIX, replace))
         self.host.hand_over(file)
         return file
+
+    def _place(
+        self, path: str | os.PathLike[str] | None, suffix: str, replace: bool
+    ) -> Callable[[ExitStack], Path]:
+        """Return a function that holds a file to save in until its stack ends: this one, or a new one."""
+        if path is None:
+            return lambda stack: stack.enter_context(new_file(suffix))
+        hold = self.files.overwriting if replace else reserved
+        return lambda stack: stack.enter_context(hold(Path(path)))
 
     def _snapshots(self, *, keep_hidden: bool = False) -> list[Snapshot]:
         return [Snapshot.of(item, keep_hidden=keep_hidden) for item in self.objects.visible()]
@@ -378,10 +387,3 @@ def _painter_for(renderer: Renderer, canvas: Any, host: CanvasHost) -> Painter:
         host.has_device = False
         return ImagePainter(renderer, canvas)
     return WgpuPainter(renderer, canvas)
-
-
-def _place(path: str | os.PathLike[str] | None, suffix: str, replace: bool) -> Callable[[ExitStack], Path]:
-    """Return a function that reserves a file to save in: the given one, or else a new numbered one."""
-    if path is None:
-        return lambda stack: stack.enter_context(new_file(suffix))
-    return saving.place_at(Path(path), replace)

@@ -36,13 +36,14 @@ class Watch:
         self._last_seen = stamp_of(path)
         self._last_change = time.monotonic()
         self.last_read: Stamp | None = self._last_seen
+        self.is_paused = False
 
     def finished_change(self) -> Stamp | None:
         """Return the stamp, if the scene has changed since it was read and its writer seems to be done."""
         stamp = stamp_of(self._path)
         if stamp != self._last_seen:
             self._last_seen, self._last_change = stamp, time.monotonic()
-        if stamp == self.last_read:
+        if stamp == self.last_read or self.is_paused:
             return None
         file = stamp[0][0] if stamp else ""
         if file.lower().endswith(".splat"):

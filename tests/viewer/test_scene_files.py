@@ -114,6 +114,21 @@ def test_watching_outlasts_a_half_written_or_missing_file_and_keeps_the_view(use
     assert user.viewer.renderer.instances[0].crop is not None
 
 
+def test_saving_over_a_watched_file_does_not_apply_the_edits_twice(user):
+    files, moved = user.viewer.files, np.diag([2.0, 2, 2, 1])
+    files.watch = True
+    files.open(saved("scene.ply", 10), saved("other.ply", 1))
+    instance = user.viewer.renderer.instances[0]
+    user.viewer.edits.change(instance, transform=moved)
+    user.viewer.save_scene("scene.ply", replace=True)
+    user.wait_for(lambda: user.viewer.message == "Saved scene.ply")
+    saved("other.ply", 2)
+    user.wait_for(lambda: counts(user)[1] == 2)
+    assert counts(user) == [10, 2] and len(sv.load("scene.ply")) == 11 and files.file_of(instance) is None
+    saved("scene.ply", 5)
+    user.wait_for(lambda: counts(user) == [5, 2])
+
+
 def test_what_was_read_while_the_file_changed_is_not_shown(user):
     def load_during_a_write(path):
         splats = sv.load(path)
