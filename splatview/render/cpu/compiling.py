@@ -5,6 +5,7 @@ checks. Our stages are made of functions from several files, so they are cached 
 splatview's cache folder. The package's own folder is never written to.
 """
 
+import gc
 import hashlib
 import inspect
 import os
@@ -109,6 +110,22 @@ def stage(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, **OPTIONS | {"no_cfunc_wrapper": True})(function)
     dispatcher._cache = _Cache(function)
     return dispatcher
+
+
+def first_call(stage: Callable[..., Any], *arguments: Any) -> None:
+    """Call a stage that may have to be compiled, with Python set up to do that sooner."""
+    was_collecting = gc.isenabled()
+    gc.disable()  # Numba makes so many objects that collecting would take a tenth of its time.
+    try:
+        stage(*arguments)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+# CPython keeps its frames in blocks of 16 KiB, and asks the system anew each time a call crosses into one.
+# Numba's deep calls do so 100,000 times. One huge frame makes CPython take a block with room for them all.
+first_call.__code__ = first_call.__code__.replace(co_stacksize=2**16)
 
 
 def callback(function: Callable[..., Any], signature: Any) -> ccallback.CFunc:

@@ -4,19 +4,17 @@ A stage's work is cut into numbered tasks, and each thread takes the next one fr
 depends on which thread runs it, or on when, so the results do not depend on the number of threads.
 """
 
-import gc
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numba import types
 
 from ...common.threads import ThreadPool
-from .compiling import inlined, intrinsic
+from .compiling import first_call, inlined, intrinsic
 
 # The places in a queue, which is an array of two numbers.
 NEXT, END = range(2)
@@ -65,8 +63,7 @@ def run(stage: Callable[..., None], tasks: int, *arguments: Any) -> None:
     helper_count = min(thread_count(), tasks) - 1 if tasks > 1 else 0
     try:
         if tasks and not stage.overloads:  # type: ignore[attr-defined]
-            with _without_garbage_collection():
-                stage(queue, 0, *arguments)  # This compiles it here, where Ctrl+C can stop that.
+            first_call(stage, queue, 0, *arguments)  # It compiles on this thread, where Ctrl+C can stop it.
         for _ in range(helper_count):
             helping.append(_helpers.submit(stage, queue, ALL_TURNS, *arguments))
         turns = 1
@@ -83,18 +80,6 @@ def run(stage: Callable[..., None], tasks: int, *arguments: Any) -> None:
             _wait_despite_interrupts(started)
     for each in started:
         each.result()
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Numba makes so many objects that collecting would take a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _wait_despite_interrupts(jobs: list[Future[None]]) -> None:
