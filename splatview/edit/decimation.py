@@ -1,6 +1,6 @@
 """Bringing a scene down to a number of splats."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -34,7 +34,8 @@ def decimate(
         splats: A scene that does not move.
         count: How many splats to keep, as a number or as text such as `"500k"`.
         cameras: The views that the result is for, such as the training cameras. Splats that show in none of
-            them are dropped first, and those that show most are merged last. This draws each view once.
+            them are dropped first, and those that show most are merged last. Colours and opacities are
+            then corrected against the original's pictures. Each view is drawn four times.
         progress: Called now and then with the fraction that is done, from 0 to 1.
 
     Returns:
@@ -54,39 +55,34 @@ def decimate(
         return splats
     if splats.motion is not None:
         raise ValueError("splats that move cannot be merged; decimate one moment, from splats.at(time)")
+    if cameras is None:
+        return _merged(splats, np.arange(len(splats)), None, count, report)
 
-    rows, contributions, drawing_share = np.arange(len(splats)), None, 0.0
-    if cameras is not None:
-        drawing_share = 0.5
-        contributions = _contributions(splats, cameras, lambda done: report(drawing_share * done))
-        # If fewer splats show than are wanted, the count is made up with some that do not.
-        kept = max(np.count_nonzero(contributions), count)
-        rows = np.sort(np.argsort(-contributions, kind="stable")[:kept])
-    if len(rows) == count:
-        report(1)
-        return splats[rows]
+    from . import views  # Only this part of editing needs wgpu, which is slow to import.
 
+    cameras = [cameras] if isinstance(cameras, Camera) else list(cameras)
+    contributions = views.contributions(splats, cameras, lambda done: report(0.2 * done))
+    showing = np.flatnonzero(contributions)
+    if not len(showing):
+        raise ValueError(f"none of the {len(cameras)} cameras sees any splat; are they this scene's cameras?")
+    if len(showing) <= count:
+        # The count is made up with splats that do not show.
+        result = splats[np.sort(np.argsort(-contributions, kind="stable")[:count])]
+    else:
+        merged = _merged(splats, showing, contributions, count, lambda done: report(0.2 + 0.4 * done))
+        result = views.corrected(merged, splats, cameras, lambda done: report(0.6 + 0.4 * done))
+    report(1)
+    return result
+
+
+def _merged(
+    splats: Splats, rows: Array, contributions: Array | None, count: int, progress: Progress
+) -> Splats:
+    """Merge some rows of a scene down to count splats, on all cores."""
     rows = rows[tree_of(normalised(splats.means[rows])[0]).indices]
+    if contributions is not None:
+        contributions = contributions[rows]
     with ThreadPool() as pool:
-        own_contributions = None if contributions is None else contributions[rows]
-        merger = Merger(splats[rows], np.zeros(len(rows), np.int64), own_contributions, pool)
-        merger.reduce(count, lambda done: report(drawing_share + (1 - drawing_share) * done))
+        merger = Merger(splats[rows], np.zeros(len(rows), np.int64), contributions, pool)
+        merger.reduce(count, progress)
         return merger.splats()
-
-
-def _contributions(splats: Splats, cameras: Iterable[Camera], progress: Progress) -> Array:
-    """Return each splat's blend weight, summed over the pixels of all the cameras."""
-    from ..render import Renderer  # Only this part of editing needs wgpu, which is slow to import.
-
-    views = [cameras] if isinstance(cameras, Camera) else list(cameras)
-
-    def reported() -> Iterator[Camera]:
-        for number, camera in enumerate(views):
-            progress(number / len(views))
-            yield camera
-
-    with Renderer(splats) as renderer:
-        totals = renderer.contributions(reported())[0].total
-    if not totals.any():
-        raise ValueError(f"none of the {len(views)} cameras sees any splat; are they this scene's cameras?")
-    return totals

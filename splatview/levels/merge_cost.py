@@ -12,6 +12,7 @@ from ..splats.covariances import DIAGONAL, outer_products
 from ..splats.rotations import Array
 
 TINY = 1e-100
+DISTANCE_POWER = 0.6  # chosen on real captures
 # For the view along each axis: the image's two axes, and the row of their covariance.
 _VIEWS = (0, 1, 3), (0, 2, 4), (1, 2, 5)
 
@@ -90,6 +91,8 @@ def merge_errors(
     # The squared error stops growing once a merger is so spread out that it vanishes. The cost must not.
     spreading = 1 / (shapes[0] + shapes[1])[DIAGONAL].sum(axis=0)
     unit = total * (total / squared_size) * np.maximum(spreading, 1)
+    # Splats smaller than a pixel show where they are but not their shapes, so distance counts once more.
+    unit *= (np.square(offsets).sum(axis=0) + 0.05) ** DISTANCE_POWER
     return abs(coverage_errors) * unit, abs(colour_errors) * unit
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.edit import decimate
+from splatview.edit import adjust_colors, decimate, views
 from splatview.levels import merge
 from splatview.splats import Motion
 
@@ -88,6 +88,13 @@ def test_cameras_spend_the_count_on_what_they_see():
     assert judge.score(fewer) > judge.score(decimate(splats, 300)) + 6
     most = decimate(splats, 1900, [camera])
     assert len(most) == 1900 and judge.score(most) > 60
+
+
+@pytest.mark.parametrize("color_space", ["srgb", "linear"])
+def test_correcting_against_the_originals_pictures_undoes_most_of_a_colour_cast(color_space):
+    splats, cameras = road(400, color_space=color_space), [camera_at(10), camera_at(15)]
+    cast, judge = adjust_colors(splats, tint=(1.2, 1, 0.8)), Judge(splats, cameras)
+    assert judge.score(views.corrected(cast, splats, cameras, lambda _: None)) > judge.score(cast) + 6
 
 
 def test_decimate_names_what_it_refuses():

@@ -91,6 +91,7 @@ def test_odd_scenes_build_draw_and_save(kind, renderer, tmp_path):
 WILD = {"means": 1e9, "scales": 300, "sh": 1e6}
 
 
+@pytest.mark.filterwarnings("ignore:.*too far out for SOG")
 @pytest.mark.parametrize("field", WILD)
 def test_one_wild_splat_spoils_no_other_in_built_or_saved_levels(field, renderer, tmp_path):
     plain = road(1500)

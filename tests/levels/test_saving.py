@@ -82,6 +82,14 @@ def test_open_levels_never_read_a_scene_that_was_saved_in_their_place(tmp_path):
     assert (tmp_path / "0_0").exists()
 
 
+def test_open_levels_name_the_cause_when_the_same_scene_is_saved_again(tmp_path):
+    painted(0).save(tmp_path)
+    opened = sv.load_levels(tmp_path)
+    painted(0).save(tmp_path)
+    with pytest.raises(sv.FormatError, match="open it again"):
+        opened.level(0)
+
+
 def test_a_scene_that_is_replaced_while_it_loads_is_an_error(tmp_path, monkeypatch):
     painted(0).save(tmp_path)
     read = sog.read

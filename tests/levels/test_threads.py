@@ -28,6 +28,24 @@ def test_many_levels_share_a_few_threads(renderer):
     assert threading.active_count() <= before + 4
 
 
+def test_a_thread_that_outlives_the_main_one_loads_edits_saves_and_draws(saved, tmp_path):
+    program = """
+import sys, threading
+
+def work():
+    threading.main_thread().join()
+    import splatview as sv
+    splats = sv.load(sys.argv[1], level=3)
+    sv.edit.decimate(splats, 100).save(sys.argv[2])
+    with sv.Renderer(sv.load_levels(sys.argv[1])) as renderer:
+        frame = renderer.capture(sv.Camera.framing(splats, width=16, height=16))
+    print(len(sv.load(sys.argv[2])), frame.alpha.any())
+
+threading.Thread(target=work).start()
+"""
+    assert run_python(program, saved, tmp_path / "lod-meta.json") == ["100", "True"]
+
+
 def test_a_stalled_job_does_not_keep_the_process_alive():
     program = """
 import threading

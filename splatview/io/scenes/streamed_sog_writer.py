@@ -237,7 +237,7 @@ def _tree(levels: Levels, chunks: dict[str, Indices], ending: str, digest: str) 
 
     leaves = np.flatnonzero(~levels.in_environment)
     turn = rotation_between(levels.up, UP)
-    record = make_record(levels[:0], turn, with_origin=True) | {DIGEST_KEY: digest}
+    record = make_record(levels[:0], turn, with_origin=True) | {DIGEST_KEY: digest + ending}
     if not _keeps_boxes(turn):
         record[BOUNDS_KEY] = [_box_around(levels.bounds[[leaf]]) for leaf in leaves]
     counts = levels.range_counts[:, leaves].sum(axis=1).tolist()
