@@ -15,6 +15,8 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import street
@@ -23,7 +25,7 @@ from harness import Loop, gpu_bytes, grid_offsets, load, print_table, repeated, 
 import splatview as sv
 from splatview.io.scenes import sog_writer
 from splatview.io.scenes.writer import SaveRequest
-from splatview.render.storage import fading
+from splatview.render.storage import allowance, live
 from splatview.testing import psnr
 
 BLOCK, BUDGET, CITIES = 1_000_000, 3_000_000, {"10M": (2, 5), "100M": (10, 10)}  # streets, and blocks in each
@@ -225,9 +227,10 @@ def budget_use(args):
 
         ahead = camera_of((0, -1.7, 80.5), -0.4, args.scale)
         with_fades = largest_change(renderer, cameras[1], ahead)
-        usual, fading.FADE_SECONDS = fading.FADE_SECONDS, 1e-9
-        without = largest_change(renderer, cameras[1], ahead)
-        fading.FADE_SECONDS = usual
+        with mock.patch.object(allowance, "FADING_SHARE", 0):
+            renderer.budget = None  # The room for fades is worked out again when the budget changes.
+            renderer.budget = budget
+            without = largest_change(renderer, cameras[1], ahead)
     print(f"\nAfter a step, consecutive frames agree to {with_fades:.1f} dB; without fades, {without:.1f} dB")
 
 
@@ -238,11 +241,12 @@ def largest_change(renderer, before, after):
     loop, images = Loop(renderer, before), []
     loop.frame_within(0)
     loop.camera = after
-    while not images or renderer.loading:
-        start = time.perf_counter()
-        loop.frame_within(0)
-        images.append(loop.image())
-        time.sleep(max(start + 1 / 60 - time.perf_counter(), 0))
+    clock = SimpleNamespace(monotonic=lambda: len(images) / 60)  # Fades take as many frames on any machine.
+    with mock.patch.object(live, "time", clock):
+        while not images or renderer.loading:
+            loop.frame_within(0)
+            images.append(loop.image())
+            time.sleep(1 / 60)
     assert psnr(images[-1], expected) >= 45, "the last frame is not the capture"
     return min(map(psnr, images, images[1:]))
 

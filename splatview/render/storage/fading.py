@@ -30,14 +30,17 @@ class Fades(NamedTuple):
     def is_fading(self) -> NDArray[np.bool_]:
         return self.leaving != NO_RANGE
 
-    def towards(self, ranges: Indices, seconds: float, in_view: NDArray[np.bool_]) -> "Fades":
-        """Return the state so many seconds later, when the leaves are to have these ranges."""
+    def towards(self, ranges: Indices, seconds: float) -> "Fades":
+        """Return the state so many seconds later, when the leaves are to have these ranges.
+
+        Leaves out of view fade too, because a coarse splat beside the camera can reach far into the image.
+        """
         progress = np.where(self.is_fading, self.progress + seconds / FADE_SECONDS, 1)
         # A leaf that changes again before it is half way still fades from the range that shows more.
         starts = (ranges != self.ranges) & (progress >= 0.5)
         leaving = np.where(starts, self.ranges, self.leaving)
         progress[starts] = 0
-        goes_on = (progress < 1) & in_view & (ranges != leaving) & (ranges != NO_RANGE)
+        goes_on = (progress < 1) & (ranges != leaving)
         return Fades(ranges, np.where(goes_on, leaving, NO_RANGE), progress)
 
     def within(self, room: int, cluster_counts: Indices, visibility: LeafVisibility) -> "Fades":

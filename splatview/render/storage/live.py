@@ -78,10 +78,10 @@ def next_live_levels(
     for (levels, choice), ranges in zip(choices.items(), drawable, strict=True):
         own = Fades.finished(ranges)
         if before is not None:
-            own = before.fades[levels].towards(ranges, now - before.seconds, choice.visibility.in_view)
+            own = before.fades[levels].towards(ranges, now - before.seconds)
             own = own.within(room, levels.cluster_counts, choice.visibility)
             room -= int(levels.cluster_counts.take(own.leaving).sum())
-            loading += int(levels.leaves.counts[np.unique(ranges[own.is_fading])].clip(1).sum())
+            loading += max(levels.splats_in(ranges[own.is_fading]), int(own.is_fading.any()))
         fades[levels] = own
 
     if before is not None and all(_look_alike(own, before.fades[levels]) for levels, own in fades.items()):

@@ -123,7 +123,11 @@ class StreamedLevels:
             self._can_fill_a_view = True
         missing = np.append(coarsest, wanted.take(lacking))
         self._start_jobs(missing)
-        return int(self._counts[np.unique(missing)].sum())
+        return self.splats_in(missing)
+
+    def splats_in(self, ranges: Indices) -> int:
+        """Return how many splats these ranges hold. A range that is named twice counts once."""
+        return int(self._counts[np.unique(ranges)].sum())
 
     def fallback_steps(self, wanted: Indices, visibility: LeafVisibility) -> RefinementSteps:
         """Return the steps among the ranges that are present, to draw while the wanted ones load.
@@ -235,6 +239,6 @@ class StreamedLevels:
 
     def _rows_for(self, wanted: Indices) -> int:
         """Return a good size for the pool. Its headroom counts a range once for each view that wants it."""
-        demand = self._counts[np.union1d(wanted, self._permanent)].sum()
+        demand = self.splats_in(np.append(wanted, self._permanent))
         headroom = min(self._counts.take(wanted).sum() // 2, MAX_HEADROOM_ROWS)
         return int(min(demand + headroom, self._counts.sum()))
