@@ -24,6 +24,9 @@ MAX_COORDINATE = 1e15  # Its square still fits in a float32.
 PENALTY_AT_EDGE = 4.0
 RADII_TO_ENTER = 0.75  # A leaf that reaches so many of its radii into the view has no penalty.
 PENALTY_PER_RADIAN = 64.0  # Beyond the edge it rises on by this much, so that the leaf is ready for a turn.
+# A coarse splat beside the camera can reach far into the image. So the penalty is at most this for a leaf
+# that is one radius away, and that limit grows with the square of the distance.
+MAX_PENALTY_AT_RADIUS = 9.0
 MAX_RADIANS_NEAR_VIEW = 0.25  # A leaf is near the view if it is no farther than this beyond the edge.
 
 Priorities = NDArray[np.int16]
@@ -117,6 +120,9 @@ class LeafTable:
             near_view = inside >= -MAX_RADIANS_NEAR_VIEW * distances
             share_in_view = np.fmin(np.fmax(inside / (RADII_TO_ENTER * radii), PENALTY_AT_EDGE**-2), 1)
             penalised = distances / np.sqrt(share_in_view) - PENALTY_PER_RADIAN * np.minimum(inside, 0)
+            if not camera.lens.has_parallel_rays:
+                max_penalties = MAX_PENALTY_AT_RADIUS * np.square(distances / radii)
+                penalised = np.fmin(penalised, max_penalties * distances)
             angles = instance_scales / penalised
 
             if max(crop_low.max(), -crop_high.min()) > -MAX_COORDINATE:
