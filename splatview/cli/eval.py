@@ -18,11 +18,9 @@ import splatview as sv
 
 from .. import batch
 from ..camera import Matrix
-from ..camera.framing import up_of
 from ..common.metrics import Conventions, Picture, opencv, score
 from ..io.cameras.world import moved
 from ..io.runs import Trainer, require_run, resolve, views_in_scene
-from ..io.runs.copies import world_of_copy
 from . import options, runs, values
 from .loading import read_scene
 from .messages import note, progress_bar, warn
@@ -152,13 +150,10 @@ def _checked_approximations(trained: sv.Run, args: Namespace) -> list[str]:
 
 def _world_of_scene(splats: sv.Splats, trained: sv.Run, args: Namespace) -> Matrix:
     """Find the change from the run's world to that of a scene made from its model."""
-    model = trained.splats
-    to_scene = world_of_copy(splats, model, ups=[model.up, up_of(trained.cameras)])
+    to_scene = runs.turn_of_copy(args.scene, splats, trained.splats, trained.cameras)
     if to_scene is None:
         warn(f"{args.scene} does not lie where the run's model does: it was moved, or is of another run")
         return np.eye(4)
-    if not np.array_equal(to_scene, np.eye(4)):
-        note(f"{args.scene} was turned when it was saved, so the run's cameras are turned with it")
     return to_scene
 
 

@@ -2,19 +2,26 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 import splatview as sv
 
+from ..camera import Matrix
+from ..camera.framing import up_of
 from ..errors import describe
 from ..io.cameras import colmap, locate, read_cameras
 from ..io.cameras.common import CameraFile, blaming
 from ..io.cameras.world import moved, world_transform
 from ..io.runs import Trainer, find_run, views_in_scene
-from .messages import warn
+from ..io.runs.copies import world_of_copy
+from .messages import note, warn
 
 FROM_RUN = object()  # the default of --background, until the files are known
 
@@ -55,22 +62,73 @@ def load_cameras(args: Namespace, paths: Paths, splats: sv.Splats | None) -> lis
     run = run_of(args, paths)
     if args.data and not run:
         warn("--data is for a training run, and is not used")
-    if file := camera_file(args):
-        return _cameras_of_file(file, run, splats, args)
-    if run and splats is not None:
-        return _cameras_of_run(run, splats, args)
-    return []
+    path = camera_file(args)
+    if run is None or splats is None:
+        return _cameras_of_file(path, args.camera_transform, run, args) if path else []
+    if path is None:
+        cameras_for = partial(_cameras_of_run, run, args)
+    elif args.camera_transform is None and (file := read_cameras(path, args.size)).is_dataset:
+        cameras_for = partial(_cameras_of_dataset, path, file, run, args)
+    else:
+        return _cameras_of_file(path, args.camera_transform, run, args)
+    if args.camera_transform is not None:  # the user has said where the scene lies
+        return cameras_for(splats)
+    return _following_a_copy(cameras_for, run, paths[0], splats)
 
 
-def _cameras_of_file(
-    path: Path, run: Trainer | None, splats: sv.Splats | None, args: Namespace
+def turn_of_copy(
+    name: object, copy: sv.Splats, model: sv.Splats, cameras: Sequence[sv.Camera]
+) -> Matrix | None:
+    """Find the change from the world of a run's model and cameras to a copy's, or None if none fits."""
+    to_copy = world_of_copy(copy, model, ups=[model.up, up_of(cameras)])
+    if to_copy is not None and not np.array_equal(to_copy, np.eye(4)):
+        note(f"{name} was turned when it was saved, so the run's cameras are turned with it")
+    return to_copy
+
+
+def _following_a_copy(
+    cameras_for: Callable[[sv.Splats], list[sv.Camera]],
+    run: Trainer,
+    path: str | os.PathLike[str],
+    splats: sv.Splats,
 ) -> list[sv.Camera]:
-    transform = args.camera_transform
-    if transform is None and run and splats is not None:
-        file = read_cameras(path, args.size)
-        if file.is_dataset:  # the run knows how its trainer moved the dataset's world
-            with blaming(path):
-                transform = run.world_of_file(file, splats)
+    """Return a run's cameras for the scene at `path`, turned with it if it is a turned copy of the model.
+
+    `cameras_for` gives the cameras for splats that lie in the run's own world.
+    """
+    model = _model_to_compare(run, path)
+    if model is None:
+        return cameras_for(splats)
+    cameras = cameras_for(model)
+    if not cameras:
+        return []
+    to_copy = turn_of_copy(path, splats, model, cameras)
+    return cameras_for(splats) if to_copy is None else moved(cameras, to_copy)
+
+
+def _model_to_compare(run: Trainer, scene_path: str | os.PathLike[str]) -> sv.Splats | None:
+    """Load the run's model, unless it has none that opens, or the scene is itself one of its models."""
+    scenes_run = find_run(scene_path)
+    if scenes_run and scenes_run.models() and scenes_run.folder.samefile(run.folder):
+        return None
+    models = run.models() or run.whole_run().models()
+    try:
+        return sv.load(models[0]) if models else None
+    except (sv.FormatError, OSError) as error:
+        warn(f"going on without the run's own model to compare with: {describe(error)}")
+        return None
+
+
+def _cameras_of_dataset(
+    path: Path, file: CameraFile, run: Trainer, args: Namespace, splats: sv.Splats
+) -> list[sv.Camera]:
+    """Load a dataset's camera file, and move its world as the run's trainer did."""
+    with blaming(path):
+        transform = run.world_of_file(file, splats)
+    return _cameras_of_file(path, transform, run, args)
+
+
+def _cameras_of_file(path: Path, transform: Any, run: Trainer | None, args: Namespace) -> list[sv.Camera]:
     keeps_distortion = args.distortion is not False
     cameras = sv.load_cameras(path, transform=transform, default_size=args.size, distortion=keeps_distortion)
     planes = run.planes() if run else {}
@@ -81,7 +139,7 @@ def _cameras_of_file(
     ]
 
 
-def _cameras_of_run(run: Trainer, splats: sv.Splats, args: Namespace) -> list[sv.Camera]:
+def _cameras_of_run(run: Trainer, args: Namespace, splats: sv.Splats) -> list[sv.Camera]:
     try:
         cameras = sv.Run(run, splats, views_in_scene(run, splats), args.distortion).cameras
     except (sv.FormatError, OSError) as error:

@@ -19,6 +19,7 @@ from support.run_folders import gsplat_run, inria_run, nerfstudio_run, put, scen
 from support.shared import SHARED, needs_shared
 
 SAME = 55
+SAME_WHEN_PACKED = 40  # a .splat rounds colours and rotations to 8 bits
 FAULTS = SHARED / "faults"
 
 
@@ -253,6 +254,43 @@ def test_eval_follows_the_turn_that_a_format_gave_a_converted_run(command, name)
     result = command(f"eval {name} --json --cameras", run)
     assert json.loads(result.out)["psnr"] > 40
     assert "warning" not in result.err
+
+
+@pytest.mark.parametrize("make_run", [gsplat_run, inria_run, nerfstudio_run])
+@pytest.mark.parametrize("up", ["x", "-z"])
+def test_render_follows_the_turn_of_a_copy_that_is_given_a_runs_cameras(
+    command, folder, picture, make_run, up
+):
+    run = make_run(folder)
+    command(f"convert --up {up}", run, "copy.splat")
+    result = command("render copy.splat -o out/ --every 8 --method tiles --background black --cameras", run)
+    assert "was turned" in result.err
+    assert psnr("out/08.png", picture(views()[8])) > SAME_WHEN_PACKED
+
+
+@pytest.mark.parametrize("flags", ["", "--cameras data/sparse/0 --every 20"])
+def test_render_follows_the_turn_of_a_copy_that_lies_in_the_run(command, folder, picture, flags):
+    run = gsplat_run(folder)
+    command("convert --up z", run, run / "copy.splat")
+    command(f"render -o out.png --method tiles {flags}", run / "copy.splat")
+    assert psnr("out.png", picture(views()[0])) > SAME_WHEN_PACKED
+
+
+def test_a_camera_transform_is_not_joined_by_the_turn_of_a_copy(command, folder, picture):
+    run = inria_run(folder)
+    command("convert --up z", run, "copy.splat")
+    np.save("turn.npy", [[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0]])
+    command("render copy.splat -o out/ --every 8 --method tiles --camera-transform turn.npy --cameras", run)
+    assert psnr("out/08.png", picture(views()[8])) > SAME_WHEN_PACKED
+
+
+@needs_shared
+def test_render_follows_a_copy_that_was_stood_upright_by_the_runs_photographs(command):
+    run = SHARED / "runs/gsplat-with-photos/run"
+    command("convert", run, "copy.splat")
+    command("render copy.splat -o copy/ --every 8 --method tiles --cameras", run)
+    command("render -o model/ --every 8 --method tiles", run)
+    assert psnr("copy/008.png", "model/008.png") > SAME_WHEN_PACKED
 
 
 def test_eval_warns_of_a_scene_that_was_moved_out_of_the_runs_world(command, folder):

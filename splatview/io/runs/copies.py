@@ -18,6 +18,8 @@ from .gsplat_world import CLEARLY_NEARER, HALF_TURNS
 MAX_COPY_SPLATS_TRIED, MAX_MODEL_SPLATS_TRIED = 1000, 200_000
 # A copy fits if its splats typically lie within this many spacings, or of their own sizes, from the model's.
 MAX_MISFIT = 3
+# Whoever saved the copy may have named an axis as up. The half turns cover Y, and each axis's other sign.
+NAMED_UPS = (1, 0, 0), (0, 0, 1)
 
 
 def world_of_copy(copy: Splats, model: Splats, ups: Iterable[ArrayLike]) -> Matrix | None:
@@ -38,7 +40,7 @@ def world_of_copy(copy: Splats, model: Splats, ups: Iterable[ArrayLike]) -> Matr
         distances, _ = tree.query(in_model, eps=0.5)
         return float(np.median(distances))
 
-    best = min(_usual_changes(np.array(model.origin), ups), key=misfit)
+    best = min(_usual_changes(np.array(model.origin), [*ups, *NAMED_UPS]), key=misfit)
     if misfit(best) >= CLEARLY_NEARER * misfit(np.eye(4)):
         best = np.eye(4)
     neighbour_distances, _ = tree.query(tree.data[:: len(tree.data) // MAX_COPY_SPLATS_TRIED + 1], k=2)
