@@ -136,7 +136,7 @@ def test_watching_a_run_takes_up_each_new_model_with_the_runs_kernel(folder):
     before = stamp_of(run)
     put(run / "ckpts/ckpt_29999_rank0.pt", scene()[:7])
     source = read_source(run, sv.load)
-    assert source.watch.read != before
+    assert source.watch.last_read != before
     assert (len(source.splats), source.splats.kernel) == (7, "disc")
 
 
