@@ -200,6 +200,18 @@ def test_fades_take_little_room_beyond_the_budget(renderer, levels, clock):
     assert 0 < max(fading_clusters) <= room // 4
 
 
+def test_leaves_behind_the_camera_fade_too(renderer, levels, clock, monkeypatch):
+    monkeypatch.setattr(allowance, "FADING_SHARE", 1)
+    renderer.add(levels)
+    renderer.capture(from_above())  # so that little is left to load
+    renderer.budget, fading_behind = 1500, 0
+    for z in np.arange(10, 13, 0.2):
+        after_a_step(renderer, camera_at(z))
+        clusters = drawn_clusters(renderer)
+        fading_behind += ((clusters["faded"] == 1) & (clusters["high"][:, 2] < z - 1)).sum()
+    assert fading_behind
+
+
 def test_a_range_of_several_pieces_is_drawn_whole(renderer, monkeypatch):
     monkeypatch.setattr(loader, "SPLATS_PER_PIECE", 600)
     instance = renderer.add(levels := sv.Levels.build(road(), leaf_size=2000))
