@@ -66,7 +66,7 @@ new_pixels = scratch_maker(np.float32, BLOCKS, ALL_PLANES, LANES)
 OVER_BACKGROUND, STRAIGHT_ALPHA, PREMULTIPLIED_ALPHA = range(3)
 
 
-class Colour(NamedTuple):
+class ColourOutput(NamedTuple):
     """The colour output, and how it is finished."""
 
     image: Any  # (H, W, 4) float32, or (H, W, 1) with four bytes in the bits of each number.
@@ -92,7 +92,7 @@ class Extras(NamedTuple):
 
 
 @stage
-def blend_plain(queue: Any, turns: int, tiles: Any, projected: Projected, colour: Colour) -> None:
+def blend_plain(queue: Any, turns: int, tiles: Any, projected: Projected, colour: ColourOutput) -> None:
     pixels = new_plain_pixels()
     for _ in range(turns):
         task = tasks.next_task(queue)
@@ -142,7 +142,7 @@ def _add_vector(pixels: Any, block: int, plane: int, weight: Any, vector: Any) -
 
 
 @inlined
-def _finish_alpha(pixels: Any, block: int, colour: Colour) -> tuple[Any, Any]:
+def _finish_alpha(pixels: Any, block: int, colour: ColourOutput) -> tuple[Any, Any]:
     """Store a block's alpha. Return the factors of the background and of the blended colour."""
     transmittance = load(pixels, (block, TRANSMITTANCE))
     transmittance = np.where(transmittance >= MIN_TRANSMITTANCE, transmittance, 0.0)
@@ -154,7 +154,7 @@ def _finish_alpha(pixels: Any, block: int, colour: Colour) -> tuple[Any, Any]:
 
 
 @inlined
-def _write_colour(projected: Projected, tile: Tile, pixels: Any, colour: Colour) -> None:
+def _write_colour(projected: Projected, tile: Tile, pixels: Any, colour: ColourOutput) -> None:
     channels = colour.image.shape[2]
     for block in range(BLOCKS):
         packed = lane_numbers() & 0
@@ -170,7 +170,7 @@ def _write_colour(projected: Projected, tile: Tile, pixels: Any, colour: Colour)
 
 @stage
 def blend_any(
-    queue: Any, turns: int, tiles: Any, projected: Projected, colour: Colour, extras: Extras
+    queue: Any, turns: int, tiles: Any, projected: Projected, colour: ColourOutput, extras: Extras
 ) -> None:
     pixels = new_pixels()
     for _ in range(turns):
@@ -245,7 +245,7 @@ def _take_any(
 
 
 @inlined
-def _finish_colour(pixels: Any, block: int, colour: Colour, extras: Extras) -> None:
+def _finish_colour(pixels: Any, block: int, colour: ColourOutput, extras: Extras) -> None:
     transmittance, factor = _finish_alpha(pixels, block, colour)
     alpha = 1.0 - transmittance
     for channel in range(3):

@@ -84,7 +84,9 @@ class CpuEngine(Engine):
             self._setup(camera, rows), self._workspace, normals=frame.normals is not None, hits=wants_median
         )
         alpha_mode = blending.STRAIGHT_ALPHA if options.background is None else blending.OVER_BACKGROUND
-        colour = blending.Colour(as_image(frame.rgba), _as_floats(options.background), alpha_mode, 0.0, 1.0)
+        colour = blending.ColourOutput(
+            as_image(frame.rgba), _as_floats(options.background), alpha_mode, 0.0, 1.0
+        )
         occluder = _image_of_view(options.occluder, number)
         view.blend(frame, colour, occluder, _image_of_view(options.background_image, number), wants_median)
         if options.features is not None:
@@ -114,7 +116,7 @@ class CpuEngine(Engine):
         setup = self._setup(camera, wait=False)._replace(highlights_selection=True)
         wants_median = frame.depth_kind == "median"
         view = DrawnView(setup, self._workspace, normals=frame.normals is not None, hits=wants_median)
-        colour = blending.Colour(
+        colour = blending.ColourOutput(
             as_image(frame.rgba),
             _as_floats(background),
             alpha_mode=blending.PREMULTIPLIED_ALPHA if background is None else blending.OVER_BACKGROUND,
@@ -165,7 +167,9 @@ class CpuEngine(Engine):
         if camera is None:
             return Stats()
         frame = Frame(np.empty((camera.height, camera.width, 4), np.uint8))
-        colour = blending.Colour(as_image(frame.rgba), _as_floats(None), blending.OVER_BACKGROUND, 0.0, 1.0)
+        colour = blending.ColourOutput(
+            as_image(frame.rgba), _as_floats(None), blending.OVER_BACKGROUND, 0.0, 1.0
+        )
         total_ms: Counter[str] = Counter()
         for _ in range(frames):
             view = DrawnView(self._setup(camera, wait=False), self._workspace)

@@ -17,7 +17,7 @@ from . import blending, lenses, lifting, placing, projection, records, shaping, 
 from .grid import tiles_along
 from .lanes import LANES
 from .rays import NO_RAYS
-from .scene import Layout
+from .scene import SlotLayout
 from .walking import Projected
 from .workspace import Workspace
 
@@ -33,7 +33,7 @@ class ViewSetup(NamedTuple):
 
     camera: Camera  # It gives the optics. The pose and the intrinsics are in the rows.
     rows: NDArray[Any]  # The instances, as this view sees them.
-    layout: Layout
+    layout: SlotLayout
     masks: NDArray[np.uint32] | None
     options: RenderOptions
     highlights_selection: bool = False
@@ -117,7 +117,7 @@ class DrawnView:
     def blend(
         self,
         frame: Frame,
-        colour: blending.Colour,
+        colour: blending.ColourOutput,
         occluder: NDArray[np.float32] = NO_IMAGE,
         background: NDArray[np.float32] = NO_IMAGE,
         wants_median: bool = False,

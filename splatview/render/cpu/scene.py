@@ -34,7 +34,7 @@ class Part(NamedTuple):
     packed: PackedSplats
 
 
-class Layout:
+class SlotLayout:
     """The parts that a view draws, and their slots. Each part starts a new group of slots.
 
     Attributes:
@@ -101,7 +101,7 @@ class CpuScene:
         self._has_warned = False  # About plain splats that exceed this budget.
         self._stored: weakref.WeakKeyDictionary[SceneData, PackedSplats | LoadedLevels]
         self._stored = weakref.WeakKeyDictionary()
-        self._layout: Layout | None = None
+        self._layout: SlotLayout | None = None
         self._layout_suits: object = None  # All that the latest layout depends on.
 
     def admit(self, data: SceneData) -> None:
@@ -129,7 +129,7 @@ class CpuScene:
         loaded = (each for each in self._stored.values() if isinstance(each, LoadedLevels))
         return [message for levels in loaded for message in levels.errors.values()]
 
-    def layout_for(self, camera: Camera, rows: NDArray[Any], *, wait: bool) -> Layout:
+    def layout_for(self, camera: Camera, rows: NDArray[Any], *, wait: bool) -> SlotLayout:
         """Return what one view draws. rows are the instances as it sees them.
 
         With wait, it blocks until the view's levels are loaded, and raises FormatError if one is damaged.
@@ -140,7 +140,7 @@ class CpuScene:
             conditions += [rows.tobytes(), Optics.of(camera)]
         if self._layout is None or self.loading or conditions != self._layout_suits:
             self._layout = None
-            self._layout, self._layout_suits = Layout(self._parts(camera, rows, wait)), conditions
+            self._layout, self._layout_suits = SlotLayout(self._parts(camera, rows, wait)), conditions
         return self._layout
 
     def _parts(self, camera: Camera, rows: NDArray[Any], wait: bool) -> list[Part]:
