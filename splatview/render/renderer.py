@@ -145,7 +145,7 @@ class Renderer:
 
     @property
     def budget(self) -> int | None:
-        """The most splats in a frame, which is met by choosing among `Levels` for each view.
+        """The most splats that are chosen for a view, among `Levels`. A fade in `encode` briefly draws more.
 
         None draws the finest level. You can also assign text such as `"2M"`.
         """
@@ -157,7 +157,7 @@ class Renderer:
 
     @property
     def loading(self) -> int:
-        """How many splats of `Levels` the latest frame had to do without. Draw again until it is 0."""
+        """How many splats of `Levels` are still to come, or are fading in. Draw again until it is 0."""
         return self._engines.latest_for_host().loading
 
     @property
