@@ -1,6 +1,7 @@
 """The `splatview` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import gc
 import re
 import sys
 import warnings
@@ -56,6 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             note("interrupted")
             return INTERRUPTED
+        finally:
+            if may_end_process:
+                gc.freeze()  # Collecting garbage at exit would take a seventh of a short command's time.
 
 
 def _run(name: str, words: list[str]) -> int:

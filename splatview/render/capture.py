@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from ..camera import Camera
-from ..errors import DeviceError
 from ..frame import Frame
 from . import outputs, tensors
 from .batches import Batch
 from .capture_options import CaptureOptions, feature_shape
 from .engine import CaptureRequest, Engine, PendingCapture
+from .refusals import check_fits_in_memory
 from .settings import Optics
 
 MAX_PIXELS_PER_STREAMED_REQUEST = 2**21  # For capture_many, whose caller waits for the first frame.
 MAX_PIXELS_IN_LAST_REQUEST = 2**20
 MAX_DRAWING = 3  # Requests that have started, and have not been waited for.
 MAX_COPYING = 4  # Requests that are on their way into arrays.
-MIN_CHECKED_FEATURE_BYTES = 2**26  # A smaller image of features is taken to fit in memory.
 
 
 def check_camera(engine: Engine, camera: Camera) -> None:
@@ -136,28 +135,15 @@ def _blank_frame(
     fields: dict[str, Any] = {}
     if options.features is not None:
         features = shape + feature_shape(engine.table, options.features)
-        _check_features_fit(options.features, features)
+        check_fits_in_memory(
+            f"The features {options.features!r} of shape {features}", 4 * math.prod(features)
+        )
         fields["features"] = empty("features", features, np.dtype(np.float32))
     for output in options.outputs:
         fields[output.field] = empty(output.field, shape + output.channels, output.dtype)
     if outputs.MEDIAN in options.outputs:
         fields["depth_kind"] = "median"
     return Frame(**fields, transparent=options.background is None)
-
-
-def _check_features_fit(name: str, shape: tuple[int, ...]) -> None:
-    """The system would grant the memory, and end the process only when it is filled."""
-    size = 4 * math.prod(shape)
-    if size < MIN_CHECKED_FEATURE_BYTES:
-        return
-    import psutil
-
-    available = psutil.virtual_memory().available
-    if size > available:
-        raise DeviceError(
-            f"The features {name!r} of shape {shape} need {size / 2**30:,.1f} GiB of memory, and "
-            f"{available / 2**30:,.1f} GiB is free. Draw smaller images, or fewer views or channels at a time"
-        )
 
 
 def _can_be_filled(array: Any) -> bool:

@@ -27,6 +27,7 @@ from .outputs import COLOUR
 from .picking import ListHits, strongest_hit
 from .rasterizers import rasterizers_for
 from .readback import Readback
+from .refusals import check_finest_level
 from .results import Contribution, Stats
 from .settings import Optics, RenderOptions
 from .storage.scene import GpuScene
@@ -168,10 +169,7 @@ class GpuEngine(Engine):
         counts = [len(entry.data.splats) for entry in self.table]
         totals = ContributionTotals(self.device, self.cache.staging, counts, channels)
         for camera, weights in views:
-            if self.scene.selection.is_limited:
-                raise ValueError(
-                    "contributions need the finest level, which the budget does not allow; set it to None"
-                )
+            check_finest_level(self.scene.selection.is_limited)
             rows = self.rows_for(camera)
             job = Job(follow_up=ContributionGroup(totals.group_channels, is_weighted=weights is not None))
             totals.add_view(self.cache.frame(self.settings_for(camera, rows, job, wait=True)), rows, weights)

@@ -16,11 +16,12 @@ from .. import outputs
 from ..capture_options import CaptureOptions
 from ..engine import CaptureRequest, Engine, FinishedCapture, PendingCapture, PickedSplat, WeightedView
 from ..instance_table import ROW, InstanceTable, SceneData
+from ..refusals import check_finest_level, check_finite_attribute, check_fits_in_memory
 from ..results import Contribution, Stats
 from ..settings import Colour, RenderOptions
 from . import blending
 from .frame import NO_IMAGE, DrawnView, ViewSetup, as_image
-from .grid import MAX_IMAGE_SIDE, check_fits
+from .grid import MAX_IMAGE_SIDE
 from .lanes import LANES
 from .scene import CpuScene
 from .workspace import Workspace
@@ -78,7 +79,7 @@ class CpuEngine(Engine):
     def start_capture(self, request: CaptureRequest) -> PendingCapture:
         camera, rows, options, (frame,), number = request
         size = sum(array.nbytes for array in frame.arrays().values())
-        check_fits(f"The outputs of {camera.width}x{camera.height} pixels", size)
+        check_fits_in_memory(f"The outputs of {camera.width}x{camera.height} pixels", size)
         wants_median = outputs.MEDIAN in options.outputs
         view = DrawnView(
             self._setup(camera, rows), self._workspace, normals=frame.normals is not None, hits=wants_median
@@ -105,7 +106,7 @@ class CpuEngine(Engine):
                     group = scene.attributes[name].reshape(len(scene), channels)[:, first : first + LANES]
                     with np.errstate(over="ignore"):
                         values[slots, : group.shape[1]] = group
-                    _refuse_non_finite(name, values[slots])
+                    check_finite_attribute(name, values[slots])
             view.draw_features(values, image, first, occluder)
 
     def draw_for_host(self, camera: Camera, frame: Frame, background: Colour | None) -> None:
@@ -145,10 +146,7 @@ class CpuEngine(Engine):
             for count in counts
         ]
         for camera, weights in views:
-            if self.scene.is_limited:
-                raise ValueError(
-                    "contributions need the finest level, which the budget does not allow; set it to None"
-                )
+            check_finest_level(self.scene.is_limited)
             view = DrawnView(self._setup(camera), self._workspace)
             image = NO_IMAGE if weights is None else np.require(weights, np.float32, ["C", "W", "A"])
             for first in range(0, channels, LANES):
@@ -189,12 +187,3 @@ def _image_of_view(images: NDArray[Any] | None, number: int) -> NDArray[np.float
         return NO_IMAGE
     image = images if images.ndim == 3 else images.reshape(-1, *images.shape[-3:])[number]
     return image / np.float32(255) if image.dtype == np.uint8 else np.ascontiguousarray(image)
-
-
-def _refuse_non_finite(name: str, values: NDArray[np.float32]) -> None:
-    """Such a value would spoil whole blocks of pixels, even where its splat has no weight."""
-    if not np.isfinite(values).all():
-        row = int(np.argwhere(~np.isfinite(values))[0, 0])
-        raise ValueError(
-            f"the attribute {name!r} cannot be drawn: row {row} is NaN, or too large for float32"
-        )

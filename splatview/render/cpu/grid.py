@@ -6,7 +6,6 @@ of 64 bits. A block is 4 x 4 pixels, one in each lane. Blocks and lanes are both
 
 from typing import Any
 
-from ...errors import DeviceError
 from .compiling import inlined
 from .lanes import lane_numbers, to_floats
 
@@ -16,20 +15,6 @@ BLOCKS = BLOCKS_ACROSS**2
 TILE_SIZE = BLOCK_SIZE * BLOCKS_ACROSS
 TILE_SHIFT = TILE_SIZE.bit_length() - 1
 MAX_IMAGE_SIDE = 2**15
-MIN_CHECKED_BYTES = 2**29  # Less is taken to fit in memory.
-
-
-def check_fits(what: str, size: int) -> None:
-    """Raise unless so many bytes are free. The system would grant them, and end the process as they fill."""
-    if size < MIN_CHECKED_BYTES:
-        return
-    import psutil
-
-    available = psutil.virtual_memory().available
-    if size > available:
-        raise DeviceError(
-            f"{what} need {size / 2**30:,.1f} GiB of memory, and {available / 2**30:,.1f} GiB is free"
-        )
 
 
 def tiles_along(pixels: int) -> int:

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from ...camera.lenses import Lens
 from ..kernels import MAX_FINITE, Trace, Vector, dot
+from ..refusals import check_fits_in_memory
 from . import tasks
 from .compiling import helper, inlined, stage
-from .grid import BLOCKS, BLOCKS_ACROSS, check_fits, pixel_centres, tiles_along
+from .grid import BLOCKS, BLOCKS_ACROSS, pixel_centres, tiles_along
 from .lanes import LANES, leading_zeros, load, mask_of, store, trailing_zeros
 from .lenses import LensFunction, call_lens, new_table, ray_finder
 
@@ -46,7 +47,7 @@ NO_RAYS = Rays(np.zeros((0,) * 5, np.float32), *(np.zeros((0,) * 4, np.float32) 
 def rays_of(lens: Lens, intrinsics: tuple[float, float, float, float], size: tuple[int, int]) -> Rays:
     """Return the rays of an image, from its fx, fy, cx and cy and its width and height."""
     columns, rows = map(tiles_along, size)
-    check_fits("The rays of {}x{} pixels".format(*size), BYTES_PER_PIXEL * size[0] * size[1])
+    check_fits_in_memory("The rays of {}x{} pixels".format(*size), BYTES_PER_PIXEL * size[0] * size[1])
     directions = np.empty((rows, columns, BLOCKS, 3, LANES), np.float32)
     bounds = np.empty((rows, columns, 6, BLOCKS), np.float32)
     tasks.run(_find_rays, rows * columns, ray_finder(lens), intrinsics, size, directions, bounds)

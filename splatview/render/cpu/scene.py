@@ -1,7 +1,6 @@
 """The CPU's copy of the instances' scenes, and the choice of what a view draws of them."""
 
 import math
-import warnings
 import weakref
 from collections import defaultdict
 from functools import cached_property
@@ -16,6 +15,7 @@ from ...levels import Levels
 from ...levels.levels import expand_ranges
 from ..instance_table import InstanceTable, SceneData
 from ..level_choice import choose_levels
+from ..refusals import warn_if_over_budget
 from ..settings import Optics
 from . import projection
 from .lanes import LANES
@@ -152,7 +152,7 @@ class CpuScene:
             elif is_visible:
                 parts.append(Part(instance, 0, stored))
         plain_splats = sum(part.packed.splat_count for part in parts)
-        self._warn_if_over_budget(plain_splats)
+        self._has_warned = self._has_warned or warn_if_over_budget(plain_splats, self._budget)
         self.loading = 0
         if not members:
             return parts
@@ -170,12 +170,3 @@ class CpuScene:
                 present = (each for each in ranges if each in levels.packed)
                 parts += [Part(instance, int(first_rows[each]), levels.packed[each]) for each in present]
         return parts
-
-    def _warn_if_over_budget(self, plain_splats: int) -> None:
-        if self._budget is not None and plain_splats > self._budget and not self._has_warned:
-            self._has_warned = True
-            warnings.warn(
-                f"Plain splats are drawn whole, and these {plain_splats:,} exceed the budget of "
-                f"{self._budget:,}; add Levels.build(splats) in their place",
-                stacklevel=2,
-            )

@@ -9,6 +9,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from ...gpu import memory
+from ..refusals import check_finite_attribute
 from .layout import StoredScene
 from .pages import ResidentSplats
 
@@ -69,7 +70,7 @@ class AttributeStore:
                     piece = np.zeros((len(given), group_channels), np.float32)
                     with np.errstate(over="ignore"):
                         piece[:, : given.shape[1]] = given
-                    _refuse_non_finite(name, piece, row)
+                    check_finite_attribute(name, piece, row)
                     memory.write(self._device, groups[-1], int(start + row) * row_bytes, piece)
 
         store = weakref.ref(self)
@@ -79,12 +80,3 @@ class AttributeStore:
                 owner._stored.pop(name, None)
 
         return StoredAttribute([weakref.ref(scene, forget) for scene in holders], group_channels, groups)
-
-
-def _refuse_non_finite(name: str, piece: NDArray[np.float32], first_row: int) -> None:
-    """Such a value would spoil whole blocks of pixels, even where its splat has no weight."""
-    if not np.isfinite(piece).all():
-        row = first_row + int(np.argwhere(~np.isfinite(piece))[0, 0])
-        raise ValueError(
-            f"the attribute {name!r} cannot be drawn: row {row} is NaN, or too large for float32"
-        )

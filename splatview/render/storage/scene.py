@@ -1,6 +1,5 @@
 """A renderer's instances as the GPU holds them, and the one step that resolves them for a view."""
 
-import warnings
 import weakref
 from collections import deque
 from threading import Lock
@@ -16,6 +15,7 @@ from ...gpu.attached import attached
 from ...levels import Levels
 from ...levels.levels import Indices
 from ..instance_table import ROW, InstanceTable, SceneData
+from ..refusals import warn_if_over_budget
 from .attributes import AttributeStore
 from .layout import Layout, SceneContents, StoredScene, table_texture
 from .pages import MAX_BYTES_PER_SLOT, ResidentSplats, max_slots
@@ -85,17 +85,10 @@ class GpuScene:
         if self._selection is None:
             contents = SceneContents(self._device, [self._stored[entry.data] for entry in self._table])
             self._selection = LevelSelection(contents, self._budget, self._lock)
-            self._warn_if_over_budget(int(contents.plain_counts.sum()))
-        return self._selection
-
-    def _warn_if_over_budget(self, plain_splats: int) -> None:
-        if self._budget is not None and plain_splats > self._budget and not self._has_warned:
-            self._has_warned = True
-            warnings.warn(
-                f"Plain splats are drawn whole, and these {plain_splats:,} exceed the budget of "
-                f"{self._budget:,}; add Levels.build(splats) in their place",
-                stacklevel=2,
+            self._has_warned = self._has_warned or warn_if_over_budget(
+                int(contents.plain_counts.sum()), self._budget
             )
+        return self._selection
 
     @property
     def load_errors(self) -> list[str]:
