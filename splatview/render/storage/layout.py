@@ -26,6 +26,7 @@ MAX_EMPTY_CLUSTERS = (
 )
 
 StoredScene = ResidentSplats | StreamedLevels
+Tables = dict[wgpu.GPUBuffer, ClusterWords]  # The clusters in each page.
 
 
 def table_texture(device: wgpu.GPUDevice, words: NDArray[Any]) -> wgpu.GPUTextureView:
@@ -73,6 +74,14 @@ def _plain_pages(device: wgpu.GPUDevice, groups: Sequence[RowRanges]) -> list[Pa
     )
     of_pages = {page: words[page_numbers == number] for page, number in pages.items()}
     return [PageClusters(page, upload_clusters(device, own), own) for page, own in of_pages.items()]
+
+
+def _with_columns(words: ClusterWords, columns: dict[str, NDArray[Any]]) -> ClusterWords:
+    """Set some fields of clusters in place, and return the clusters."""
+    clusters = fields_of(words)
+    for name, column in columns.items():
+        clusters[name] = column
+    return words
 
 
 class SceneContents:
@@ -135,43 +144,51 @@ class Layout:
         min_slots: int = 0,
     ) -> None:
         self.contents = contents
-        self.pages = list(contents.plain_pages)
         self.pins = [each.levels.pin(each.ranges) for each in drawn]
         self._views = len(drawn[0].ranges) if drawn else 1  # How many views have clusters of their own.
+        tables: Tables = {}
         cluster_counts = np.full(self._views, contents.plain_clusters)
         for each in drawn:
-            cluster_counts += self._add_ranges(each, cluster_counts)
-        clusters_per_view = 0
-        if self.pages:
-            clusters_per_view = max(int(cluster_counts.max()), min_slots // CLUSTER_SIZE)
-            self._add_empty_clusters(cluster_counts, clusters_per_view - cluster_counts)
+            cluster_counts += self._add_ranges(tables, each, cluster_counts)
+
+        clusters_per_view = int(cluster_counts.max())
+        if clusters_per_view:
+            clusters_per_view = max(clusters_per_view, min_slots // CLUSTER_SIZE)
+        if (cluster_counts < clusters_per_view).any():
+            # Empty clusters read nothing, so they can join the table of any page.
+            page = next(iter(tables)) if tables else contents.plain_pages[0].page
+            empty = self._empty_clusters(cluster_counts, clusters_per_view - cluster_counts)
+            tables[page] = np.concatenate([tables.get(page, empty[:0]), empty])
+
+        self.pages = contents.plain_pages + [
+            PageClusters(page, upload_clusters(contents.device, words), words, is_shared=self._views == 1)
+            for page, words in tables.items()
+        ]
         self.slots = clusters_per_view * CLUSTER_SIZE
         self.slots_to_reserve = max(slots_to_reserve, self.slots)
 
-    def _add_ranges(self, drawn: DrawnRanges, first_numbers: Indices) -> Indices:
+    def _add_ranges(self, tables: Tables, drawn: DrawnRanges, first_numbers: Indices) -> Indices:
         """Number each view's clusters of these ranges from its first number on. Return how many each has."""
         lengths = drawn.levels.cluster_counts.take(drawn.ranges)
         of_instances = lengths.sum(axis=2)
         of_views = of_instances.sum(axis=1)
         columns = self._place_columns(first_numbers, of_views)
-        columns["instance"] = (
-            np.tile(drawn.instances, self._views).astype(np.uint32).repeat(of_instances.ravel())
-        )
+        instances = np.tile(drawn.instances, self._views).astype(np.uint32)
+        columns["instance"] = instances.repeat(of_instances.ravel())
         if drawn.faded is not None:
             columns["faded"] = drawn.faded.repeat(lengths.ravel())
         for page, positions, words in drawn.levels.clusters_of(drawn.ranges.ravel()):
-            self._add_page(page, words, {name: column[positions] for name, column in columns.items()})
+            tables[page] = _with_columns(words, {name: column[positions] for name, column in columns.items()})
         return of_views
 
-    def _add_empty_clusters(self, first_numbers: Indices, counts: Indices) -> None:
-        """Have projection cull so many clusters of each view. It reads nothing there, so any page serves."""
-        if counts.any():
-            entries = (counts + MAX_EMPTY_CLUSTERS - 1) // MAX_EMPTY_CLUSTERS
-            columns = self._place_columns(np.zeros_like(entries), entries)
-            before = MAX_EMPTY_CLUSTERS * columns["number"]
-            columns["number"] = first_numbers.repeat(entries) + before
-            columns["first_row"] = np.minimum(counts.repeat(entries) - before, MAX_EMPTY_CLUSTERS)
-            self._add_page(self.pages[0].page, np.zeros((len(before), WORDS_PER_CLUSTER), np.uint32), columns)
+    def _empty_clusters(self, first_numbers: Indices, counts: Indices) -> ClusterWords:
+        """Return the entries by which projection culls so many unused clusters of each view."""
+        entries = (counts + MAX_EMPTY_CLUSTERS - 1) // MAX_EMPTY_CLUSTERS
+        columns = self._place_columns(np.zeros_like(entries), entries)
+        before = MAX_EMPTY_CLUSTERS * columns["number"]
+        columns["number"] = first_numbers.repeat(entries) + before
+        columns["first_row"] = np.minimum(counts.repeat(entries) - before, MAX_EMPTY_CLUSTERS)
+        return _with_columns(np.zeros((len(before), WORDS_PER_CLUSTER), np.uint32), columns)
 
     def _place_columns(self, first_numbers: Indices, counts: Indices) -> dict[str, NDArray[Any]]:
         """Return the fields of Cluster that place so many clusters in each view, one view after another."""
@@ -179,12 +196,6 @@ class Layout:
         if self._views > 1:
             columns["only_view"] = np.arange(1, self._views + 1, dtype=np.uint32).repeat(counts)
         return columns
-
-    def _add_page(self, page: wgpu.GPUBuffer, words: ClusterWords, columns: dict[str, NDArray[Any]]) -> None:
-        for name, column in columns.items():
-            fields_of(words)[name] = column
-        buffer = upload_clusters(self.contents.device, words)
-        self.pages.append(PageClusters(page, buffer, words, is_shared=self._views == 1))
 
     def locate(self, slots: Any) -> tuple[Any, Any]:
         """Return the instance of each slot of the first view, and the splat's row in its scene."""
