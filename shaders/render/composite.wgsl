@@ -1,5 +1,6 @@
 // Draws the finished image onto a host's target that a compute shader cannot write.
 // The image is premultiplied and sRGB-encoded. With SHOWN, another output is drawn as colours in its place.
+// With OVER_TARGET it is blended over what the target holds, and with LINEAR_TARGET it is decoded to linear light.
 
 #import outputs/colour
 

@@ -1,5 +1,6 @@
 // Shares the sort keys out among the bins of the depth histogram.
-// A workgroup takes one view, and a thread takes a few neighbouring depth bins.
+// A workgroup takes one view, and a thread takes a few neighbouring depth bins. frame/depth_key.wgsl explains the bins,
+// and the ordered depths in which they are measured.
 //
 // Splats with equal keys may be blended in the wrong order. That error is least when a bin's share of the keys goes
 // as the square root of its weight times its width, so the empty space before a far floater costs almost nothing.
@@ -21,8 +22,8 @@
 @bind var<storage, read_write> visible: Visible;
 
 const THREADS = 256u;
-const EVEN_SHARE = 0.2;
-const CLAIM_SCALE = 65536.0;
+const EVEN_SHARE = 0.2;  // Of the keys, which are shared out by width alone.
+const CLAIM_SCALE = 65536.0;  // The scale of the fixed point in which claims are summed.
 const KEYS = 1u << FITTED_KEY_BITS;
 
 // Returns the first and the last ordered depth of the bin that lie within the view's range.
@@ -57,7 +58,7 @@ fn run(at: Invocation) {
     // Without the bound, a faulty driver's count could start a draw that never ends.
     let count = min(atomicLoad(&depth_histograms[view].visible), frame.slots);
     var range = vec2u(~atomicLoad(&depth_histograms[view].inverted_nearest), atomicLoad(&depth_histograms[view].farthest));
-    range = select(range, vec2u(ordered_depth(1.0)), range.y == 0u);
+    range = select(range, vec2u(ordered_depth(1.0)), range.y == 0u);  // Any range serves for an empty view.
     let end_of_range = (range.y >> DEPTH_BIN_SHIFT) + 1u;
     let bins_per_thread = ceil_div(end_of_range - (range.x >> DEPTH_BIN_SHIFT), THREADS);
     let first_bin = (range.x >> DEPTH_BIN_SHIFT) + at.thread * bins_per_thread;

@@ -1,4 +1,7 @@
 // Lists the splats that show at the pixel frame.origin, in no particular order. A thread takes one visible splat.
+// The CPU then puts the list into depth order, and finds the splat with the greatest blend weight.
+//
+// A splat's *slot* is its index in the frame's buffers. Its *hit* is the point of the pixel's ray where it is densest.
 
 #import common/invocation
 #import frame/kernel
@@ -21,7 +24,7 @@ fn run(at: Invocation) {
     }
     let slot = sorted_slots[position];
     let splat = load_projected(slot);
-    let sample = sample_of(0u, frame.origin);
+    let sample = sample_of(0u, frame.origin);  // The pixel's ray in the only view.
     let alpha = alpha_from(power_of(splat, sample));
     if alpha > 0.0 {
         let index = atomicAdd(&hit_count, 1u);

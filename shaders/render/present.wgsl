@@ -1,4 +1,5 @@
 // Draws an image that the CPU method has made onto a host's target. The image is premultiplied and sRGB-encoded.
+// With LINEAR_TARGET it is decoded to linear light.
 
 #import frame/srgb
 

@@ -28,7 +28,7 @@ fn run(at: Invocation) {
     let tiles = tiles_per_view();
     let list = tile_lists[view * tiles + min(index, tiles - 1u)];
 
-    // Tiles are ranked from the highest class down, so those that have a segment number n are the first so many.
+    // Tiles are ranked from the highest class down, so those that have a segment number n come before the rest.
     let in_class = class_counts[view * CLASSES + at.thread] * vec2u(1u, segments_in(at.thread));
     let scanned = workgroup_scan(at, in_class);
     let from_this_class_up = scanned.total - scanned.before;

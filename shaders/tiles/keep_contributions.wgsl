@@ -30,7 +30,7 @@ fn run(at: Invocation) {
     @unroll for (var channel = 0u; channel < WEIGHT_CHANNELS; channel++) {
         let low = atomicExchange(&view_contributions[first_word + 2u * channel], 0u);
         let high = atomicExchange(&view_contributions[first_word + 2u * channel + 1u], 0u);
-        contributions[first + channel] += float_from(low, high) * weight_scales.in_truth[channel];
+        contributions[first + channel] += float_from(low, high) * weight_scales.as_given[channel];
     }
     contributions[first + WEIGHT_CHANNELS] = max(contributions[first + WEIGHT_CHANNELS], peak);
     atomicStore(&view_contributions[first_word + WORDS_PER_SLOT - 1u], 0u);

@@ -1,8 +1,12 @@
-// Sums each splat's blend weights over the pixels of one view, each times the pixel's own weight.
-// It walks the segments again; see tiles/walk.wgsl.
+// Sums each splat's blend weights (alpha times transmittance) over the pixels of one view. If WEIGHTED, each is first
+// multiplied by the caller's weight for that pixel.
 //
-// Each thread notes every splat's blend weights at its own two pixels. After half a round the roles turn: each thread
-// takes one splat, and sums its weights over half of the block. So a splat costs few atomics.
+// It goes through the tiles' lists a second time, after blending. A workgroup of 32 threads takes a block of 8 x 8
+// pixels, and a round of 32 splats at a time. The loop is in tiles/walk.wgsl, which calls payload_of, take, end_part
+// and unsaturated.
+//
+// Each half of a round has two steps. In `take`, a thread stores every splat's blend weights at its own two pixels.
+// In `end_part`, a thread takes one splat, and sums its weights over half of the block. So a splat costs few atomics.
 
 #import tiles/partial_sums
 #import tiles/view_contributions
@@ -10,7 +14,7 @@
 
 #if WEIGHTED
 @bind_late var pixel_weights: texture_2d<f32>;
-// For each thread, the scaled weights of its two pixels.
+// For each thread, the caller's weights of its two pixels, scaled into -1..1.
 var<workgroup> block_weights: array<array<vec4f, 2>, THREADS>;
 #endif
 
@@ -34,17 +38,18 @@ fn payload_of(splat: ProjectedSplat, slot: u32) -> Payload {
 }
 
 fn take(position: u32, splat: StagedSplat, payload: Payload, alphas: vec2f) {
-    let weights = MAX_ALPHA * alphas * transmittance;
+    let weights = MAX_ALPHA * alphas * transmittance;  // The walk's alphas are divided by MAX_ALPHA.
     transmittance -= weights;
     blend_weights[position % PART_SIZE][own_thread] = weights;
 }
 
+// Adds to a signed 64-bit sum, whose low half is at `word` and whose high half follows it.
 fn add_in_fixed_point(word: u32, value: f32) {
     let amount = i32(round(value * FIXED_POINT_ONE));
     if amount != 0 {
         let low = bitcast<u32>(amount);
         let carry = u32(atomicAdd(&view_contributions[word], low) + low < low);
-        let high = bitcast<u32>(amount >> 31u) + carry;
+        let high = bitcast<u32>(amount >> 31u) + carry;  // The shift extends the sign.
         if high != 0u {
             atomicAdd(&view_contributions[word + 1u], high);
         }
@@ -93,7 +98,7 @@ fn run(at: Invocation) {
         let pixel = block.pixel + vec2u(p, 0u);
         transmittance[p] = transmittance_before(block.view, block.segment, pixel, MIN_TRANSMITTANCE);
 #if WEIGHTED
-        block_weights[at.thread][p] = textureLoad(pixel_weights, min(pixel, frame.size - 1u), 0) / weight_scales.as_texel;
+        block_weights[at.thread][p] = textureLoad(pixel_weights, min(pixel, frame.size - 1u), 0) / weight_scales.as_loaded;
 #endif
     }
     walk(at, block, vec2(true));

@@ -10,10 +10,11 @@ const FIXED_POINT_ONE = 16777216.0;
 
 @bind var<storage, read_write> view_contributions: array<atomic<u32>>;
 
-// For each channel of the pixels' weights: their greatest magnitude, as a texel and in truth. These differ for bytes.
+// The greatest magnitude of the pixels' weights in each channel, as textureLoad returns it and as the caller gave it.
+// The two differ for bytes, which a texture divides by 255.
 struct WeightScales {
-    as_texel: vec4f,
-    in_truth: vec4f,
+    as_loaded: vec4f,
+    as_given: vec4f,
 }
 
 @bind var<uniform> weight_scales: WeightScales;

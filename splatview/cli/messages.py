@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 PROGRESS_DELAY = 0.5  # seconds; quicker work shows no bar
 
+# The progress bars that are alive, which `note` must clear before it prints.
 _bars: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 

@@ -1,4 +1,4 @@
-"""Where splatview keeps what it can work out again."""
+"""The folder of splatview's caches, which hold only what can be computed again."""
 
 import os
 from pathlib import Path
@@ -11,4 +11,5 @@ def cache_folder() -> Path:
 
     Raises RuntimeError for a user who has no home folder.
     """
-    return Path(os.environ.get("SPLATVIEW_CACHE_DIR") or platformdirs.user_cache_dir("splatview", False))
+    chosen = os.environ.get("SPLATVIEW_CACHE_DIR")
+    return Path(chosen or platformdirs.user_cache_dir("splatview", appauthor=False))

@@ -14,7 +14,8 @@ from typing import BinaryIO
 def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a temporary binary file, which replaces `path` only if the block ends without an error.
 
-    A link is followed, and an existing file's permissions are kept. An OSError names `path`.
+    A link is followed, and an existing file's permissions are kept. An OSError names `path`, and not the
+    temporary file.
     """
     if os.path.exists(path) and not os.path.isfile(path):
         # A pipe or a device such as /dev/null must not be replaced; a folder fails here, before any work.

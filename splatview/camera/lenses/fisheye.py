@@ -16,13 +16,13 @@ class Fisheye(Lens):
 
     name = "fisheye"
     distortion_counts = (4,)
-    max_narrow_fov = 180
+    max_narrow_fov = 180  # In a wider view, splats are traced along rays and not flattened to ellipses.
 
     @staticmethod
     def project(x: Values, y: Values, z: Values, parameters: Matrix) -> tuple[Values, Values]:
         angle = np.arctan2(np.hypot(x, y), z)
-        around = np.arctan2(y, x)
-        return distort(angle * np.cos(around), angle * np.sin(around), parameters)
+        azimuth = np.arctan2(y, x)
+        return distort(angle * np.cos(azimuth), angle * np.sin(azimuth), parameters)
 
     @staticmethod
     def ray(u: Values, v: Values, parameters: Matrix) -> tuple[Values, Values, Values, Values]:

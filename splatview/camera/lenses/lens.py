@@ -22,7 +22,7 @@ from ...common.arrays import Matrix
 from .distortion import Distortion, Values
 
 MAX_PLANE_DISTANCE = 1e30  # An infinite far plane is put here, so that float32 sums with it stay finite.
-MAX_SHADER_FOLD = 3e28  # The same for the fold of a lens that has none.
+MAX_SHADER_FOLD = 3e28  # The same for a distortion that never folds back on itself.
 
 
 class ImageBounds(NamedTuple):
@@ -85,7 +85,7 @@ class Lens(ABC):
     @classmethod
     @abstractmethod
     def focal_lengths(cls, fov: float, width: int, height: int, distance: float) -> tuple[float, float]:
-        """Return the fx and fy with which an image spans `fov` degrees vertically, at a target so far away.
+        """Return the fx and fy with which an image spans `fov` degrees vertically, at this distance.
 
         Raises:
             ValueError: No lens of this kind has that field of view.

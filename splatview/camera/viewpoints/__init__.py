@@ -1,8 +1,8 @@
 """Choosing where a first view of a scene stands, from the splats alone.
 
 `subject` finds the part of a scene that people came to see, and frames it from outside. `place` recognises
-rooms and streets by their planes, and stands in them. `search` then checks that view against the evidence of
-small sketches, and replaces it if it shows only the back of a real capture.
+rooms and streets by their planes, and stands in them. `search` then draws small, rough images of that view and
+of others, and replaces it if it shows a real capture only from a side that was never photographed.
 """
 
 import math
@@ -34,8 +34,9 @@ def first_viewpoint(
 
     Args:
         splats: The scene.
-        subject: Its subject.
-        up: The up direction as a unit vector. `None` finds it for a place, and is `splats.up` otherwise.
+        subject: The part of it to frame, from `Subject.of`.
+        up: The up direction as a unit vector. With `None`, the planes of a room or a street tell it, and
+            any other scene has `splats.up`.
         half_extents: The tangents of half the picture's horizontal and vertical angles.
         turntable: Whether the view must suit a whole orbit about its target.
         ahead: The unit direction in which to look at an object, or `None` for the usual one.
@@ -45,16 +46,17 @@ def first_viewpoint(
     if upward is None:
         upward = unit(splats.up if place.up is None else place.up)
 
-    if inside := place.viewpoint(upward, turntable):
-        eye, target = subject.centre + np.array(inside)
+    if eye_and_target := place.viewpoint(upward, turntable):
+        eye, target = subject.centre + np.array(eye_and_target)
         axes = look_rotation(unit(target - eye), upward)
     else:
         if ahead is None:
             ahead = math.cos(TILT) * level_direction(upward) - math.sin(TILT) * upward
         axes = look_rotation(ahead, upward)
         half_width, half_height = half_extents
-        slopes = FILL * np.array([min(half_width, MAX_ASPECT * half_height), half_height])
-        eye = subject.viewpoint(axes, slopes, upward if turntable else None)
+        tangents = FILL * np.array([min(half_width, MAX_ASPECT * half_height), half_height])
+        eye = subject.viewpoint(axes, tangents, upward if turntable else None)
+        # The target is at the subject's depth, but always a little ahead of the eye.
         distance = max(float(ahead @ (subject.centre - eye)), subject.radius / 10)
         target = eye + distance * ahead
 

@@ -1,4 +1,4 @@
-"""Choosing a few values to stand for many: SOG's codebooks of numbers, and its palette of SH vectors."""
+"""Quantisation for the SOG format: scalar codebooks of 256 entries, and the k-means palette of SH vectors."""
 
 from math import isqrt
 from typing import Any
@@ -11,13 +11,14 @@ from .progress import Progress
 
 Array = NDArray[Any]
 CODEBOOK_SIZE = 256
-MIN_OUTLIER_ENTRIES, MAX_OUTLIER_ENTRIES = 16, 128
+MIN_OUTLIER_ENTRIES, MAX_OUTLIER_ENTRIES = 16, 128  # of a codebook, which are set aside for outliers
 MAX_BINS, MIN_VALUES_PER_BIN = 256, 8  # of the histogram from which a codebook is made
-# A part of the range gets at least these shares of the entries that it would get with equal weights, and
-# with even spacing. So a value that is faint, or alone in a gap, is still stored fairly well.
+# Two floors on the entries that a bin gets: a share of what it would get if all weights were equal, and a
+# share of what it would get if the entries were evenly spaced. So a value that has little weight, or is
+# alone in a gap, is still stored fairly well.
 MIN_SHARE_BY_COUNT, MIN_SHARE_BY_WIDTH = 0.7, 0.15
 K_MEANS_ROUNDS = 5
-SAMPLES_PER_CELL = 64  # vectors that are drawn to place the coarse cells
+SAMPLES_PER_CELL = 64  # vectors that are sampled to place the coarse cells
 MAX_COMPONENT = 1e9  # of a vector, so that no square overflows
 
 
@@ -39,21 +40,25 @@ def codebook(values: Array, weights: Array, low: float, high: float) -> tuple[Ar
         weights = np.broadcast_to(weights, values.shape)
         is_ordinary = (low <= values) & (values <= high)
         outliers = values[~is_ordinary]
-        room = CODEBOOK_SIZE * np.sqrt(outliers.size / values.size)
-        room = int(np.clip(room, MIN_OUTLIER_ENTRIES, MAX_OUTLIER_ENTRIES))
-        # In this space, which is nearly logarithmic, outliers of every magnitude get a like relative error.
-        outlier_book = np.sinh(_entries(np.arcsinh(outliers, dtype=np.float64), weights[~is_ordinary], room))
+        wanted_entries = CODEBOOK_SIZE * np.sqrt(outliers.size / values.size)
+        outlier_entries = int(np.clip(wanted_entries, MIN_OUTLIER_ENTRIES, MAX_OUTLIER_ENTRIES))
+        # arcsinh is nearly logarithmic, so outliers of every magnitude get about the same relative error.
+        compressed = np.arcsinh(outliers, dtype=np.float64)
+        outlier_book = np.sinh(_entries(compressed, weights[~is_ordinary], outlier_entries))
         ordinary_book = _entries(values[is_ordinary], weights[is_ordinary], CODEBOOK_SIZE - len(outlier_book))
         book = np.sort(np.r_[ordinary_book, outlier_book])
-    codes = ((book[1:] + book[:-1]) / 2).searchsorted(values).astype(np.uint8)
+    midpoints = (book[1:] + book[:-1]) / 2
+    codes = midpoints.searchsorted(values).astype(np.uint8)
     return np.pad(book, (0, CODEBOOK_SIZE - len(book)), "edge"), codes
 
 
 def _entries(values: Array, weights: Array, size: int) -> Array:
     """Return up to `size` numbers that span the (N,) values, and lie closest where those weigh most."""
     # The first few values usually show that there are too many distinct ones, which saves a sort.
-    if len(np.unique(values[: 16 * size])) <= size and len(distinct := np.unique(values)) <= size:
-        return distinct.astype(np.float64)
+    if len(np.unique(values[: 16 * size])) <= size:
+        distinct = np.unique(values)
+        if len(distinct) <= size:
+            return distinct.astype(np.float64)
     low, high = float(values.min()), float(values.max())
     bin_count = min(len(values) // MIN_VALUES_PER_BIN, MAX_BINS)
     bins = (fractions_of(values, low, high) * bin_count).astype(np.intp).clip(max=bin_count - 1)
@@ -61,6 +66,7 @@ def _entries(values: Array, weights: Array, size: int) -> Array:
     by_weight, by_count = np.cbrt(np.bincount(bins, weights)), np.cbrt(np.bincount(bins))
     shares = np.maximum(by_weight / by_weight.sum(), MIN_SHARE_BY_COUNT * by_count / by_count.sum())
     shares = np.maximum(shares, MIN_SHARE_BY_WIDTH / bin_count)
+    # The entries lie at equal steps of the cumulative share.
     totals = np.r_[0, shares.cumsum()]
     return np.interp(np.linspace(0, totals[-1], size), totals, np.linspace(low, high, bin_count + 1))
 
@@ -82,32 +88,37 @@ def palette(vectors: Array, weights: Array, size: int, progress: Progress) -> tu
 
     vectors.clip(-MAX_COMPONENT, MAX_COMPONENT, out=vectors)
     cell_count = min(isqrt(size), len(vectors))
-    some = _draw(weights, SAMPLES_PER_CELL * cell_count, random)
-    coarse, _ = _k_means(vectors[some], np.ones(len(some)), vectors[some[:cell_count]])
+    sample = _weighted_sample(weights, SAMPLES_PER_CELL * cell_count, random)
+    coarse, _ = _k_means(vectors[sample], np.ones(len(sample)), vectors[sample[:cell_count]])
     cells = _nearest(vectors, coarse, progress.part(0, 0.3))
     order = cells.argsort(kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
+    rows_by_cell = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
 
-    # Centres start at the vectors that their cell serves worst, with at least one in each cell.
-    need = np.empty(len(vectors))
-    for rows in members:
-        need[rows] = weights[rows] * (np.square(vectors[rows] - coarse[cells[rows[0]]]).sum(axis=1) + 1e-30)
-        need[rows[need[rows].argmax()]] = np.inf
-    seeds = np.zeros(len(vectors), bool)
-    seeds[_draw(need, size, random)] = True
+    # The first centres are sampled by weighted squared distance from the cell's centre, as in k-means++. An
+    # infinite chance makes sure that each cell gets at least one.
+    chances = np.empty(len(vectors))
+    for rows in rows_by_cell:
+        squared_distances = np.square(vectors[rows] - coarse[cells[rows[0]]]).sum(axis=1)
+        chances[rows] = weights[rows] * (squared_distances + 1e-30)
+        chances[rows[chances[rows].argmax()]] = np.inf
+    is_seed = np.zeros(len(vectors), bool)
+    is_seed[_weighted_sample(chances, size, random)] = True
 
-    found, labels, used = [], np.empty(len(vectors), np.int64), 0
-    for rows, step in zip(members, progress.part(0.3, 1).split(list(map(len, members))), strict=True):
-        centres, own = _k_means(vectors[rows], weights[rows], vectors[rows[seeds[rows]]])
-        labels[rows] = used + own
-        used += len(centres)
-        found.append(centres)
+    all_centres = []
+    centre_count = 0
+    labels = np.empty(len(vectors), np.int64)
+    steps = progress.part(0.3, 1).split([len(rows) for rows in rows_by_cell])
+    for rows, step in zip(rows_by_cell, steps, strict=True):
+        centres, labels_in_cell = _k_means(vectors[rows], weights[rows], vectors[rows[is_seed[rows]]])
+        labels[rows] = centre_count + labels_in_cell
+        centre_count += len(centres)
+        all_centres.append(centres)
         step.report(1)
-    return np.concatenate(found), labels[repeats]
+    return np.concatenate(all_centres), labels[repeats]
 
 
-def _draw(weights: Array, count: int, random: np.random.Generator) -> Array:
-    """Draw up to `count` distinct indices, with chances in proportion to the weights."""
+def _weighted_sample(weights: Array, count: int, random: np.random.Generator) -> Array:
+    """Return up to `count` distinct indices, with chances in proportion to the weights."""
     return (random.exponential(size=len(weights)) / weights).argsort()[:count]
 
 
@@ -126,9 +137,9 @@ def _k_means(vectors: Array, weights: Array, centres: Array) -> tuple[Array, Arr
 
 def _nearest(vectors: Array, centres: Array, progress: Progress) -> Array:
     """Return each vector's nearest centre, which is the one with the greatest v·c - |c|²/2."""
-    labels, halves = np.empty(len(vectors), np.int64), np.square(centres).sum(axis=1) / 2
+    labels, half_squared_norms = np.empty(len(vectors), np.int64), np.square(centres).sum(axis=1) / 2
     for rows in progress.blocks(len(vectors)):
         scores = vectors[rows] @ centres.T
-        scores -= halves
+        scores -= half_squared_norms
         labels[rows] = scores.argmax(axis=1)
     return labels
