@@ -11,7 +11,7 @@ from ..camera.viewpoints.subject import Subject
 from ..common.parsing import parse_color
 from ..levels import Levels, Scene, sample_of
 from ..render import Instance
-from ..render.instances import checked_tints
+from ..render.instances import checked_crop, checked_tints
 from ..splats import Splats
 from .attributes import FixedAttributes
 
@@ -64,13 +64,7 @@ class SplatObject(FixedAttributes, gfx.Mesh):
 
     @crop.setter
     def crop(self, box: ArrayLike | None) -> None:
-        corners = None
-        if box is not None:
-            corners = np.array(box, np.float64)
-            if corners.shape != (2, 3) or not (corners[0] <= corners[1]).all():
-                raise ValueError(f"crop must be (low, high), three numbers each, low <= high; got {box!r}")
-            corners.flags.writeable = False
-        self._crop = corners
+        self._crop = None if box is None else checked_crop(box)
 
     @property
     def tint(self) -> tuple[float, ...]:

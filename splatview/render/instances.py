@@ -36,7 +36,8 @@ def _is_plainly_affine(matrix: object) -> bool:
     return numbers[12:] == [0, 0, 0, 1] and math.isfinite(sum(numbers))
 
 
-def _checked_box(box: ArrayLike) -> Matrix:
+def checked_crop(box: ArrayLike) -> Matrix:
+    """Return a crop box as its read-only low and high corners (2, 3), or raise a ValueError."""
     with contextlib.suppress(TypeError, ValueError):
         corners = np.asarray(box).astype(np.float64)
         if corners.shape == (2, 3) and (corners[0] <= corners[1]).all():
@@ -131,7 +132,7 @@ class Instance:
     @crop.setter
     def crop(self, box: ArrayLike | None) -> None:
         row = self._row
-        corners = _checked_box([[-np.inf] * 3, [np.inf] * 3] if box is None else box)
+        corners = checked_crop([[-np.inf] * 3, [np.inf] * 3] if box is None else box)
         row["crop_low"], row["crop_high"] = corners.clip(-NO_CROP, NO_CROP)
         self._crop = None if box is None else (corners[0], corners[1])
 
