@@ -34,7 +34,7 @@ class BenchLoad(NamedTuple):
     pairs: int  # of a key and a value, to sort
 
 
-GPU_LOAD = BenchLoad((1920, 1080), 40_000, 2**23)  # With so many pairs, the sort does not wait for Python.
+GPU_LOAD = BenchLoad((1920, 1080), 40_000, 2**23)  # With this many pairs, the sort does not wait for Python.
 CPU_LOAD = BenchLoad((640, 360), 4_000, 2**18)
 
 

@@ -27,7 +27,7 @@ from .stopping import postponing_signals
 
 MAX_TASK_VIEWS = 64
 MAX_TASK_PIXELS = 2**24
-TASKS_PER_WORKER = 3  # A worker holds the results of so many tasks until their turn comes.
+TASKS_PER_WORKER = 3  # A worker holds the results of this many tasks until their turn comes.
 POLL_SECONDS = 2  # between looks at the number of workers
 MAX_STARTUP_SECONDS = 5  # how long a stop waits for local workers that are starting
 

@@ -18,7 +18,7 @@ from .tensors import as_host_values
 class Batch(NamedTuple):
     """V views of B worlds, in each of which the N instances may have other transforms and tints."""
 
-    camera: Camera  # It gives the optics of all views.
+    camera: Camera  # It gives the size, the lens, near and far of all views.
     shape: tuple[int, ...]  # (B,), or (B, C) for C cameras in each world.
     views: Matrix  # (V, 4, 4)
     Ks: Matrix  # (V, 3, 3)
@@ -50,14 +50,13 @@ class Batch(NamedTuple):
         if Ks is not None:
             _refuse_other_lenses(camera, intrinsics)
 
-        each_world = shape[0], instance_count
+        # Transforms and tints are given for each instance of each world, or once for all worlds.
+        each_world, all_worlds = (shape[0], instance_count), (instance_count,)
         if transforms is not None:
-            axes = (
-                each_world[1:] if _shape("transforms", transforms) == (instance_count, 4, 4) else each_world
-            )
+            axes = all_worlds if _shape("transforms", transforms) == (instance_count, 4, 4) else each_world
             transforms = np.broadcast_to(affine_matrix("transforms", transforms, axes), (*each_world, 4, 4))
         if tints is not None:
-            axes = each_world[1:] if _shape("tints", tints) == (instance_count, 4) else each_world
+            axes = all_worlds if _shape("tints", tints) == (instance_count, 4) else each_world
             tints = np.broadcast_to(checked_tints("tints", tints, (*axes, 4)), (*each_world, 4))
         return cls(camera, shape, poses.reshape(-1, 4, 4), intrinsics.reshape(-1, 3, 3), transforms, tints)
 
@@ -109,14 +108,18 @@ def _checked_Ks(Ks: ArrayLike, shape: tuple[int, ...]) -> Matrix:
     matrices = finite_array("Ks", Ks, (*shape, 3, 3), len(shape))
     focal_lengths = matrices[..., [0, 1], [0, 1]]
     is_skewed = np.abs(matrices[..., 0, 1]) > 1e-6 * focal_lengths[..., 0]
-    has_wrong_rest = (matrices[..., [1, 2, 2, 2], [0, 0, 1, 2]] != (0, 0, 0, 1)).any(axis=-1)
-    is_wrong = (focal_lengths <= 0).any(axis=-1) | is_skewed | has_wrong_rest
+    has_wrong_constants = (matrices[..., [1, 2, 2, 2], [0, 0, 1, 2]] != (0, 0, 0, 1)).any(axis=-1)
+    is_wrong = (focal_lengths <= 0).any(axis=-1) | is_skewed | has_wrong_constants
     refuse_rows("Ks", is_wrong, "must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx, fy > 0")
     return matrices
 
 
 def _refuse_other_lenses(camera: Camera, Ks: Matrix) -> None:
-    """A wide view is drawn by other shaders than a narrow one, so the two cannot share a batch."""
+    """Raise a ValueError if any K makes a wide view of a narrow camera, or the reverse.
+
+    The two are drawn by different shaders, so they cannot share a batch. Only the views with the shortest
+    and the longest focal lengths are tried.
+    """
     focal_lengths = Ks.reshape(-1, 9)[:, [0, 4]]
     extremes = {*focal_lengths.argmin(axis=0), *focal_lengths.argmax(axis=0)} if Ks.size else set()
     differs = np.zeros(len(focal_lengths), bool)

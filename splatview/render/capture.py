@@ -20,7 +20,7 @@ from .refusals import check_fits_in_memory
 from .settings import Optics
 
 MAX_PIXELS_PER_STREAMED_REQUEST = 2**21  # For capture_many, whose caller waits for the first frame.
-MAX_PIXELS_IN_LAST_REQUEST = 2**20
+MAX_PIXELS_IN_LAST_REQUEST = 2**20  # A larger one is cut in two; see _views_in_next_request.
 MAX_DRAWING = 3  # Requests that have started, and have not been waited for.
 MAX_COPYING = 4  # Requests that are on their way into arrays.
 
@@ -32,6 +32,7 @@ def check_camera(engine: Engine, camera: Camera) -> None:
 
 
 def capture_one(engine: Engine, camera: Camera, options: CaptureOptions) -> Frame:
+    """Draw one view, and wait for its frame."""
     check_camera(engine, camera)
     options.check_against(camera)
     frame = _blank_frame(engine, options, camera)
@@ -45,8 +46,8 @@ def capture_many(
 ) -> Iterator[Frame]:
     """Yield a frame for each camera. open_engine raises once the renderer is closed.
 
-    Neighbours in a collection share a request if they differ only in pose and intrinsics. Those of an
-    iterator never do, because it may move the instances between one camera and the next.
+    Consecutive cameras of a collection share a request if they differ only in pose and intrinsics. Those of
+    an iterator never do, because it may move the instances between one camera and the next.
     """
     makes_batches = isinstance(cameras, Collection) and open_engine().batches_match_single_views(options)
 
@@ -64,13 +65,12 @@ def capture_many(
                 limit = MAX_PIXELS_PER_STREAMED_REQUEST // (camera.width * camera.height)
                 if makes_batches and limit > 1 and options.features is None:
                     limit = min(limit, engine.max_views(camera, options))
+                    # This takes from the iterator of the loop, which then goes on after these cameras.
                     together += islice(alike, _views_in_next_request(camera, max(remaining, 1), limit) - 1)
                 remaining -= len(together)
                 frames = [_blank_frame(engine, options, camera) for _ in together]
-                views, Ks = (
-                    np.array([each.view for each in together]),
-                    np.array([each.K for each in together]),
-                )
+                views = np.array([each.view for each in together])
+                Ks = np.array([each.K for each in together])
                 rows = engine.table.rows_for_views(views, Ks)
                 yield engine.start_capture(CaptureRequest(together[-1], rows, options, frames))
 
@@ -80,6 +80,7 @@ def capture_many(
 def capture_batch(
     engine: Engine, batch: Batch, options: CaptureOptions, out: Frame | None, torch_device: Any = None
 ) -> Frame:
+    """Draw all views of a batch into one frame with leading batch axes, which is `out` if that is given."""
     camera, count = batch.camera, math.prod(batch.shape)
     device = None if torch_device is None else tensors.checked_device(torch_device)
     frame = _blank_frame(engine, options, camera, batch.shape, device)
@@ -111,7 +112,11 @@ def capture_batch(
 
 
 def _views_in_next_request(camera: Camera, remaining: int, limit: int) -> int:
-    """Nothing is drawn while the last request is copied out, so a large one leaves a quarter to another."""
+    """Return how many of the remaining views to draw together.
+
+    The GPU is idle while the last request is copied out. So a large last request is cut, and its final
+    quarter is drawn while the rest is copied.
+    """
     if remaining > limit:
         return limit
     if remaining * camera.width * camera.height > MAX_PIXELS_IN_LAST_REQUEST:
@@ -126,6 +131,8 @@ def _blank_frame(
     batch_shape: tuple[int, ...] = (),
     torch_device: Any = None,
 ) -> Frame:
+    """Return a frame with an uninitialised array or tensor for each output."""
+
     def empty(field: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         if torch_device is None:
             return engine.arrays.empty(field, shape, dtype)
@@ -153,6 +160,8 @@ def _can_be_filled(array: Any) -> bool:
 
 
 def _checked_out(out: Frame, blank: Frame) -> Frame:
+    """Return `out` with the settings of `blank`, or raise a ValueError if its arrays differ in layout."""
+
     def layout_of(frame: Frame) -> dict[str, Any]:
         return {name: (array.shape, array.dtype, array.device) for name, array in frame.arrays().items()}
 

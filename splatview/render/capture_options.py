@@ -20,7 +20,7 @@ from .tensors import as_host_values
 COLOUR_OUTPUTS = {"uint8": outputs.COLOUR, "float32": outputs.FLOAT_COLOUR}
 DEPTH_OUTPUTS = {True: outputs.DEPTH, "expected": outputs.DEPTH, "median": outputs.MEDIAN}
 MAX_FEATURE_CHANNELS = 1024
-NO_OCCLUDER = 3e38
+NO_OCCLUDER = 3e38  # A depth that hides nothing, and is still finite in float32.
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class CaptureOptions:
     Attributes:
         outputs: The images to produce, with colour first.
         background: One colour for all views, or None for straight alpha.
-        background_image: (..., H, W, 4) uint8 or float32, in place of that. Its last channel means nothing.
-            A width of 1 stands for a colour that fills each row.
+        background_image: (..., H, W, 4) uint8 or float32, in place of `background`. Its last channel is
+            padding. A width of 1 stands for a colour that fills each row.
         occluder: (..., H, W, 1) float32 depths, with NO_OCCLUDER where nothing hides the splats.
         features: The name of the attribute to blend.
 
@@ -78,7 +78,8 @@ class CaptureOptions:
         if ids:
             wanted += [outputs.INSTANCE, outputs.INDEX]
         depths = None if occluder is None else _checked_occluder(occluder)
-        if _shape_of(background)[2:]:
+        is_image = len(_shape_of(background)) > 2
+        if is_image:
             return cls(tuple(wanted), (0, 0, 0), _checked_image(background), depths, features)
         return cls(tuple(wanted), parse_background(background), None, depths, features)
 

@@ -15,14 +15,14 @@ from ..gpu import memory, recording, wgsl
 from ..gpu.shaders import ceil_div
 from .features import check_storage_buffers
 from .frames.plan import PreparedFrame
-from .frames.spec import FrameSpec
+from .frames.spec import FrameSpec, max_reserved_slots
 from .frames.stage import Buffer, Stage, StageBuilder, Step
 from .instance_table import CLUSTER_SIZE
 from .rasterizers import tiles
 from .results import Contribution
 from .storage.layout import Layout
 
-WIDE_GROUP = 4  # The channels of a texture.
+WIDE_GROUP = 4  # A group of channels fills an RGBA texture. If that takes too much memory, it is one channel.
 WEIGHT_FORMATS = {
     ("uint8", 1): "r8unorm",
     ("uint8", WIDE_GROUP): "rgba8unorm",
@@ -34,6 +34,7 @@ MAX_SUBMITS_IN_FLIGHT = 4  # Each holds an image of weights, so this bounds the 
 
 
 def _words_per_slot(channels: int) -> int:
+    """Return the shader's WORDS_PER_SLOT: a 64-bit sum for each channel, and the greatest blend weight."""
     return 2 * channels + 1
 
 
@@ -88,10 +89,9 @@ class ContributionTotals:
         self._staging = staging
         self._channels = channels
         self._starts = np.cumsum([0, *counts])
-        # The frame's own sums are the larger buffer. It may have room for twice the slots that it needs.
-        wide_bytes = (
-            4 * _words_per_slot(WIDE_GROUP) * (2 * (sum(counts) + CLUSTER_SIZE * len(counts)) + 2**16)
-        )
+        # VIEW_CONTRIBUTIONS is the largest buffer, so it decides whether wide groups fit the device.
+        slots = sum(counts) + CLUSTER_SIZE * len(counts)
+        wide_bytes = 4 * _words_per_slot(WIDE_GROUP) * max_reserved_slots(slots)
         self.group_channels = WIDE_GROUP if channels > 1 and wide_bytes <= memory.binding_limit(device) else 1
         size = 4 * (self.group_channels + 1) * sum(counts)
         self._totals = [
@@ -123,7 +123,10 @@ class ContributionTotals:
             self._submit(encoder)
 
     def _upload_weights(self, texels: NDArray[Any]) -> wgpu.GPUTextureView:
-        """Fill the latest texture again if it suits, which the queue does in order with the submits."""
+        """Return a texture that holds these weights.
+
+        The latest texture is filled again if it suits. That is safe, as the queue orders writes with submits.
+        """
         key = texels.shape, texels.dtype
         if key not in self._weights:
             format = WEIGHT_FORMATS[texels.dtype.name, self.group_channels]
@@ -135,6 +138,7 @@ class ContributionTotals:
         return self._weights[key]
 
     def _group_of(self, weights: NDArray[Any], number: int) -> NDArray[Any]:
+        """Return one group of the weights' channels. The last group is padded with zeros."""
         given = weights[..., number * self.group_channels : (number + 1) * self.group_channels]
         if given.shape[2] == self.group_channels:
             return np.ascontiguousarray(given)
@@ -157,10 +161,11 @@ class ContributionTotals:
         count, width = int(self._starts[-1]), self.group_channels
         total, peak = np.empty((count, self._channels), np.float32), np.empty(count, np.float32)
         for number, buffer in enumerate(self._totals):
-            rows = memory.read(self._device, buffer, np.float32, count * (width + 1)).reshape(
-                count, width + 1
-            )
-            own = total[:, number * width : (number + 1) * width]
-            own[:], peak[:] = rows[:, : own.shape[1]], rows[:, width]
+            # A splat's row has the totals of the group's channels, and then its peak.
+            values = memory.read(self._device, buffer, np.float32, count * (width + 1))
+            rows = values.reshape(count, width + 1)
+            group_total = total[:, number * width : (number + 1) * width]
+            group_total[:] = rows[:, : group_total.shape[1]]
+            peak[:] = rows[:, width]
         ranges = (slice(start, end) for start, end in zip(self._starts[:-1], self._starts[1:], strict=True))
         return [Contribution(total[own], peak[own]) for own in ranges]

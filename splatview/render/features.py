@@ -47,7 +47,8 @@ class FeatureGroup(NamedTuple):
         largest_count = max(slots, pixels + tile_sizes.partial_sums_bound(slots))
         limit = max(1, min(MAX_GROUP_VECTORS, memory.binding_limit(device) // (16 * largest_count)))
         vectors = ceil_div(channels, 4)
-        return cls(ceil_div(vectors, ceil_div(vectors, limit)))
+        group_count = ceil_div(vectors, limit)
+        return cls(ceil_div(vectors, group_count))
 
     @property
     def channels(self) -> int:
@@ -66,8 +67,8 @@ class FeatureGroup(NamedTuple):
 
 
 def check_storage_buffers(spec: FrameSpec, what: str, extra: int) -> None:
-    """Raise if the device cannot bind the buffers of a walk and so many more. The Frame is a uniform."""
-    needed = len(tiles.walked_buffers(spec)) - 1 + extra
+    """Raise unless a shader can bind the storage buffers of tiles/walk.wgsl, and `extra` more."""
+    needed = len(tiles.walked_buffers(spec)) - 1 + extra  # FRAME is a uniform, and does not count.
     limit = spec.device.limits["max-storage-buffers-per-shader-stage"]
     if needed > limit:
         raise DeviceError(

@@ -67,16 +67,18 @@ class HostTargets:
 
     def _new_job(self, call: EncodeCall) -> Job:
         target = self._checked_target(call)
-        textures = (
-            {} if call.depth is None else {"occluder": self._checked_depth(call.depth, call.optics, target)}
-        )
+        textures = {}
+        if call.depth is not None:
+            textures["occluder"] = self._checked_depth(call.depth, call.optics, target)
         colour, composite = COLOUR, None
         if target.is_storage and call.background is not None and not call.linear and not call.shown:
             textures["colour_image"] = target.view
         else:
             textures["target"] = target.view
             is_srgb = target.format.endswith("-srgb")
-            composite = Composite(target.format, is_srgb or call.linear, call.background is None, call.shown)
+            composite = Composite(
+                target.format, linear=is_srgb or call.linear, over=call.background is None, shown=call.shown
+            )
             takes_encoded_bytes = is_srgb or ("8unorm" in target.format and not call.linear)
             if call.background is None or not takes_encoded_bytes:
                 colour = HDR_COLOUR
@@ -183,7 +185,7 @@ _parse_hashable_background = lru_cache(16)(parse_background)
 def checked_background(background: Any) -> Colour | None:
     try:
         return _parse_hashable_background(background)
-    except TypeError:
+    except TypeError:  # A list or an array cannot be a key of the cache.
         return parse_background(background)
 
 

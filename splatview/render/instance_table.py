@@ -18,7 +18,7 @@ ROW = wgsl.struct_dtype("frame/instances", "Instance")
 NO_MASK = wgsl.constant("frame/instances", "NO_MASK")
 CLUSTER_SIZE = wgsl.constant("frame/frame", "CLUSTER_SIZE")
 MASK_NAMES = ("hidden", "selected")
-NO_CROP = np.finfo(np.float32).max
+NO_CROP = np.finfo(np.float32).max  # A crop box from -NO_CROP to NO_CROP holds every splat.
 INTRINSICS_IN_K = np.array([0, 4, 2, 5])  # Where fx, fy, cx and cy are in a flattened K.
 
 
@@ -35,7 +35,7 @@ class SceneData:
 
     @property
     def plain_slots(self) -> int:
-        """The slots that an instance of it takes in every frame. Those of Levels depend on the view."""
+        """The count of splats, rounded up to whole clusters. It is 0 for Levels, whose count varies."""
         if isinstance(self.splats, Levels):
             return 0
         return -(-len(self.splats) // CLUSTER_SIZE) * CLUSTER_SIZE
@@ -72,7 +72,7 @@ class Columns:
 
     def __init__(self, capacity: int) -> None:
         self.rows: NDArray[np.void] = np.zeros(capacity, ROW)
-        # Views of the rows. Making one takes as long as using it.
+        # These views of the rows are kept, because making one takes as long as writing to it.
         self.to_camera, self.intrinsics = self.rows["to_camera"], self.rows["intrinsics"]
         self.row_bytes = self.rows.view(np.uint8).data
         self.transforms: Matrix = np.zeros((capacity, 4, 4))
@@ -97,7 +97,7 @@ class InstanceTable:
 
     Attributes:
         columns: The arrays. They are replaced in one step, so that a Ctrl+C cannot leave them half changed.
-        stores: Those who are told of each new scene and of each change to the list of instances.
+        stores: The `SceneStore`s to tell of each new scene, and of each change to the list of instances.
         plain_slots: The slots that all instances of plain Splats take together.
         mask_words: All instances' masks end to end, or None if there are none. A change makes a new array.
     """

@@ -29,7 +29,10 @@ def checked_tints(name: str, tints: ArrayLike, shape: tuple[int, ...]) -> Matrix
 
 
 def _is_plainly_affine(matrix: object) -> bool:
-    """A simulator assigns hundreds of matrices a frame, and this is far quicker than the full check."""
+    """Return whether it is certainly a valid transform. If not, the full check decides.
+
+    A simulator assigns hundreds of matrices a frame, and this is far quicker than the full check.
+    """
     if type(matrix) is not np.ndarray or matrix.shape != (4, 4) or matrix.dtype.kind != "f":
         return False
     numbers = matrix.ravel().tolist()

@@ -42,17 +42,16 @@ class Trace(NamedTuple):
     """A 3D Gaussian as rays meet it, with no flattening.
 
     With u, v and w as the dot products of a ray's direction with the three vectors, and f = u² + v², the
-    least falloff along the ray is `f / (w² + bend * f)`. A disc has no bend. Where rays are parallel, the
-    point (x, y, 1) through which a ray passes stands in for its direction.
+    least falloff along the ray is `f / (w² + bend * f)`. It lies at `dot(hit, direction) / (w² + bend * f)`
+    times the direction. `bend` comes from the Gaussian's thickness, so it is zero for a disc. Where rays are
+    parallel, the point (x, y, 1) through which a ray passes stands in for its direction.
     """
 
     u: Vector
     v: Vector
     w: Vector
     bend: Values
-    hit: (
-        Vector  # Its dot product with the direction, over the same divisor, is how far along the ray that is.
-    )
+    hit: Vector
 
 
 def dot(a: Vector, b: Vector) -> Values:
@@ -117,7 +116,7 @@ def trace(centre: Vector, axes: Axes, focal: Values, has_parallel_rays: bool) ->
     It is flattened in the image of a pinhole that looks straight at its centre, so this works through any
     lens and in any direction. `focal` is that pinhole's focal length in pixels.
     """
-    zero = 0.0 * focal
+    zero = 0.0 * focal  # Unlike a literal, it has the shape and the type of the other values.
     if has_parallel_rays:
         distance = zero + 1.0
         right, down, ahead = (focal, zero, zero), (zero, focal, zero), (zero, zero, distance)

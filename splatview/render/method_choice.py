@@ -23,7 +23,7 @@ def has_cpu_extra() -> bool:
 
 
 def _numba_works() -> bool:
-    """A Numba that another package brought may be too old, or broken."""
+    """Return whether Numba can be used. One that another package brought may be too old, or broken."""
     try:
         import numba
     except ImportError:
@@ -33,9 +33,12 @@ def _numba_works() -> bool:
 
 
 def _has_gpu(device: wgpu.GPUDevice | None) -> bool:
+    """Return whether the chosen device is a real GPU or, if none was chosen, whether the machine has one."""
     if device is None and os.environ.get("SPLATVIEW_ADAPTER"):
         device = open_device()
-    return any(adapter.kind != "cpu" for adapter in adapters()) if device is None else not is_cpu(device)
+    if device is not None:
+        return not is_cpu(device)
+    return any(adapter.kind != "cpu" for adapter in adapters())
 
 
 def resolved_method(method: str, device: wgpu.GPUDevice | None) -> str:

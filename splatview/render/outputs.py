@@ -38,9 +38,8 @@ class Output(NamedTuple):
 # A frame's first output is always one of these three. Its fourth channel is alpha.
 COLOUR = Output("colour", "rgba", "rgba8unorm", (4,), "vec3f", "rgba16float")
 FLOAT_COLOUR = COLOUR._replace(format="rgba32float", layer_format="rgba32float")
-HDR_COLOUR = COLOUR._replace(
-    format="rgba16float"
-)  # For a host's target that is mixed with, or has more bits.
+# For a host's target that the image is blended over, or that takes something other than sRGB bytes.
+HDR_COLOUR = COLOUR._replace(format="rgba16float")
 
 DEPTH = Output("depth", "depth", "r32float", value_type="f32", layer_format="r32float")
 NORMALS = Output("normals", "normals", "rgba32float", (3,), "vec3f", "rgba16float")

@@ -39,8 +39,8 @@ class StagedRows(NamedTuple):
 
     output: Output
     rows: slice
-    buffer: int
-    offset: int
+    buffer: int  # The index of the staging buffer.
+    offset: int  # In bytes, as is the stride.
     stride: int
 
 
@@ -82,7 +82,7 @@ def start_copies(copies: list[Copy], mapping: object, caller_is_idle: bool) -> l
 
 
 class Readback:
-    """One frame on its way from the GPU into `Frame`s that share its rows. It is a `PendingCapture`."""
+    """A `PendingCapture` that copies one frame from the GPU. Its rows are shared out among the `Frame`s."""
 
     def __init__(self, cache: FrameCache, settings: FrameSettings, rows: bytes, frames: list[Frame]) -> None:
         self._cache = cache
@@ -120,7 +120,7 @@ class Readback:
         return self._download.arrived
 
     def start_copy(self, caller_is_idle: bool) -> None:
-        check_usable(self._device)  # The caller of capture_many has had a turn since the submit.
+        check_usable(self._device)  # The caller of capture_many may have destroyed it since the submit.
         mapped = self._download.wait()
         if overflow := self.frame.plan.overflow:
             wanted = mapped[0].cast("I")[0]

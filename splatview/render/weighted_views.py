@@ -17,7 +17,7 @@ from .tensors import as_host_values
 def sum_contributions(
     engine: Engine, cameras: Iterable[Camera], weights: Iterable[ArrayLike] | None
 ) -> list[Contribution]:
-    """Check the arguments that `Renderer.contributions` documents, as the engine takes them one by one."""
+    """Do the work of `Renderer.contributions`. Each view is checked when the engine asks for it."""
     if isinstance(cameras, Camera):
         raise TypeError("cameras must be an iterable of cameras; for one, give [camera]")
     if isinstance(cameras, Sized) and isinstance(weights, Sized) and len(cameras) != len(weights):
@@ -29,15 +29,15 @@ def sum_contributions(
     channel_shape: tuple[int, ...] = ()
     if images is not None and (first := next(images, None)) is not None:
         channel_shape, images = first.shape[2:3], chain([first], images)
-        del first
+        del first  # This function would otherwise hold the image until all views are done.
 
     def views() -> Iterator[WeightedView]:
         scenes = [entry.data for entry in engine.table]
         for number, camera in enumerate(cameras):
             check_camera(engine, camera)
-            image = (
-                None if images is None else _checked_image(next(images, None), number, camera, channel_shape)
-            )
+            image = None
+            if images is not None:
+                image = _checked_image(next(images, None), number, camera, channel_shape)
             if scenes != [entry.data for entry in engine.table]:
                 raise ValueError("an instance was added, updated or removed while contributions were summed")
             yield WeightedView(camera, image)

@@ -19,8 +19,10 @@ from ..storage.pages import max_slots
 from .scenes import realistic_load
 from .trials import Variant, engine_on, try_method, try_variant
 
-CPU_METHOD = "quads"  # On a software driver it is several times as fast, and a race would take seconds.
-CLEAR_WIN = 0.8  # A later rasterizer must take less than this share of an earlier one's time. Noise cannot.
+SOFTWARE_DRIVER_METHOD = "quads"  # It is several times as fast there, and a race would take seconds.
+# To win, a later rasterizer must take less than this share of an earlier one's time, so that noise does not
+# decide the race.
+CLEAR_WIN = 0.8
 RACE_SPLATS = 40_000  # In each of nine instances.
 RACE_ROUNDS = 3
 FRAMES_PER_ROUND = 3
@@ -32,6 +34,10 @@ def _method_check(rasterizer: Rasterizer) -> dict[str, trust.Check]:
 
 def _variant_name(rasterizer: Rasterizer, variant: Variant) -> str:
     return f"{rasterizer.name} with {variant}"
+
+
+def _variant_check(rasterizer: Rasterizer, variant: Variant) -> dict[str, trust.Check]:
+    return {_variant_name(rasterizer, variant): partial(try_variant, rasterizer=rasterizer, variant=variant)}
 
 
 def _first_that_works(
@@ -63,15 +69,7 @@ class CheckedPaths:
         candidates = rasterizers_for(settings.options.method, settings.job, self._device)
         key = variant, *candidates
         if key not in self._chosen:
-            checks = {
-                rasterizer: _method_check(rasterizer)
-                | {
-                    _variant_name(rasterizer, variant): partial(
-                        try_variant, rasterizer=rasterizer, variant=variant
-                    )
-                }
-                for rasterizer in candidates
-            }
+            checks = {each: _method_check(each) | _variant_check(each, variant) for each in candidates}
             self._chosen[key] = _first_that_works(self._device, checks)
         return self._chosen[key]
 
@@ -81,13 +79,11 @@ class CheckedPaths:
 
 
 def working_method(device: wgpu.GPUDevice, method: str) -> str:
-    """Return the method to use for "auto" or a rasterizer's name. It is another if that one is wrong here."""
-    if method == "auto":
-        method = (
-            CPU_METHOD
-            if is_cpu(device)
-            else trust.remembered(device, "the faster method", partial(_race, device))
-        )
+    """Resolve "auto" or a rasterizer's name to the name of one that draws correctly on this device."""
+    if method == "auto" and is_cpu(device):
+        method = SOFTWARE_DRIVER_METHOD
+    elif method == "auto":
+        method = trust.remembered(device, "the faster method", partial(_race, device))
     checks = {rasterizer: _method_check(rasterizer) for rasterizer in rasterizers_for(method, Job(), device)}
     return _first_that_works(device, checks).rasterizer.name
 

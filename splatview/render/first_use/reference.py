@@ -119,7 +119,7 @@ def _falloffs_of(ellipses: kernels.Ellipse, camera: Camera) -> Array:
 
 
 def _flattened(splats: Splats, camera: Camera) -> kernels.Ellipse:
-    """The lens's Jacobian is a central difference."""
+    """Return the splats' ellipses on the screen. The lens's Jacobian is taken by central differences."""
     step, means = 1e-4, splats.means.astype(np.float64)
     moves = [camera.project(means + step * axis) - camera.project(means - step * axis) for axis in np.eye(3)]
     x_gradient, y_gradient, _ = np.transpose(moves, (2, 0, 1)) / (2 * step)
@@ -130,6 +130,7 @@ def _flattened(splats: Splats, camera: Camera) -> kernels.Ellipse:
 
 
 def _low_pass(splats: Splats, camera: Camera) -> kernels.Ellipse:
+    """Return the small round Gaussians that keep discs visible when they are seen edge-on."""
     points = _centres(splats)
     if not camera.lens.has_parallel_rays:
         points = kernels.outline_centre(points, _axes(splats))

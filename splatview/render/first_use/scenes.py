@@ -19,7 +19,7 @@ WIDE_TRIAL_DISTORTION = (0.002, 0, 0, 0)  # A wide image reaches much farther fr
 def trial_camera(
     projection: str = "perspective", is_distorted: bool = False, is_wide: bool = False
 ) -> Camera:
-    """Return a camera whose space is the world's."""
+    """Return a camera whose view matrix is the identity."""
     K, elevations = LENSES[projection].sample_intrinsics(WIDTH, HEIGHT, is_wide)
     distortion: tuple[float, ...] = ()
     if is_distorted:
@@ -35,6 +35,7 @@ def trial_splats(camera: Camera, count: int, sh_degree: int, max_scale: float, s
     pixels = random.uniform(0, 1, (count, 2)) * (camera.width, camera.height)
     has_ray = np.isfinite(camera.unproject(pixels[:, 0], pixels[:, 1], 1)).all(axis=1)
     pixels[~has_ray] = camera.K[:2, 2]
+    # The seed shifts the depths by a fraction of a step, so that several scenes share none either.
     depths = 2 + 4 * (random.permutation(count) + seed / 8) / count
     sh = random.normal(0, 0.5 / (sh_degree + 1), (count, (sh_degree + 1) ** 2, 3))
     sh[:, 0] = random.uniform(-1.2, 1.2, (count, 3))

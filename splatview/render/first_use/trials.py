@@ -36,9 +36,8 @@ from .reference import Reference
 from .scenes import known_scene, trial_camera, trial_splats
 
 MIN_PSNR = 48  # Of any blended image, against its own greatest value or 1.
-MIN_SURFACE_AGREEMENT = (
-    0.98  # Rounding may choose the next splat where a transmittance is very near one half.
-)
+# Rounding may choose the next splat where a transmittance is very near one half.
+MIN_SURFACE_AGREEMENT = 0.98
 HIT_TOLERANCE = 0.03  # The shaders approximate the hit on a thick ellipse that is about as small as its blur.
 SPLAT_COUNT = 72
 BACKGROUND = (0.2, 0.4, 0.6)
@@ -74,7 +73,7 @@ def try_method(compiler: Compiler, rasterizer: Rasterizer) -> str:
 
 
 class Variant(NamedTuple):
-    """All that makes one frame's shaders compute something else than another's."""
+    """The settings of a frame that change what its shaders compute. Each variant gets its own trial."""
 
     kernels: tuple[str, ...]
     sh_degree: int
@@ -141,7 +140,7 @@ class Variant(NamedTuple):
 
 
 def try_variant(compiler: Compiler, rasterizer: Rasterizer, variant: Variant) -> str:
-    """Return trust.RIGHT, or what is wrong."""
+    """Draw a small scene with this variant's shaders. Return trust.RIGHT, or words that say what is wrong."""
     camera = trial_camera(variant.projection, variant.is_distorted, variant.is_wide)
     engine = engine_on(compiler, rasterizer, variant.depth_bits)
     if variant.sorts_by_distance:
@@ -149,9 +148,9 @@ def try_variant(compiler: Compiler, rasterizer: Rasterizer, variant: Variant) ->
     scenes = _add_scenes(engine.table, camera, variant)
     random, size = np.random.default_rng(0), (camera.height, camera.width)
     occluder = random.uniform(3, 8, size).astype(np.float32) if variant.has_occluder else None
-    right = reference.draw(scenes, camera, occluder, variant.sorts_by_distance)
+    expected = reference.draw(scenes, camera, occluder, variant.sorts_by_distance)
     if isinstance(variant.follow_up, ContributionGroup):
-        return _try_contributions(engine, camera, variant.follow_up, right)
+        return _try_contributions(engine, camera, variant.follow_up, expected)
 
     background = random.random((*size, 4), np.float32) if variant.has_background_image else None
     options = CaptureOptions(
@@ -168,7 +167,7 @@ def try_variant(compiler: Compiler, rasterizer: Rasterizer, variant: Variant) ->
     else:
         frame = capture_one(engine, camera, options)
     behind = np.array(BACKGROUND) if background is None else background[..., :3]
-    return _verdict_on_frame(frame, variant, scenes, right, behind)
+    return _verdict_on_frame(frame, variant, scenes, expected, behind)
 
 
 def _add_scenes(table: InstanceTable, camera: Camera, variant: Variant) -> list[Splats]:
@@ -202,35 +201,38 @@ def _add_scenes(table: InstanceTable, camera: Camera, variant: Variant) -> list[
 
 
 def _verdict_on_frame(
-    frame: Frame, variant: Variant, scenes: list[Splats], right: Reference, background: NDArray[Any]
+    frame: Frame, variant: Variant, scenes: list[Splats], expected: Reference, background: NDArray[Any]
 ) -> str:
-    alpha = right.weights.sum(axis=2)
+    """Compare each output of a frame with the reference. Return trust.RIGHT, or the first fault."""
+    alpha = expected.weights.sum(axis=2)
     transmittance = 1 - alpha[..., None]
     if variant.colour_spaces == ("linear",):
-        colour = srgb_from_linear(right.blend(right.colours) + transmittance * linear_from_srgb(background))
+        colour = srgb_from_linear(
+            expected.blend(expected.colours) + transmittance * linear_from_srgb(background)
+        )
     else:
         is_linear = np.concatenate([np.full(len(each), each.color_space == "linear") for each in scenes])
-        colours = np.where(is_linear[:, None], srgb_from_linear(right.colours), right.colours)
-        colour = right.blend(colours) + transmittance * background
+        colours = np.where(is_linear[:, None], srgb_from_linear(expected.colours), expected.colours)
+        colour = expected.blend(colours) + transmittance * background
     rgba = frame.rgba / 255 if frame.rgba.dtype == np.uint8 else frame.rgba
     images = {"colour": (rgba, np.dstack([colour.clip(0, 1), alpha]))}
 
     # Depth and normals are compared times their own weight, since they mean little where that is small.
     surfaces = {}
     if frame.depth is not None and MEDIAN not in variant.outputs:
-        images["depth"] = frame.depth * alpha, np.sum(right.weights * right.blended_depths, axis=2)
+        images["depth"] = frame.depth * alpha, np.sum(expected.weights * expected.blended_depths, axis=2)
     elif frame.depth is not None:
-        hits = np.take_along_axis(right.hits, right.surface[..., None], axis=2)[..., 0]
-        surfaces["median depth"] = np.isclose(frame.depth, hits * (right.surface >= 0), rtol=HIT_TOLERANCE)
+        hits = np.take_along_axis(expected.hits, expected.surface[..., None], axis=2)[..., 0]
+        surfaces["median depth"] = np.isclose(frame.depth, hits * (expected.surface >= 0), rtol=HIT_TOLERANCE)
     if frame.normals is not None:
-        sums = right.blend(right.normals)
+        sums = expected.blend(expected.normals)
         images["normals"] = frame.normals * np.linalg.norm(sums, axis=2, keepdims=True), sums
     if frame.features is not None:
         images["features"] = (
             frame.features,
-            right.blend(np.vstack([each.attributes["trial"] for each in scenes])),
+            expected.blend(np.vstack([each.attributes["trial"] for each in scenes])),
         )
-    instances, indices = np.where(right.surface < 0, -1, np.divmod(right.surface, len(scenes[0])))
+    instances, indices = np.where(expected.surface < 0, -1, np.divmod(expected.surface, len(scenes[0])))
     if frame.instance is not None:
         surfaces["instance"] = frame.instance == instances
     if frame.index is not None:
@@ -241,21 +243,23 @@ def _verdict_on_frame(
     return _verdict(images)
 
 
-def _try_contributions(engine: GpuEngine, camera: Camera, group: ContributionGroup, right: Reference) -> str:
+def _try_contributions(
+    engine: GpuEngine, camera: Camera, group: ContributionGroup, expected: Reference
+) -> str:
     weights = np.ones((camera.height, camera.width, group.channels), np.float32)
     if group.is_weighted:
         weights[:] = np.random.default_rng(0).normal(size=weights.shape)
     view = WeightedView(camera, weights if group.is_weighted else None)
     found = engine.contributions(iter([view]), group.channels)
-    totals = np.vstack([each.total for each in found]), np.einsum("yxn,yxc->nc", right.weights, weights)
-    peaks = np.concatenate([each.peak for each in found]), right.weights.max(axis=(0, 1))
+    totals = np.vstack([each.total for each in found]), np.einsum("yxn,yxc->nc", expected.weights, weights)
+    peaks = np.concatenate([each.peak for each in found]), expected.weights.max(axis=(0, 1))
     return _verdict({"contributions": totals, "peaks": peaks})
 
 
 def _verdict(images: dict[str, tuple[NDArray[Any], NDArray[Any]]]) -> str:
-    """images has what was drawn and what is right, by the name of the output."""
-    for name, (drawn, right) in images.items():
-        error = np.mean(((drawn - right) / max(1, np.abs(right).max())) ** 2)
+    """Return trust.RIGHT, or the first fault. `images` has a drawn and an expected array for each output."""
+    for name, (drawn, expected) in images.items():
+        error = np.mean(((drawn - expected) / max(1, np.abs(expected).max())) ** 2)
         psnr = -10 * math.log10(max(error, 1e-12)) if np.isfinite(error) else 0
         if psnr < MIN_PSNR:
             return f"a known picture has {psnr:.0f} dB in its {name}"

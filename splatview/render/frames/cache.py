@@ -14,13 +14,12 @@ from ..storage.pages import max_slots
 from .memory import Allocations, lifetimes
 from .plan import FramePlan, PreparedFrame, all_stages
 from .rasterizer import Rasterizer
-from .spec import WIDE_KERNEL, FrameSettings, FrameSpec, Job
+from .spec import WIDE_KERNEL, FrameSettings, FrameSpec, Job, max_reserved_slots
 
 MAX_PLANS = 32
 MAX_PLAN_PIXELS = 2**25  # In the images of all plans together, unless there are only two.
-MAX_REBUILT_PLANS = (
-    4  # When an allocation grows, so many recent plans move to it, and the others are dropped.
-)
+# When an allocation grows, this many recent plans move to the new one, and the others are dropped.
+MAX_REBUILT_PLANS = 4
 MAX_BATCH_SLOTS = 2**23
 MAX_BATCH_BUFFER_BYTES = 2**29
 FRAMES_BETWEEN_POLLS = 64
@@ -62,9 +61,9 @@ class FrameCache:
         self._plans: dict[FrameSpec, FramePlan] = {}  # The most recently used is last.
         self._latest: PreparedFrame | None = None
         self._max_views: dict[FrameSpec, int] = {}  # For the latest spec that was asked about.
-        self._demand = 0
+        self._demand = 0  # See `FrameSpec.demand`.
         self._frames = 0
-        self._poll: Download | None = None
+        self._poll: Download | None = None  # A read-back of the rasterizer's `max_wanted`, on its way.
 
     @property
     def latest_job(self) -> Job | None:
@@ -94,7 +93,7 @@ class FrameCache:
                 return frame
 
     def max_views(self, settings: FrameSettings) -> int:
-        """Return how many views with these settings, which have one, are best drawn as one frame."""
+        """Return how many views are best drawn as one frame, given the settings of a single view."""
         spec, rasterizer = self._spec(settings, self._chooser.choose(settings))
         if spec not in self._max_views:
             largest_buffer = max(buffer.nbytes(spec) for buffer in lifetimes(all_stages(spec, rasterizer)))
@@ -120,6 +119,7 @@ class FrameCache:
             lens_shader=lens.shader,
             lens_constants=lens.shader_constants,
             slots_per_view=self._slots_per_view,
+            # A power of two lets many counts of instances share a spec.
             instances_per_view=1 << len(contents.scenes).bit_length(),
             demand=self._demand,
             sh_degree=contents.sh_degree,
@@ -137,22 +137,23 @@ class FrameCache:
         return spec, rasterizer
 
     def _reserve_slots(self, slots: int) -> None:
-        """Make the slots of a view enough, but not so many as to waste memory."""
+        """Resize the buffers if they have too few slots for a view, or so many that they waste memory."""
         slots = max(slots, CLUSTER_SIZE)
-        if slots <= self._slots_per_view <= 2 * slots + 2**16:
+        if slots <= self._slots_per_view <= max_reserved_slots(slots):
             return
         if 0 < self._slots_per_view < slots:  # A scene that has grown is likely to grow again.
             slots = min(slots + slots // 8, max_slots(self._device)) // CLUSTER_SIZE * CLUSTER_SIZE
         self._start_empty(slots)  # This frees the old memory before any new is taken.
 
     def _plan(self, spec: FrameSpec, rasterizer: Rasterizer | None) -> FramePlan:
+        """Return the plan of a spec, and make it if it is not kept."""
         plans = self._plans
         plan = plans.pop(spec, None)
         if plan is None:
             while len(plans) >= MAX_PLANS or (
                 len(plans) > 1 and sum(math.prod(other.image_size) for other in plans) > MAX_PLAN_PIXELS
             ):
-                del plans[next(iter(plans))]
+                del plans[next(iter(plans))]  # It is the least recently used.
             before = dict(self._allocations)
             plan = FramePlan(spec, rasterizer, self._allocations, {})
             if any(self._allocations[name] is not buffer for name, buffer in before.items()):
@@ -200,7 +201,8 @@ class FrameCache:
         # The first frames ask more often: after 1, 2, 4, 8 frames and so on.
         frames = self._frames
         self._frames += 1
-        if self._poll is None and frames and (frames.bit_count() == 1 or frames % FRAMES_BETWEEN_POLLS == 0):
+        is_due = frames > 0 and (frames.bit_count() == 1 or frames % FRAMES_BETWEEN_POLLS == 0)
+        if self._poll is None and is_due:
             # This takes a submit of its own, because the host's encoder may be submitted late, or never.
             report = overflow.buffer
             encoder, staged = self._device.create_command_encoder(), self.staging.lend(4)

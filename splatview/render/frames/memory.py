@@ -65,7 +65,7 @@ class FrameMemory:
     ) -> None:
         self._spec = spec
         self.textures = textures
-        # The rows start over the distortion's fields if those are unused, so that a usual frame is one write.
+        # Without distortion the rows overlay the Frame's lens fields, so that a usual frame is one write.
         is_distorted = dict(spec.lens_constants)["DISTORTED"]
         used = FRAME_FIELDS.itemsize if is_distorted else wgsl.offset_of(FRAME_FIELDS, "lens_fold")
         alignment = spec.device.limits["min-storage-buffer-offset-alignment"]

@@ -19,8 +19,8 @@ class FollowUp(Protocol):
     def is_only_result(self) -> bool:
         """Whether nothing of the frame itself is read back.
 
-        The images may then be left unfinished. Nobody sees an overflow either, and draws the frame again, so
-        the frame must not depend on how far the buffers happen to have grown.
+        The images may then be left unfinished. No overflow is noticed either, so the frame is never drawn
+        again with larger buffers. It must therefore not depend on how far they happen to have grown.
         """
 
     def stage(self, spec: FrameSpec) -> Stage: ...

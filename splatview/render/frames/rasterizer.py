@@ -51,7 +51,7 @@ class Rasterizer(ABC):
         """Return the stages that follow the depth sort, and that write the image of each output."""
 
     def parameters(self, spec: FrameSpec, slots_per_view: int) -> dict[str, int]:
-        """Return its own fields of the shaders' Frame, for a frame that uses so many of the spec's slots."""
+        """Return its own fields of the shaders' Frame, for a frame that really uses `slots_per_view`."""
         return {}
 
     def max_views(self, spec: FrameSpec) -> int | None:

@@ -25,6 +25,11 @@ KERNEL_FILES = (*KERNELS, WIDE_KERNEL)
 MAX_FITTED_KEY_BITS = 24  # A float32 cannot share out more keys than this.
 
 
+def max_reserved_slots(slots: int) -> int:
+    """Return how many slots the buffers may keep room for, at most, while a view needs only `slots`."""
+    return 2 * slots + 2**16
+
+
 class Composite(NamedTuple):
     """How the finished image is drawn onto a host's target that compute shaders cannot write."""
 
@@ -89,8 +94,8 @@ class FrameSpec(NamedTuple):
     size: tuple[int, int]  # Of one view.
     lens_shader: str
     lens_constants: tuple[tuple[str, Any], ...]
-    slots_per_view: int  # There is room for this many.
-    instances_per_view: int  # Likewise.
+    slots_per_view: int  # The buffers' capacity; a frame may use fewer.
+    instances_per_view: int  # This is a capacity too.
     demand: int  # The most that earlier frames wanted of the rasterizer's growing buffers.
     sh_degree: int
     kernels: tuple[str, ...]  # The names of their files in shaders/kernels/.
@@ -99,9 +104,9 @@ class FrameSpec(NamedTuple):
     depth_bits: int
     sorts_by_distance: bool
     outputs: tuple[Output, ...]
-    textures: tuple[str, ...]  # The names of the job's.
+    textures: tuple[str, ...]  # The names of the job's textures.
     composite: Composite | None
-    follow_up: Any
+    follow_up: Any  # A `pipeline.FollowUp`, or None.
     is_for_host: bool
 
     @property
@@ -128,6 +133,7 @@ class FrameSpec(NamedTuple):
 
     @property
     def surface(self) -> tuple[Output, ...]:
+        """The outputs that come from one splat at each pixel, and are not blended."""
         return tuple(output for output in self.outputs if not output.is_blended)
 
     @property
@@ -137,7 +143,7 @@ class FrameSpec(NamedTuple):
 
     @property
     def splat_vectors(self) -> int:
-        """The 16-byte vectors of one projected splat. Plain ellipses need only half of it."""
+        """How many 16-byte vectors one projected splat takes. Plain ellipses need only the first two."""
         is_plain = self.kernels == ("ellipse",) and NORMALS not in self.outputs and not self.finds_hits
         return 2 if is_plain else 4
 

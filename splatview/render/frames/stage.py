@@ -108,7 +108,11 @@ class StageBuilder(Mapping[str, Any]):
         return self.spec.compiler.shader(name, **self.spec.constants() | constants)
 
     def dispatch(self, name: str, workgroups: int, **constants: Any) -> Step:
-        """Return the step that runs a compute shader. Its late resources come from the frame, or are ours."""
+        """Return the step that runs a compute shader.
+
+        Resources that the shader declares with `@bind_late` are bound for each frame. They come from the
+        frame's named resources, or else from the stage's own.
+        """
         shader = self.shader(name, **constants)
         bind_group = shader.bind(self)
         if not shader.late_names:

@@ -30,7 +30,7 @@ class QuadRasterizer(Rasterizer):
     at_start = Hook("quads/start_frame", (DRAW_ARGUMENTS,))
 
     def supports(self, job: Job, device: wgpu.GPUDevice) -> bool:
-        """Raster units can only sum, so they find no surface. Not all of them can sum in float32."""
+        """Refuse follow-ups and surface outputs, since raster units only sum, and float32 if they lack it."""
         if job.follow_up is not None and job.outputs:
             return False
         if not all(output.is_blended for output in job.outputs):

@@ -2,7 +2,7 @@
 
 from ...gpu import memory, wgsl
 from ...gpu.shaders import ceil_div
-from ..frames.spec import FrameSpec
+from ..frames.spec import FrameSpec, max_reserved_slots
 
 MAX_BINS = wgsl.constant("tiles/grid", "MAX_BINS")
 MAX_CELLS_ACROSS = wgsl.constant("tiles/grid", "MAX_CELLS_ACROSS")
@@ -26,7 +26,7 @@ def tiles_per_view(spec: FrameSpec) -> int:
 
 
 def cell_shift(spec: FrameSpec) -> int:
-    """Return the log2 of a cell's side. A cell is a block, unless the image would have too many."""
+    """Return the log2 of a cell's side. A cell is 8 x 8 pixels, unless the image would have too many."""
     return max(BLOCK_SIZE.bit_length() - 1, ((max(spec.size) - 1) // MAX_CELLS_ACROSS).bit_length())
 
 
@@ -64,20 +64,16 @@ def max_cut_tiles(spec: FrameSpec) -> int:
 
 
 def max_partial_sums(spec: FrameSpec) -> int:
-    """Return the pixels of all segments of all cut tiles."""
+    """Return how many pixels all segments of all cut tiles may have together."""
     return (spec.views * spare_segments(spec, spec.slots_per_view) + max_cut_tiles(spec)) * TILE_PIXELS
 
 
 def partial_sums_bound(slots: int) -> int:
-    """Return at least the `max_partial_sums` of one view, whatever room is reserved for so many slots."""
-    reserved = 2 * slots + 2**16
-    return (
-        2
-        * min(max(MIN_SPARE_SEGMENTS, reserved // SLOTS_PER_SPARE_SEGMENT), MAX_SPARE_SEGMENTS)
-        * TILE_PIXELS
-    )
+    """Return an upper bound on the `max_partial_sums` of one view of `slots` slots, before it has a spec."""
+    wanted_cuts = max(MIN_SPARE_SEGMENTS, max_reserved_slots(slots) // SLOTS_PER_SPARE_SEGMENT)
+    return 2 * min(wanted_cuts, MAX_SPARE_SEGMENTS) * TILE_PIXELS
 
 
 def partial_sum_stride(spec: FrameSpec) -> int:
-    """Return the 8-byte elements of one pixel's partial sums."""
+    """Return how many 8-byte elements one pixel's partial sums take."""
     return (2 if spec.needs_float32 else 1) + 2 * len(spec.blended)

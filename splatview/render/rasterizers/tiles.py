@@ -123,7 +123,7 @@ class TileRasterizer(Rasterizer):
         return stages
 
     def parameters(self, spec: FrameSpec, slots_per_view: int) -> dict[str, int]:
-        # The limits depend on the scene, and not on the room that happens to be there, so the image does too.
+        # The limits follow the scene and not the buffers' present size, so earlier frames change no image.
         limit = sizes.max_intersections(spec, slots_per_view)
         capacity = min(sizes.intersection_capacity(spec), limit)
         if spec.follow_up is not None and spec.follow_up.is_only_result:
@@ -147,7 +147,7 @@ def _count(stage: StageBuilder) -> list[Step]:
 
 
 def _emit(stage: StageBuilder) -> list[Step]:
-    """This shader also counts its keys' digits, which spares onesweep its histogram pass."""
+    """List the tile intersections. The shader counts their keys' digits too, which saves the sort a pass."""
     spec, sort_constants = stage.spec, _bin_sort(stage.spec).constants
     constants = {name: sort_constants[name] for name in ("ONESWEEP", "PASSES", "DIGIT_BITS")}
     shader = stage.shader("tiles/emit_intersections", **constants)
@@ -156,7 +156,7 @@ def _emit(stage: StageBuilder) -> list[Step]:
 
 
 def _sort(stage: StageBuilder) -> Sequence[Step]:
-    """The bins' 12 bits take two passes, so the result is back in the buffers that it started in."""
+    """Sort the intersections by bin. Their 12 bits take two passes, so they end up where they started."""
     keys = stage[INTERSECTION_KEYS.name], stage[SPARE_KEYS.name]
     slots = stage[INTERSECTION_SLOTS.name], stage[SPARE_SLOTS.name]
     memory = SortMemory(keys, slots, stage[SORT_TABLE.name], stage[SORT_HEADERS.name])
