@@ -12,7 +12,9 @@ from PIL import Image
 from support.render.generated_references import FOLDER, SCENES
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if sys.argv[1:] else FOLDER
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else FOLDER
     folder.mkdir(exist_ok=True)
     for name, scene in SCENES.items():
-        Image.fromarray(pixels_of(gsplat_call(*scene())())).save(folder / f"{name}.png", optimize=True)
+        splats, camera = scene()
+        draw = gsplat_call(splats, camera)
+        Image.fromarray(pixels_of(draw())).save(folder / f"{name}.png", optimize=True)

@@ -25,6 +25,8 @@ POSES = 16
 
 @dataclass(frozen=True)
 class Setting:
+    """What all measurements share. `playbot` and `plant` are two scenes of the shared folder."""
+
     playbot: sv.Splats
     plant: sv.Splats
     camera: sv.Camera
@@ -34,6 +36,7 @@ class Setting:
 
 
 def check(what: str, image: object, expected: NDArray[np.uint8]) -> float:
+    """Return the image's PSNR, or exit if it is wrong, so that no time is reported for a wrong picture."""
     score = psnr(image, expected)
     if score < MIN_PSNR or not expected.any():
         raise SystemExit(f"{what}: the image is empty or wrong ({score:.1f} dB)")
@@ -41,14 +44,14 @@ def check(what: str, image: object, expected: NDArray[np.uint8]) -> float:
 
 
 def placed(parts: Sequence[sv.Splats], offsets: NDArray[np.float32]) -> sv.Splats:
-    """One Splats that holds each part at its offset."""
+    """Return one Splats that holds each part at its offset."""
     arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in ARRAYS}
     arrays["means"] += np.repeat(offsets, [len(part) for part in parts], axis=0)
     return replace(parts[0], **arrays)
 
 
 def motion(offsets: NDArray[np.float32], scale: float = 1) -> NDArray[np.float64]:
-    """(POSES, N, 4, 4): objects that rock about Y at their offsets. The first pose is not turned."""
+    """Return poses (POSES, N, 4, 4) of objects that rock about Y. The first pose is not turned."""
     angles = 0.2 * np.sin(2 * np.pi * np.arange(POSES) / POSES)[:, None]
     poses = np.tile(np.eye(4), (POSES, len(offsets), 1, 1))
     poses[..., 0, 0] = poses[..., 2, 2] = np.cos(angles)
@@ -64,31 +67,41 @@ def move_each(instances: Sequence[sv.Instance], matrices: NDArray[np.float64]) -
 
 
 def many_instances(setting: Setting, stride: int, different: bool) -> str:
-    """200 objects, each made of every stride-th splat of playbot."""
+    """Time 200 moving objects, each made of every stride-th splat of playbot, beside one merged scene.
+
+    If `different`, each object has its own Splats. Otherwise they all share one.
+    """
     count, offsets = len(setting.playbot) // stride, grid_offsets(20, 10, 2)
-    parts = [setting.playbot[index % stride :: stride][:count] for index in range(200 if different else 1)]
-    parts *= 200 // len(parts)
+    if different:
+        parts = [setting.playbot[index % stride :: stride][:count] for index in range(200)]
+    else:
+        parts = [setting.playbot[::stride][:count]] * 200
     size = {"width": setting.camera.width, "height": setting.camera.height}
     camera = sv.Camera.look_at((0, -12, -22), (0, 0, -2), **size)
     with sv.Renderer(placed(parts, offsets), method=setting.method) as renderer:
         loop = Loop(renderer, camera)
-        one, expected = wall_ms(loop.frame, loop.wait, setting.frames), loop.image()
+        as_one_ms, expected = wall_ms(loop.frame, loop.wait, setting.frames), loop.image()
     with sv.Renderer(method=setting.method) as renderer:
         instances, loop = [renderer.add(part) for part in parts], Loop(renderer, camera)
         poses = motion(offsets)
         cycle = itertools.cycle(poses)
 
         def moving(move: Callable[[NDArray[np.float64]], None]) -> float:
-            return wall_ms(lambda: (move(next(cycle)), loop.frame()), loop.wait, setting.frames)
+            def frame() -> None:
+                move(next(cycle))
+                loop.frame()
 
-        each = moving(lambda matrices: move_each(instances, matrices))
-        together = moving(lambda matrices: setattr(renderer, "transforms", matrices))
+            return wall_ms(frame, loop.wait, setting.frames)
+
+        in_turn_ms = moving(lambda matrices: move_each(instances, matrices))
+        at_once_ms = moving(lambda matrices: setattr(renderer, "transforms", matrices))
         renderer.transforms = poses[0]
         loop.frame()
         score = check("200 instances", loop.image(), expected)
     return (
-        f"| {200 if different else 1} | {200 * count:,} | {one:.3f} | {each:.3f} | {each / one:.2f} "
-        f"| {together:.3f} | {together / one:.2f} | {score:.1f} |"
+        f"| {200 if different else 1} | {200 * count:,} | {as_one_ms:.3f} "
+        f"| {in_turn_ms:.3f} | {in_turn_ms / as_one_ms:.2f} "
+        f"| {at_once_ms:.3f} | {at_once_ms / as_one_ms:.2f} | {score:.1f} |"
     )
 
 
@@ -136,7 +149,7 @@ def capturing(setting: Setting) -> str:
 
 
 def updating(setting: Setting) -> str:
-    """The time until the data is on the GPU and a frame of it is drawn."""
+    """Time an update, until the data is on the GPU and a frame of it is drawn."""
     scene = repeated(setting.playbot, grid_offsets(3, 2, 2))
     with sv.Renderer(scene, method=setting.method) as renderer:
         expected, loop = renderer.capture(setting.camera).rgb, Loop(renderer, setting.camera)
@@ -152,7 +165,7 @@ def updating(setting: Setting) -> str:
 
 
 def moving_scene(setting: Setting) -> str:
-    """A frame of splats that move, turn and fade, beside a frame of the same moment as plain splats."""
+    """Time a frame of splats that move, turn and fade, beside the same moment as plain splats."""
     still = repeated(setting.playbot, grid_offsets(3, 2, 2))
     random, count = np.random.default_rng(0), len(still)
     displacement, spin = random.normal(0, 0.002, (count, 3, 3)), random.normal(0, 0.1, (count, 4))
@@ -179,7 +192,7 @@ def moving_scene(setting: Setting) -> str:
 
 
 def masking(setting: Setting) -> str:
-    """The time that a new mask of hidden splats adds to a frame."""
+    """Measure the time that a new mask of hidden splats adds to a frame."""
     scene = repeated(setting.plant, grid_offsets(11, 8, 1))
     masks = itertools.cycle(np.random.default_rng(0).random((2, len(scene))) < 0.5)
     with sv.Renderer(scene, method=setting.method) as renderer:
@@ -207,7 +220,9 @@ def main() -> None:
     camera = camera_of(named["playbot-front"])
     setting = Setting(playbot, plant, camera, args.method, frames=50, shrink=1)
     if args.tiny:
-        setting = Setting(playbot[::100], plant[::500], camera.resized(192, 108), args.method, 1, 10)
+        setting = Setting(
+            playbot[::100], plant[::500], camera.resized(192, 108), args.method, frames=1, shrink=10
+        )
     with sv.Renderer(method=args.method) as renderer:
         print(f"{renderer.adapter.name}, method {renderer.method}, {setting.camera.width} pixels wide")
     for stride in 4, 1:

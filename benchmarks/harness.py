@@ -28,6 +28,7 @@ load = functools.cache(sv.load)
 
 
 def views(shared: Path) -> dict[str, dict[str, Any]]:
+    """Return the benchmark's views by name. Each names a scene, and gives a camera."""
     return {view["name"]: view for view in json.loads((shared / "reference/benchmark.json").read_text())}
 
 
@@ -40,47 +41,54 @@ def turning(camera: sv.Camera, count: int = FRAMES) -> list[sv.Camera]:
     cameras = []
     for angle in np.radians(TURN_DEGREES) * np.sin(np.linspace(0, 2 * np.pi, count, endpoint=False)):
         turn = np.eye(4)
-        turn[::2, ::2] = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+        turn[0, 0] = turn[2, 2] = np.cos(angle)
+        turn[0, 2], turn[2, 0] = np.sin(angle), -np.sin(angle)
         cameras.append(replace(camera, view=turn @ camera.view))
     return cameras
 
 
 def grid_offsets(columns: int, rows: int, spacing: float) -> NDArray[np.float32]:
-    """Points in the XZ plane, centred on the origin."""
+    """Return the points of a grid in the XZ plane, centred on the origin."""
     x, z = (spacing * (np.arange(count) - (count - 1) / 2) for count in (columns, rows))
     return np.array([(a, 0, b) for a in x for b in z], np.float32)
 
 
 def repeated(splats: sv.Splats, offsets: NDArray[np.float32]) -> sv.Splats:
-    arrays = {
-        n: np.concatenate([getattr(splats, n)] * len(offsets)) for n in ("quats", "scales", "opacities", "sh")
-    }
+    """Return one Splats that holds a copy of these at each offset."""
+    names = "quats", "scales", "opacities", "sh"
+    arrays = {name: np.concatenate([getattr(splats, name)] * len(offsets)) for name in names}
     return replace(splats, means=(splats.means + offsets[:, None]).reshape(-1, 3), **arrays)
 
 
 def scene_of(shared: Path, view: dict[str, Any]) -> sv.Splats:
+    """Return a view's scene. The larger ones are a square grid of copies of one file."""
     copies = view.get("copies", 1)
-    return repeated(
-        load(shared / "scenes" / view["scene"]), grid_offsets(copies, copies, view.get("spacing", 0))
-    )
+    offsets = grid_offsets(copies, copies, view.get("spacing", 0))
+    return repeated(load(shared / "scenes" / view["scene"]), offsets)
 
 
 def gpu_bytes() -> int:
-    """The size of every buffer and texture that is alive."""
+    """Return the total size of all buffers and textures that are alive."""
     gc.collect()
     counts = wgpu.diagnostics.object_counts.get_dict()
     return sum(counts[kind].get("resource_mem", 0) for kind in ("Buffer", "Texture"))
 
 
 class Loop:
-    """A host's render loop: an encoder and a submit for each frame, and the image left on the GPU."""
+    """A host's render loop: an encoder and a submit for each frame, and the image left on the GPU.
+
+    With `storage`, compute shaders may write the target. Without, it is drawn on, as a window's is.
+    """
 
     def __init__(self, renderer: sv.Renderer, camera: sv.Camera, storage: bool = False) -> None:
         self.renderer, self.camera, self.device = renderer, camera, renderer.device
         size = camera.width, camera.height, 1
-        usage = "RENDER_ATTACHMENT|COPY_SRC" + "|STORAGE_BINDING" * storage
+        usage = "RENDER_ATTACHMENT|COPY_SRC"
+        if storage:
+            usage += "|STORAGE_BINDING"
         self.target = self.device.create_texture(size=size, format="rgba8unorm", usage=usage)
-        self._staging, self._in_flight = memory.Staging(self.device), deque[recording.Download]()
+        self._staging = memory.Staging(self.device)
+        self._in_flight: deque[recording.Download] = deque()
 
     def _recorded(self) -> wgpu.GPUCommandEncoder:
         encoder = self.device.create_command_encoder()
@@ -101,7 +109,7 @@ class Loop:
         return frame
 
     def frame_within(self, ahead: int) -> None:
-        """A frame, and then a wait until at most so many are unfinished, as a swap chain makes."""
+        """Draw a frame, and then wait until at most `ahead` frames are unfinished, as a swap chain does."""
         encoder, marker = self._recorded(), self._staging.lend(4)
         encoder.clear_buffer(marker)
         self._in_flight.append(recording.Download(self.device, encoder, [marker]))
@@ -109,8 +117,9 @@ class Loop:
             self._staging.take_back(self._in_flight.popleft())
 
     def wait(self) -> None:
-        """By polling, as CUDA does: waking from a sleep would add a millisecond to a round."""
-        usual, wgpu_private.SPIN_SECONDS = wgpu_private.SPIN_SECONDS, 0 if is_cpu(self.device) else 10
+        """Wait for the GPU by polling, as CUDA does. Waking from a sleep would add a millisecond."""
+        usual = wgpu_private.SPIN_SECONDS
+        wgpu_private.SPIN_SECONDS = 0 if is_cpu(self.device) else 10  # A software driver needs the cores.
         memory.flush(self.device)
         wgpu_private.SPIN_SECONDS = usual
 
@@ -120,7 +129,7 @@ class Loop:
         return np.frombuffer(pixels, np.uint8).reshape(self.camera.height, -1, 4)[..., :3]
 
     def python_ms(self, frame: Callable[[], None]) -> float:
-        """The median time to record and submit a frame, with the queue too short to push back."""
+        """Return the median time to record and submit a frame. The queue is kept too short to block."""
         times = []
         for index in range(FRAMES):
             if index % 5 == 0:
@@ -144,7 +153,7 @@ def wall_ms(frame: Callable[[], object], wait: Callable[[], object], frames: int
         wait()
         return time.perf_counter() - start
 
-    one_round()  # which may compile
+    one_round()  # It may compile shaders, so it does not count as warming up.
     warm = one_round()
     while warm < WARM_SECONDS:
         warm += one_round()
@@ -152,7 +161,7 @@ def wall_ms(frame: Callable[[], object], wait: Callable[[], object], frames: int
 
 
 def tensors_of(splats: sv.Splats, cameras: Sequence[sv.Camera]) -> list[Any]:
-    """The first arguments of gsplat's calls."""
+    """Return gsplat's first arguments as CUDA tensors: means, quats, scales, opacities, SH, viewmats, Ks."""
     import torch
 
     arrays = [getattr(splats, name) for name in ARRAYS]
@@ -186,4 +195,5 @@ def gsplat_call(splats: sv.Splats, *cameras: sv.Camera) -> Callable[[], Any]:
 
 
 def pixels_of(images: Any) -> NDArray[np.uint8]:
+    """Return the first of gsplat's float images as uint8 RGB."""
     return (images[0, ..., :3].clamp(0, 1) * 255).round().byte().cpu().numpy()

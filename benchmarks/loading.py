@@ -34,6 +34,7 @@ WARM_BYTES = 2**30
 
 
 def grid_of(source: sv.Splats, count: int) -> sv.Splats:
+    """Return exactly `count` splats: copies of the source, side by side on a grid."""
     copy, index = np.divmod(np.arange(count), len(source))
     side = int(np.sqrt(copy[-1])) + 1
     offsets = np.column_stack([copy % side, np.zeros(count), copy // side]) * np.ptp(source.means, axis=0)
@@ -60,10 +61,11 @@ def peak_bytes() -> int:
 
 
 def measure(path: str, task: str) -> dict[str, float | str]:
+    """Load a file in this process. `task` is a reader's label, or "frame" to draw the first frame too."""
     # A virtual machine gives idle memory back to its host. Fetching it again would drown any reader's time.
     np.ones(WARM_BYTES, np.uint8)
-    Path("/proc/self/clear_refs").write_text("5")  # forget that peak
-    load = sv.load  # which imports the readers
+    Path("/proc/self/clear_refs").write_text("5")  # This resets the high-water mark of memory.
+    load = sv.load  # Looking it up imports the readers, which must not be timed.
     start = time.perf_counter()
     if task == BASELINE:
         vertex = PlyData.read(path)["vertex"]
@@ -78,7 +80,7 @@ def measure(path: str, task: str) -> dict[str, float | str]:
     return result
 
 
-def run(path: Path, task: str) -> dict:
+def measure_in_new_process(path: Path, task: str) -> dict:
     return json.loads(subprocess.check_output([sys.executable, __file__, "--measure", str(path), task]))
 
 
@@ -86,12 +88,15 @@ def report(files: dict[str, Path], count: int, repeats: int, frames: bool) -> st
     """Print a row for each reader, and return the adapter that drew."""
     readers, adapter = {BASELINE: files["PLY"], **files}, None
     # The readers take turns, so that a busy moment does not fall on one alone.
-    rounds = [{label: run(path, label) for label, path in readers.items()} for _ in range(repeats)]
+    rounds = [
+        {label: measure_in_new_process(path, label) for label, path in readers.items()}
+        for _ in range(repeats)
+    ]
     for label, path in readers.items():
         times = [found[label]["load"] for found in rounds]
         peak, size, frame = max(found[label]["peak"] for found in rounds), path.stat().st_size, ""
         if frames and label != BASELINE:
-            drawn = run(path, "frame")
+            drawn = measure_in_new_process(path, "frame")
             frame, adapter = f"{drawn['frame']:.1f}", drawn["adapter"]
         load = f"{statistics.median(times):.3f} ({min(times):.3f} to {max(times):.3f})"
         print(f"| {label} | {count:,} | {size / 1e6:.1f} | {load} | {peak / 1e6:.0f} | {frame} |", flush=True)

@@ -46,6 +46,11 @@ def still_image(loop: Loop, camera: sv.Camera) -> NDArray[np.uint8]:
 
 
 def measure(splats: sv.Splats, camera: sv.Camera, args: argparse.Namespace) -> dict[str, Any]:
+    """Return a row of figures for one view.
+
+    "ms" is for a target that compute shaders write, and "window ms" for one that must be drawn on. "times"
+    is the speed relative to gsplat's, and "dB" is the PSNR of the worse of the two images against gsplat's.
+    """
     before = gpu_bytes()
     with sv.Renderer(splats, method=args.method) as renderer:
         loop = Loop(renderer, camera, storage=True)
@@ -83,25 +88,21 @@ def main() -> None:
     rows = {
         name: measure(replace(scene_of(args.shared, view), kernel=args.kernel), camera_of(view), args)
         for name, view in views(args.shared).items()
-        if name in (args.views or [name])
+        if not args.views or name in args.views
     }
     ratios = np.array(
         [[row["gsplat ms"] / row[column] for column in ("ms", "window ms")] for row in rows.values()]
     )
-    if args.kernel == "ellipse" and not args.views:  # it is no part of the mean
+    if args.kernel == "ellipse" and not args.views:  # The generated street is no part of the mean.
         rows["street"] = measure(*street(), args)
     first = next(iter(rows.values()))
     print(f"{first['adapter']}, method {first['method']}, kernel {args.kernel}")
     formats = {"splats": ",", "gsplat ms": ".2f", "ms": ".3f", "times": ".2f", "dB": ".1f"}
     formats |= {"window ms": ".3f", "Python ms": ".3f", "MB": ",.0f"}
-    print_table(
-        ["View", *formats], {n: [format(row[c], f) for c, f in formats.items()] for n, row in rows.items()}
-    )
-    print(
-        "\nGeometric mean: {:.2f} times gsplat, and {:.2f} into a window".format(
-            *np.exp(np.log(ratios).mean(0))
-        )
-    )
+    cells = {name: [format(row[key], formats[key]) for key in formats] for name, row in rows.items()}
+    print_table(["View", *formats], cells)
+    mean, window_mean = np.exp(np.log(ratios).mean(0))
+    print(f"\nGeometric mean: {mean:.2f} times gsplat, and {window_mean:.2f} into a window")
     stages = {name: [f"{time:.3f}" for time in row["stages"].values()] for name, row in rows.items()}
     print_table(["View", *first["stages"]], stages)
     if args.json:

@@ -14,7 +14,7 @@ import splatview as sv
 from splatview.gpu import open_device
 from splatview.testing import psnr
 
-SMALL_BINDING = 128 * 2**20
+SMALL_BINDING = 128 * 2**20  # WebGPU's default limit on a storage buffer.
 
 
 def report(name: str, splats: sv.Splats, camera: sv.Camera, device: wgpu.GPUDevice) -> None:
@@ -37,18 +37,14 @@ def main() -> None:
     parser.add_argument("shared", type=Path, help="the folder with scenes/ and reference/")
     shared = parser.parse_args().shared
     known, device = views(shared), open_device()
-    print(
-        device.adapter.info["device"],
-        "",
-        "| Case | Splats | Degree | ms | MB | Bytes a splat | dB |",
-        "|---" * 7 + "|",
-        sep="\n",
-    )
+    print(device.adapter.info["device"])
+    print("\n| Case | Splats | Degree | ms | MB | Bytes a splat | dB |")
+    print("|---" * 7 + "|")
 
     view = known["field-25-ground"]
     field, camera = scene_of(shared, view), camera_of(view)
     for step in 10, 4, 2, 1:
-        report(f"1/{step} of field-25-ground", field[np.s_[::step]], camera, device)
+        report(f"1/{step} of field-25-ground", field[::step], camera, device)
     del field
     playbot = load(shared / "scenes" / view["scene"])
     report("100 playbots", repeated(playbot, grid_offsets(10, 10, 2)), camera, device)

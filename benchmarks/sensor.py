@@ -14,19 +14,19 @@ from harness import load, print_table, tensors_of, wall_ms
 import splatview as sv
 from splatview.testing import psnr
 
-BATCHES = (256, 128, 128), (64, 320, 240), (64, 640, 480)
-GSPLAT_BATCH = 32
+BATCHES = (256, 128, 128), (64, 320, 240), (64, 640, 480)  # count, width and height
+GSPLAT_BATCH = 32  # cameras in one call of gsplat
 
 
 def circling(count: int, width: int, height: int) -> list[sv.Camera]:
-    """1.6 from playbot's middle, a little above it, with a 60° view."""
+    """Return cameras in a ring, 1.6 from playbot's middle and a little above it, with a 60° view."""
     turns, middle = np.linspace(0, 2 * np.pi, count, endpoint=False), np.array([0, -0.35, 0])
     eyes = middle + 1.6 * np.c_[0.95 * np.sin(turns), np.full(count, -0.312), 0.95 * np.cos(turns)]
     return [sv.Camera.look_at(eye, middle, fov=60, width=width, height=height) for eye in eyes]
 
 
 def run_gsplat(splats: sv.Splats, cameras: list[sv.Camera]) -> tuple[float, float, Any]:
-    """Milliseconds into NumPy and left on the GPU, and the colours."""
+    """Return gsplat's milliseconds into NumPy, its milliseconds if images stay on the GPU, and its colours."""
     import gsplat
     import torch
 

@@ -16,6 +16,7 @@ from splatview.paths import orbit
 from splatview.testing import psnr
 
 SCENES = "koala.ply", "plant.splat", "skull.sog", "playbot"
+# Each is a pair of `antialiased` and `blur`.
 SETTINGS = [(False, blur) for blur in (0.3, 0)] + [(True, blur) for blur in (0.3, 0.1, 0.07, 0.05, 0.03)]
 LARGE, VIEWS = 1024, 4
 
@@ -28,8 +29,11 @@ def scores(splats: sv.Splats, side: int) -> list[str]:
             sized = [camera.resized(side, side) for camera in cameras]
             return np.array([frame.rgb for frame in renderer.capture_many(sized, dtype=np.float32)])
 
+    # Each pixel of the right answer is the mean of a square of the large picture.
     wanted = pictures(splats, LARGE).reshape(VIEWS, side, LARGE // side, side, -1, 3).mean(axis=(2, 4))
-    small = (pictures(replace(splats, antialiased=smooth, blur=blur), side) for smooth, blur in SETTINGS)
+    small = (
+        pictures(replace(splats, antialiased=antialiased, blur=blur), side) for antialiased, blur in SETTINGS
+    )
     return [f"{np.mean(list(map(psnr, each, wanted))):.1f}" for each in small]
 
 
@@ -40,7 +44,8 @@ def main() -> None:
     args = parser.parse_args()
     rows = {name: scores(sv.load(args.shared / "scenes" / name), args.side) for name in SCENES}
     print_table(
-        ["Scene", *(f"{'Antialiased' if smooth else 'Plain'} {blur}" for smooth, blur in SETTINGS)], rows
+        ["Scene", *(f"{'Antialiased' if antialiased else 'Plain'} {blur}" for antialiased, blur in SETTINGS)],
+        rows,
     )
 
 

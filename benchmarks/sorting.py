@@ -48,7 +48,7 @@ def time_cub(cub: Callable[..., float], keys: Words, bits: int) -> float:
     return time
 
 
-class Trial:
+class RepeatedSort:
     """A sorter that is given the same unsorted pairs again and again."""
 
     def __init__(self, device: wgpu.GPUDevice, algorithm: str, keys: Words, bits: int) -> None:
@@ -59,7 +59,7 @@ class Trial:
         ]
 
     def run(self, repeats: int) -> float:
-        """GPU milliseconds a sort, without the copies that restore its input."""
+        """Return the GPU milliseconds of one sort, without the copies that restore its input."""
         timer, encoder = PassTimer(self.device), self.device.create_command_encoder()
         for repeat in range(2 * repeats):
             for source, target in zip(self.inputs, (self.buffers.keys, self.buffers.values), strict=True):
@@ -84,8 +84,10 @@ class Trial:
 def stress(device: wgpu.GPUDevice, random: np.random.Generator) -> None:
     """Look for faults that show only in a very large sort, or only now and then."""
     for algorithm in ALGORITHMS:
-        time = Trial(device, algorithm, random.integers(0, 2**32, 100_000_000, np.uint32), 32).checked_time(2)
-        trial = Trial(device, algorithm, random.integers(0, 2**32, 2_000_003, np.uint32), 32)
+        time = RepeatedSort(
+            device, algorithm, random.integers(0, 2**32, 100_000_000, np.uint32), 32
+        ).checked_time(2)
+        trial = RepeatedSort(device, algorithm, random.integers(0, 2**32, 2_000_003, np.uint32), 32)
         trial.checked_time(1)
         expected = trial.result()[1]
         for _ in range(1000):
@@ -122,12 +124,12 @@ def main() -> None:
         for size in args.sizes:
             keys = random.integers(0, 2**32, size, np.uint32)
             peer = time_cub(cub, keys, bits) if cub else np.nan
-            times = {name: Trial(device, name, keys, bits).checked_time() for name in ALGORITHMS}
+            times = {name: RepeatedSort(device, name, keys, bits).checked_time() for name in ALGORITHMS}
             auto = RadixSorter(device, bits).create_buffers(size)
             cells = [f"{time:.3f}" for time in (peer, *times.values())]
             cells += [
                 f"{times[auto.algorithm] / peer:.2f}",
-                f"{Trial(plain, 'auto', keys, bits).checked_time():.3f}",
+                f"{RepeatedSort(plain, 'auto', keys, bits).checked_time():.3f}",
             ]
             print(
                 f"| {bits} | {size:,} | {' | '.join(cells)} | {auto.scratch_bytes / (8 * size):.3f} |",

@@ -12,6 +12,8 @@ X, Y, Z = np.eye(3)
 
 
 def _wall(random, corner, across, along, colour, windows=False):
+    """Return a rectangle's area, and a function that samples its points, normals and colours."""
+
     def points(count):
         u, v = random.random((2, count, 1))
         colours = np.tile(colour, (count, 1))
@@ -24,9 +26,12 @@ def _wall(random, corner, across, along, colour, windows=False):
 
 
 def _ball(random, centre, radii, colour, leafy=False):
+    """Return an ellipsoid's rough area, and a function that samples its points, normals and colours."""
+
     def points(count):
         normals = random.normal(size=(count, 3))
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        # A leafy ball also has splats under its surface, and they face every way.
         depths = 1 - leafy * random.exponential(0.15, (count, 1))
         colours = colour * (0.8 - 0.25 * normals[:, 1:2]) * depths
         return centre + normals * radii * depths, normals + leafy * random.normal(size=(count, 3)), colours
@@ -35,6 +40,7 @@ def _ball(random, centre, radii, colour, leafy=False):
 
 
 def block(count, degree=0, seed=0, at=(0, 0, 0)):
+    """Return one block of the street as `count` flat splats of this SH degree, moved by `at`."""
     random = np.random.default_rng(seed)
     things = [_wall(random, -WIDTH / 2 * X, WIDTH * X, LENGTH * Z, (0.4, 0.4, 0.42))]
     for side in -X, X:
@@ -53,7 +59,7 @@ def block(count, degree=0, seed=0, at=(0, 0, 0)):
     ]
     means, normals, colours = map(np.concatenate, zip(*parts, strict=True))
 
-    # Detail as strong in each octave, from 4 m to 3 cm, as in photographs; and some of each splat's own.
+    # As in photographs, detail is equally strong in each octave, from 4 m to 3 cm. Each splat adds noise.
     waves = random.normal(size=(3, 24)) * 2 ** np.linspace(0, 7, 24)
     shades = 0.06 * np.sin((means @ waves).astype(np.float32)).sum(axis=1) + 0.05 * random.normal(size=count)
     sh = np.zeros((count, SH_COUNTS[degree], 3), np.float32)

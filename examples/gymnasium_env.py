@@ -70,9 +70,10 @@ class FaceTheScene(gym.vector.VectorEnv):
         turns[:, 0, 0] = turns[:, 2, 2] = np.cos(self.angles)
         turns[:, 0, 2], turns[:, 2, 0] = -np.sin(self.angles), np.sin(self.angles)
         views = turns @ self.camera.view
-        return self.renderer.capture_batch(
+        frame = self.renderer.capture_batch(
             self.camera, views, tints=self.tints, torch_device=self.torch_device
-        ).rgb
+        )
+        return frame.rgb
 
     def close_extras(self, **_: Any) -> None:
         self.renderer.close()
@@ -80,10 +81,9 @@ class FaceTheScene(gym.vector.VectorEnv):
 
 def turn_to_the_light(observations: Any) -> np.ndarray:
     """A policy that needs no training: turn towards the brighter half of the picture."""
-    left, right = (
-        half.sum((1, 2, 3)) for half in (observations[:, :, : SIZE // 2], observations[:, :, SIZE // 2 :])
-    )
-    return np.where((right > left).tolist(), 1, -1)
+    left = observations[:, :, : SIZE // 2].sum((1, 2, 3))
+    right = observations[:, :, SIZE // 2 :].sum((1, 2, 3))
+    return np.where((right > left).tolist(), 1, -1)  # tolist() serves arrays and tensors alike.
 
 
 def main(scene: str, torch_device: str | None = None) -> None:

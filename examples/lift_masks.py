@@ -37,7 +37,8 @@ def as_colours(frame: sv.Frame) -> Image.Image:
     alpha = frame.alpha[..., None]
     features = frame.features / np.maximum(alpha, 1e-6)
     solid = features[frame.alpha > 0.5]
-    components = np.linalg.eigh(np.cov(solid.T)).eigenvectors[:, :-4:-1]
+    ascending = np.linalg.eigh(np.cov(solid.T)).eigenvectors
+    components = ascending[:, ::-1][:, :3]
     low, high = np.percentile(solid @ components, [2, 98], axis=0)
     colours = ((features @ components - low) / (high - low)).clip(0, 1)
     return Image.fromarray(np.rint(255 * (colours * alpha + 1 - alpha)).astype(np.uint8))

@@ -69,21 +69,26 @@ def fitted(splats: sv.Splats, height: float) -> np.ndarray:
 
 
 def pose(rotation: np.ndarray, position: np.ndarray, scale: float = 1) -> np.ndarray:
+    """Return the 4x4 matrix that rotates, then moves, and then scales about the origin."""
     return np.vstack([scale * np.c_[rotation.reshape(3, 3), position], [0, 0, 0, 1]])
 
 
 class Sensor:
-    """A model's cameras and its lidar. `placed` lists a body's name, its splats, and their matrix in it."""
+    """A model's cameras and its lidar.
+
+    `placed` has a tuple for each splat object: a body's name, the splats, and their matrix within that body.
+    """
 
     def __init__(self, model: mujoco.MjModel, placed: list, width: int, height: int) -> None:
         self.model, self.size = model, (width, height)
         model.vis.global_.offwidth, model.vis.global_.offheight = width, height
-        self.splats, self.meshes = sv.Renderer(), mujoco.Renderer(model, height, width)
+        self.splat_renderer = sv.Renderer()
+        self.mesh_renderer = mujoco.Renderer(model, height, width)
         self.shown = mujoco.MjvOption()
         self.bodies = np.array([model.body(name).id for name, _, _ in placed])
         self.in_body = np.array([matrix for _, _, matrix in placed])
         for _, splats, _ in placed:
-            self.splats.add(splats)
+            self.splat_renderer.add(splats)
 
     def camera(self, data: mujoco.MjData, index: int) -> sv.Camera:
         width, height = self.size
@@ -94,24 +99,25 @@ class Sensor:
 
     def draw_meshes(self, data: mujoco.MjData, index: int) -> tuple:
         """Return MuJoCo's own colour, depth and body ids."""
-        self.meshes.update_scene(data, index, self.shown)
-        colour = self.meshes.render()
-        self.meshes.enable_depth_rendering()
-        depth = self.meshes.render()
-        self.meshes.enable_segmentation_rendering()
-        geoms = self.meshes.render()[..., 0]
-        self.meshes.disable_segmentation_rendering()
+        self.mesh_renderer.update_scene(data, index, self.shown)
+        colour = self.mesh_renderer.render()
+        self.mesh_renderer.enable_depth_rendering()
+        depth = self.mesh_renderer.render()
+        self.mesh_renderer.enable_segmentation_rendering()
+        geoms = self.mesh_renderer.render()[..., 0]
+        self.mesh_renderer.disable_segmentation_rendering()
         return colour, np.where(geoms < 0, 0, depth), np.where(geoms < 0, -1, self.model.geom_bodyid[geoms])
 
     def place_splats(self, data: mujoco.MjData) -> None:
         body_poses = [pose(data.xmat[body], data.xpos[body]) for body in self.bodies]
-        self.splats.transforms = body_poses @ self.in_body
+        self.splat_renderer.transforms = body_poses @ self.in_body
 
     def cast_rays(self, data: mujoco.MjData, origin: np.ndarray, directions: np.ndarray) -> tuple:
         """Return the range to MuJoCo's own meshes along each unit direction, and their body ids."""
         ranges, bodies = np.zeros(directions.shape[:-1]), np.full(directions.shape[:-1], -1)
         geom = np.zeros(1, np.int32)
         for ray in np.ndindex(ranges.shape):
+            # The 1 includes static geoms, and the -1 excludes no body.
             distance = mujoco.mj_ray(
                 self.model, data, origin, directions[ray], self.shown.geomgroup, 1, -1, geom
             )
@@ -126,7 +132,7 @@ class Sensor:
         rows, columns = np.indices((lidar.height, lidar.width)) + 0.5
         ranges, bodies = self.cast_rays(data, site.xpos, lidar.unproject(columns, rows, 1) - site.xpos)
         self.place_splats(data)
-        frame = self.splats.capture(lidar, occluder=ranges, depth="median", ids=True)
+        frame = self.splat_renderer.capture(lidar, occluder=ranges, depth="median", ids=True)
         on_splats = frame.instance >= 0
         ranges = np.where(on_splats, frame.depth, ranges)
         bodies = np.where(on_splats, self.bodies[frame.instance], bodies)
@@ -138,7 +144,7 @@ class Sensor:
         meshes = [self.draw_meshes(data, index) for index in range(self.model.ncam)]
         colour, depth, bodies = map(np.array, zip(*meshes, strict=True))
         self.place_splats(data)
-        frame = self.splats.capture_batch(
+        frame = self.splat_renderer.capture_batch(
             cameras[0],
             [camera.view for camera in cameras],
             Ks=[camera.K for camera in cameras],
@@ -171,11 +177,11 @@ def main() -> None:
         *((name, thing, fitted(thing, SIDE)) for name in ("near", "far")),
     ]
     sensor = Sensor(model, placed, args.width, args.width * 3 // 4)
-    sensor.splats.instances[2].tint = 0.5, 0.8, 1, 1  # the same splats, in another colour
+    sensor.splat_renderer.instances[2].tint = 0.5, 0.8, 1, 1  # the same splats, in another colour
 
     args.folder.mkdir(parents=True, exist_ok=True)
     data.ctrl[0] = 0.8  # radians a second
-    with sensor.splats, sensor.meshes:
+    with sensor.splat_renderer, sensor.mesh_renderer:
         for step in range(args.steps):
             mujoco.mj_step(model, data, max(1, round(SECONDS / args.steps / model.opt.timestep)))
             mujoco.mj_forward(model, data)  # a step leaves the poses of the state before it

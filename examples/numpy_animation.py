@@ -11,7 +11,8 @@ from rendercanvas.auto import RenderCanvas
 import splatview as sv
 
 SIDE = 72
-x, z = (axis.ravel() for axis in np.meshgrid(*[np.linspace(-1, 1, SIDE)] * 2))
+steps = np.linspace(-1, 1, SIDE)
+x, z = (axis.ravel() for axis in np.meshgrid(steps, steps))
 distance = np.hypot(x, z) + 1e-9
 
 
@@ -20,8 +21,9 @@ def ripples(seconds: float) -> sv.Splats:
     height, slope = 0.08 * np.sin(phase), 0.96 * np.cos(phase)
     means = np.stack([x, -height, z], axis=1)  # up is -Y
     # Flat discs, each tilted about the tangent of its ring so that it lies in the surface.
-    half = np.arctan(slope) / 2
-    quats = np.stack([np.cos(half), np.sin(half) * z / distance, 0 * x, -np.sin(half) * x / distance], axis=1)
+    half_tilt = np.arctan(slope) / 2
+    cos, sin = np.cos(half_tilt), np.sin(half_tilt)
+    quats = np.stack([cos, sin * z / distance, np.zeros_like(x), -sin * x / distance], axis=1)
     scales = np.tile([1.6 / SIDE, 0.002, 1.6 / SIDE], (len(x), 1))
     crest = (0.5 + 0.5 * np.sin(phase + 0.7))[:, None]
     colors = (1 - crest) * [0.05, 0.15, 0.5] + crest * [0.6, 0.95, 1]

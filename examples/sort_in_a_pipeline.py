@@ -6,6 +6,8 @@ buffers. The sort follows in the same encoder, so nothing is read back until the
     python examples/sort_in_a_pipeline.py
 """
 
+import math
+
 import numpy as np
 import wgpu
 
@@ -63,7 +65,7 @@ def nearest_first(device: wgpu.GPUDevice, points: np.ndarray) -> np.ndarray:
     find = encoder.begin_compute_pass()
     find.set_pipeline(pipeline)
     find.set_bind_group(0, bind_group)
-    find.dispatch_workgroups(-(-len(points) // THREADS))
+    find.dispatch_workgroups(math.ceil(len(points) / THREADS))
     find.end()
     sorter.sort(encoder, buffers)
     device.queue.submit([encoder.finish()])

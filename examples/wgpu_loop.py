@@ -44,7 +44,8 @@ renderer = sv.Renderer(splats, device=device)
 
 canvas = RenderCanvas(size=(960, 600), title="Splats and a mesh", update_mode="continuous", max_fps=60)
 context = canvas.get_context("wgpu")
-context.configure(device=device, format=(format := context.get_preferred_format(adapter)))
+target_format = context.get_preferred_format(adapter)
+context.configure(device=device, format=target_format)
 
 module = device.create_shader_module(code=CUBE_SHADER)
 pipeline = device.create_render_pipeline(
@@ -52,7 +53,7 @@ pipeline = device.create_render_pipeline(
     vertex={"module": module},
     primitive={"topology": "triangle-strip"},
     depth_stencil={"format": "depth32float", "depth_write_enabled": True, "depth_compare": "less"},
-    fragment={"module": module, "targets": [{"format": format}]},
+    fragment={"module": module, "targets": [{"format": target_format}]},
 )
 uniform = device.create_buffer(size=64, usage="UNIFORM|COPY_DST")
 bind_group = device.create_bind_group(

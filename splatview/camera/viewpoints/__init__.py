@@ -1,8 +1,8 @@
 """Choosing where a first view of a scene stands, from the splats alone.
 
 `subject` finds the part of a scene that people came to see, and frames it from outside. `place` recognises
-rooms and streets by their planes, and stands in them. `search` then draws small, rough images of that view and
-of others, and replaces it if it shows a real capture only from a side that was never photographed.
+rooms and streets by their planes, and stands in them. `search` then draws small, rough images of that view
+and of others, and replaces it if it shows a real capture only from a side that was never photographed.
 """
 
 import math

@@ -22,7 +22,7 @@ def check(scene, folder):
     observe, truths, splats = example["Sensor"].observe, [], sv.load(scene)
 
     def observed(sensor, data):
-        parts = sensor.splats.instances
+        parts = sensor.splat_renderer.instances
         result = observe(sensor, data)
         for index, name in enumerate(["front", "wrist"]):
             meshes = sensor.draw_meshes(data, index)
