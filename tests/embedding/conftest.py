@@ -16,7 +16,7 @@ def renderer(request):
     params=[*ALL_METHODS, *(pytest.param(f"{name} opengl", marks=pytest.mark.mesa) for name in METHODS)]
 )
 def any_renderer(request):
-    """The same, and on the GL backend too."""
+    """An empty renderer, once for each method, and again for each shader method on OpenGL."""
     method, _, adapter = request.param.partition(" ")
     with sv.Renderer(method=method, adapter=adapter or None) as renderer:
         yield renderer
@@ -24,6 +24,6 @@ def any_renderer(request):
 
 @pytest.fixture
 def one_renderer():
-    """For what does not depend on the method."""
+    """An empty renderer with the default method, for tests that do not depend on the method."""
     with sv.Renderer() as renderer:
         yield renderer

@@ -10,6 +10,7 @@ import splatview as sv
 from support.embedding.hosting import CAMERA, HEIGHT, SCENE, SIDE_CAMERA, WIDTH, placement
 
 CAMERAS = [CAMERA, replace(CAMERA, view=SIDE_CAMERA.view, K=CAMERA.K * [[1.2], [1.2], [1]])]
+VIEW_COLOURS = [[(1, 0, 0), (0, 1, 0)], [(0, 0, 1), (1, 1, 1)]]
 
 
 @pytest.fixture
@@ -64,7 +65,7 @@ def test_transforms_and_tints_may_be_shared_by_all_worlds(renderer):
     [
         (["red", "#0000ff"], [[(1, 0, 0)] * 2, [(0, 0, 1)] * 2]),
         (np.array([[255, 0, 0], [0, 0, 255]], np.uint8), [[(1, 0, 0)] * 2, [(0, 0, 1)] * 2]),
-        ([[(1, 0, 0), (0, 1, 0)], [(0, 0, 1), (1, 1, 1)]],) * 2,
+        (VIEW_COLOURS, VIEW_COLOURS),
     ],
     ids=["names", "bytes", "for each view"],
 )

@@ -68,7 +68,8 @@ def test_each_frame_shows_the_instances_as_its_camera_found_them(renderer):
     states = [(SCENE[: 30 * step], placement((0.2 * step, 0, 0))) for step in range(1, 6)]
 
     def cameras():
-        for splats, instance.transform in states:
+        for splats, transform in states:
+            instance.transform = transform
             instance.update(splats)
             yield CAMERA
         renderer.remove(instance)

@@ -20,12 +20,12 @@ def scene(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["wgpu_loop", "pygfx_scene", "numpy_animation"])
-def test_an_example_with_a_window(name, scene):
+def test_an_example_with_a_window_draws_the_oracle_s_picture(name, scene):
     code = f"from support.embedding import example_runs; example_runs.{name}({scene!r}); print('checked')"
     assert "checked" in run_python(code, RENDERCANVAS_FORCE_OFFSCREEN="1")
 
 
-def test_the_mujoco_example(scene, tmp_path):
+def test_the_mujoco_example_agrees_with_mujoco_s_own_depths_and_ids(scene, tmp_path):
     check = f"mujoco_run.check({scene!r}, {str(tmp_path)!r})"
     code = f"from support.embedding import mujoco_run; {check}; print('checked')"
     assert "checked" in run_python(code, MUJOCO_GL="egl")

@@ -107,7 +107,7 @@ def matrix_of(camera):
 
 
 @pytest.mark.parametrize("name", PROJECTIONS)
-def test_every_kind_of_projection(renderer, name):
+def test_a_host_s_depth_hides_splats_under_every_kind_of_projection_matrix(renderer, name):
     renderer.add(SCENE)
     camera = sv.Camera.from_matrices(VIEW, PROJECTIONS[name], *SIZE)
     depth = texture(renderer.device, "depth32float", usage=DEPTH_USAGE)
@@ -126,7 +126,7 @@ def check_format(renderer, format, as_views):
 
 
 @pytest.mark.parametrize("format", ["depth32float", "depth24plus-stencil8"])
-def test_depth_with_or_without_stencil_on_every_backend(any_renderer, format):
+def test_a_host_s_depth_works_with_or_without_stencil_on_every_backend(any_renderer, format):
     check_format(any_renderer, format, [False])
 
 

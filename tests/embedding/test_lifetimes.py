@@ -107,7 +107,7 @@ def test_a_hosts_textures_are_not_kept_beyond_the_next_frame(renderer):
     del textures
     after = live_objects(renderer.device)
     assert [before[kind] - after[kind] for kind in ("Texture", "TextureView")] == [2, 2]
-    assert after["BindGroup"] < before["BindGroup"]  # which would hold the textures' memory
+    assert after["BindGroup"] < before["BindGroup"]  # A bind group would hold the textures' memory.
 
 
 CHANGES = {
@@ -117,7 +117,7 @@ CHANGES = {
     "grow": lambda renderer, instance: instance.update(cloud(600, seed=9)),
     "merge pages": lambda renderer, instance: [renderer.add(cloud(9, seed=seed)) for seed in range(5)],
     "remove": lambda renderer, instance: renderer.remove(instance),
-    "other keys": lambda renderer, instance: setattr(renderer, "depth_bits", 32),
+    "other depth_bits": lambda renderer, instance: setattr(renderer, "depth_bits", 32),
 }
 
 
@@ -136,7 +136,7 @@ def test_a_recorded_frame_outlives_changes_and_the_renderer(renderer, change):
     assert_close(pixels(device, second)[..., :3], oracle.render(shown or SCENE[:0], CAMERA).colour)
 
 
-def test_a_closed_renderer_says_so():
+def test_every_use_of_a_closed_renderer_raises():
     with sv.Renderer(SCENE) as renderer:
         (instance,), device = renderer.instances, renderer.device
     renderer.close()
@@ -156,7 +156,7 @@ def test_a_closed_renderer_says_so():
             use()
 
 
-def test_a_removed_instance_says_so(one_renderer):
+def test_every_use_of_a_removed_instance_raises(one_renderer):
     instance, other = one_renderer.add(SCENE), one_renderer.add(SCENE)
     one_renderer.remove(instance)
     for name, value in {"transform": np.eye(4), "visible": False, "crop": None}.items():

@@ -20,7 +20,7 @@ LENSES = {
 }
 
 
-def test_expected_depth(any_renderer, monkeypatch):
+def test_expected_depth_matches_the_oracle_and_is_zero_where_nothing_shows(any_renderer, monkeypatch):
     any_renderer.add(SCENE)
     frame, (_, alpha, depth, *_) = any_renderer.capture(CAMERA, depth=True, dtype=np.float32), expected()
     assert frame.depth.dtype == np.float32
@@ -43,7 +43,7 @@ def test_orthographic_depth_may_be_negative_or_large(renderer, offset):
 
 
 def weights_at(footprints, x, y):
-    """Each splat's share of a pixel."""
+    """Return each splat's blend weight at a pixel."""
     offsets = (x + 0.5, y + 0.5) - footprints.centre
     distances = np.einsum("ni,nij,nj->n", offsets, np.linalg.inv(footprints.covariance), offsets)
     alphas = footprints.opacity * np.exp(-distances / 2)
@@ -53,7 +53,7 @@ def weights_at(footprints, x, y):
 
 
 @pytest.mark.parametrize("lens", LENSES)
-def test_pick_finds_the_splat_with_the_largest_share(one_renderer, lens):
+def test_pick_finds_the_splat_with_the_greatest_blend_weight(one_renderer, lens):
     camera = LENSES[lens]
     parts = [(SCENE[:0], None), (cloud(300, seed=7), placement(scale=0.5)), (SCENE, placement((0.3, 0, 0)))]
     instances = [one_renderer.add(*part) for part in parts]
@@ -119,7 +119,7 @@ def test_stats_need_no_timestamps():
     renderer.capture(CAMERA)
     stats = renderer.stats()
     assert stats.visible == 9
-    assert bool(stats.stage_ms) == (renderer.adapter.kind == "cpu")  # which is timed by the clock
+    assert bool(stats.stage_ms) == (renderer.adapter.kind == "cpu")  # A CPU adapter is timed by the clock.
 
 
 def test_stats_time_more_passes_than_one_query_set_holds(one_renderer, monkeypatch):

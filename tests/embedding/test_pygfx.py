@@ -13,7 +13,7 @@ from support.embedding.hosting import HEIGHT, SCENE, SIZE, WIDTH, assert_among_b
 BOX = placement((0.1, 0, 0.1), (0.9, 0.2, 0.3, 0), 0.55)
 
 
-class Stage:
+class BoxScene:
     """A scene with one box, drawn without the filters that would blur the comparison."""
 
     def __init__(self, camera=None, rect=None, **options):
@@ -47,30 +47,30 @@ class Stage:
 @pytest.mark.parametrize("method", ["quads", "tiles"])
 @pytest.mark.parametrize("lens", [lambda: gfx.PerspectiveCamera(50), lambda: gfx.OrthographicCamera(3, 2.5)])
 def test_meshes_and_splats_hide_each_other(method, lens):
-    stage = Stage(lens(), method=method)
-    stage.scene.add(SplatObject(SCENE))
-    stage.assert_shows(SCENE)
+    host = BoxScene(lens(), method=method)
+    host.scene.add(SplatObject(SCENE))
+    host.assert_shows(SCENE)
 
 
 def test_a_viewport_confines_the_splats():
-    stage = Stage(rect=(16, 6, WIDTH - 20, HEIGHT - 8))
-    stage.scene.add(SplatObject(SCENE))
-    stage.assert_shows(SCENE)
+    host = BoxScene(rect=(16, 6, WIDTH - 20, HEIGHT - 8))
+    host.scene.add(SplatObject(SCENE))
+    host.assert_shows(SCENE)
 
 
 def test_splats_follow_the_scene_graph():
-    stage, node, other = Stage(), SplatObject(SCENE), SplatObject(cloud(seed=1))
+    host, node, other = BoxScene(), SplatObject(SCENE), SplatObject(cloud(seed=1))
     group = gfx.Group().add(node)
-    stage.scene.add(group, other)
+    host.scene.add(group, other)
     group.local.matrix, node.local.position = placement(quat=(1, 0, 1, 0), scale=0.8), (0.3, 0, 0)
-    stage.assert_shows([(SCENE, node.world.matrix), (other.splats, None)])
+    host.assert_shows([(SCENE, node.world.matrix), (other.splats, None)])
     group.visible = False
     other.splats.means[:] *= 0.8
     other.splats = other.splats
-    stage.assert_shows(other.splats)
-    stage.scene.remove(other)
-    assert np.array_equal(stage.draw(), stage.meshes)
-    assert [instance.splats for instance in stage.splat_pass.renderer.instances] == [SCENE]
+    host.assert_shows(other.splats)
+    host.scene.remove(other)
+    assert np.array_equal(host.draw(), host.meshes)
+    assert [instance.splats for instance in host.splat_pass.renderer.instances] == [SCENE]
 
 
 def test_a_scene_of_only_splats_survives_supersampling_and_a_resize():
@@ -120,23 +120,23 @@ def test_unknown_attributes_and_malformed_settings_are_refused():
 
 
 def test_a_splat_object_is_cropped_and_tinted():
-    stage, node = Stage(), SplatObject(SCENE, crop=[(-2, -2, -2), (0.4, 2, 2)])
-    stage.scene.add(node)
+    host, node = BoxScene(), SplatObject(SCENE, crop=[(-2, -2, -2), (0.4, 2, 2)])
+    host.scene.add(node)
     node.tint = 1, 0.5, 0.2, 0.8
-    stage.assert_shows([(SCENE[SCENE.means[:, 0] <= 0.4], None, node.tint)])
+    host.assert_shows([(SCENE[SCENE.means[:, 0] <= 0.4], None, node.tint)])
     assert node.get_bounding_box()[1, 0] < 0.9
     node.crop, node.tint = None, "white"
-    stage.assert_shows(SCENE)
+    host.assert_shows(SCENE)
 
 
 def test_a_splat_object_draws_levels_within_the_budget():
     splats = cloud(3000)
-    stage = Stage(budget="1k")
+    host = BoxScene(budget="1k")
     node = SplatObject(sv.Levels.build(splats))
-    stage.scene.add(node)
+    host.scene.add(node)
     assert node.get_bounding_box() == pytest.approx(np.array([[-1] * 3, [1] * 3]), abs=0.5)
-    assert not np.array_equal(stage.draw(), stage.meshes)
-    assert 0 < stage.splat_pass.renderer.stats().visible <= 1000
+    assert not np.array_equal(host.draw(), host.meshes)
+    assert 0 < host.splat_pass.renderer.stats().visible <= 1000
 
 
 def pane(z, colour, **options):
@@ -152,11 +152,11 @@ def sheet(z, colour, opacity):
 
 
 def picture_of(*nodes, rect=None):
-    stage = Stage(rect=rect)
-    stage.box.visible = False
-    stage.scene.add(*nodes)
-    stage.draw()  # The second frame shows whether the first one left the materials as they were.
-    return stage.draw().astype(int)
+    host = BoxScene(rect=rect)
+    host.box.visible = False
+    host.scene.add(*nodes)
+    host.draw()  # The second frame shows whether the first one left the materials as they were.
+    return host.draw().astype(int)
 
 
 MIDDLE = HEIGHT // 2, WIDTH // 2

@@ -18,7 +18,9 @@ class Program:
     def __init__(self, method, seed):
         self.random, self.renderer = np.random.default_rng(seed), sv.Renderer(method=method)
         self.placed, self.streams = {}, []
-        self.resize(), self.add(), self.add()
+        self.resize()
+        self.add()
+        self.add()
 
     def any_of(self, choices):
         return list(choices)[self.random.integers(len(choices))]

@@ -36,7 +36,7 @@ from support.embedding.hosting import (
 )
 
 KEYS = np.array([3, 1, 2, 0], np.uint32)
-SPECK = CAMERA.resized(12, 8)
+TINY_CAMERA = CAMERA.resized(12, 8)
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_updates_with_no_frame_between_take_flat_memory(one_renderer):
         return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
     splats, instance, before = cloud(2**16), one_renderer.add(SCENE), resident()
-    for _ in range(128):  # of 3 MiB each
+    for _ in range(128):  # Each update uploads 3 MiB.
         instance.update(splats)
     assert resident() - before < 256 * 2**20
 
@@ -90,9 +90,9 @@ def test_an_add_or_a_remove_among_20000_instances_is_no_more_work_than_among_300
                 held.append(one_renderer.add(splats))
                 one_renderer.remove(held[-2])
                 del held[-2]
-        most_bytes = tracemalloc.get_traced_memory()[1]
+        peak_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        return np.array([pstats.Stats(profile).total_calls, most_bytes])
+        return np.array([pstats.Stats(profile).total_calls, peak_bytes])
 
     few, many = work_among(300), work_among(20_000)
     assert (many < 1.5 * few).all()
@@ -109,16 +109,19 @@ def uses_of(renderer):
     sorter, scan = RadixSorter(device), PrefixSum(device)
     first, second = buffer_of(device, KEYS), buffer_of(device, KEYS)
     sorted_buffers, scanned = sorter.bind(first), scan.bind([first], [second])
-    endless, ending = (renderer.capture_many(each) for each in (itertools.repeat(SPECK), iter([SPECK] * 3)))
-    next(endless), next(ending)
+    endless, ending = (
+        renderer.capture_many(each) for each in (itertools.repeat(TINY_CAMERA), iter([TINY_CAMERA] * 3))
+    )
+    next(endless)
+    next(ending)
     return {
         "Renderer": lambda: sv.Renderer(SCENE, device=device),
-        "capture": lambda: renderer.capture(SPECK),
+        "capture": lambda: renderer.capture(TINY_CAMERA),
         "capture_many": lambda: list(endless),
         "capture_many, with all its cameras taken": lambda: list(ending),
-        "capture_batch": lambda: renderer.capture_batch(SPECK, [SPECK.view]),
+        "capture_batch": lambda: renderer.capture_batch(TINY_CAMERA, [TINY_CAMERA.view]),
         "encode": lambda: renderer.encode(encoder, CAMERA, target),
-        "pick": lambda: renderer.pick(SPECK, 0, 0),
+        "pick": lambda: renderer.pick(TINY_CAMERA, 0, 0),
         "stats": renderer.stats,
         "add": lambda: renderer.add(SCENE[:5]),
         "update": lambda: instance.update(SCENE),
@@ -247,10 +250,11 @@ def test_an_interrupt_while_a_capture_tidies_the_scene_loses_nothing(module):
     parts, pictures = [(SCENE[step::5], placement((step / 9, 0, 0))) for step in range(5)], set()
     for step in itertools.count(0, 2):
         renderer = sv.Renderer()
-        renderer.remove(*[renderer.add(*part) for part in parts][:1])
-        interrupted = interrupt_at(step, module, lambda r=renderer: r.capture(SPECK))
+        instances = [renderer.add(*part) for part in parts]
+        renderer.remove(instances[0])
+        interrupted = interrupt_at(step, module, lambda r=renderer: r.capture(TINY_CAMERA))
         np.testing.assert_equal([each.transform for each in renderer.instances], [m for _, m in parts[1:]])
-        pictures.add(renderer.capture(SPECK).rgba.tobytes())
+        pictures.add(renderer.capture(TINY_CAMERA).rgba.tobytes())
         if not interrupted:
             break
     assert step > 20 and len(pictures) == 1

@@ -32,6 +32,7 @@ from support.render.scenes import scene
 
 SMALL = CAMERA.resized(37, 21)
 RANDOM = np.random.default_rng(0)
+# A batch of three worlds, each with two cameras and two instances.
 VIEWS = np.array([[CAMERA.view @ placement(RANDOM.normal(0, 0.4, 3)) for _ in range(2)] for _ in range(3)])
 KS = SMALL.K * (1 + RANDOM.uniform(0, 0.3, (3, 2, 3, 3)) * [[1, 0, 1], [0, 1, 1], [0, 0, 0]])
 TRANSFORMS = np.array(
@@ -99,6 +100,7 @@ def test_splats_lie_over_a_picture_and_behind_an_occluder(renderer):
 
 
 def singles(renderer, **options):
+    """Yield the index of each view of the batch, and that view captured alone."""
     for world, place in enumerate(TRANSFORMS):
         renderer.transforms = place
         for instance, tint in zip(renderer.instances, TINTS[world], strict=True):
@@ -111,7 +113,8 @@ def singles(renderer, **options):
 @pytest.mark.parametrize("slots", [2**23, 4000], ids=["whole", "split"])
 def test_each_image_of_a_batch_is_the_single_capture(renderer, slots, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BATCH_SLOTS", slots)
-    renderer.add(SCENE), renderer.add(cloud(300, seed=3))
+    renderer.add(SCENE)
+    renderer.add(cloud(300, seed=3))
     options = EVERYTHING if renderer.method == "tiles" else {"depth": True}
     worlds = {
         "Ks": KS,
@@ -144,7 +147,7 @@ def test_cut_lists_give_the_same_bytes_in_a_batch_and_in_a_list_of_cameras():
 @pytest.mark.parametrize(
     ("count", "frames"), [(4, [4]), (5, [4, 1]), (8, [6, 2]), (9, [8, 1]), (16, [8, 6, 2])]
 )
-def test_a_batch_and_a_list_of_cameras_end_with_a_short_frame(count, frames, monkeypatch):
+def test_a_batch_and_a_list_of_cameras_end_with_a_small_request(count, frames, monkeypatch):
     monkeypatch.setattr(capture, "MAX_PIXELS_IN_LAST_REQUEST", 4 * SMALL.width * SMALL.height)
     monkeypatch.setattr(cache.FrameCache, "max_views", lambda *_: 8)
     renderer = sv.Renderer(SCENE, method="tiles")
@@ -156,7 +159,7 @@ def test_a_batch_and_a_list_of_cameras_end_with_a_short_frame(count, frames, mon
     assert seen == 2 * frames
 
 
-def test_a_batch_is_one_frame_and_fills_out_again_in_flat_memory(one_renderer, monkeypatch):
+def test_a_batch_is_one_frame_and_reusing_its_out_argument_allocates_nothing(one_renderer, monkeypatch):
     one_renderer.add(SCENE)
     first = one_renderer.capture_batch(SMALL, VIEWS, background=PICTURES[0, 0])
     kept, frames = first.rgba.copy(), note_views_of_frames(monkeypatch, one_renderer)
@@ -200,7 +203,8 @@ def spoilt(array, at, value):
     ],
 )
 def test_a_wrong_batch_names_the_argument_and_the_row(one_renderer, arguments, words):
-    one_renderer.add(SCENE), one_renderer.add(SCENE)
+    one_renderer.add(SCENE)
+    one_renderer.add(SCENE)
     with pytest.raises(ValueError, match=words):
         one_renderer.capture_batch(SMALL, **{"views": VIEWS} | arguments)
 
@@ -224,9 +228,5 @@ def test_an_output_can_be_shown_on_a_target(one_renderer, show):
         assert np.corrcoef(colours[:, 0] - colours[:, 2], picture.median[solid])[0, 1] < -0.9
     else:
         left, right = (colours[picture.instance[solid] == number] for number in (0, 1))
-        assert (
-            max(left.std(0).max(), right.std(0).max())
-            < 0.03
-            < 0.3
-            < np.abs(left.mean(0) - right.mean(0)).max()
-        )
+        assert max(left.std(0).max(), right.std(0).max()) < 0.03
+        assert np.abs(left.mean(0) - right.mean(0)).max() > 0.3

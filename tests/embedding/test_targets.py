@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.gpu import recording
 
 from support import oracle
+from support.calls import note_recorded_commands
 from support.devices import plain_device, submit
 from support.embedding.hosting import (
     BACKGROUND,
@@ -116,10 +116,7 @@ def test_a_viewport_leaves_the_rest_of_the_target_alone(renderer, usage, backgro
 
 def test_a_storage_texture_is_written_from_compute_from_its_second_use(any_renderer, monkeypatch):
     any_renderer.add(SCENE)
-    names, record = [], recording.record
-    monkeypatch.setattr(
-        recording, "record", lambda *args: (names.extend(c.name for c in args[1]), record(*args))
-    )
+    names = note_recorded_commands(monkeypatch)
     target = texture(any_renderer.device, usage=STORAGE)
     first = draw(any_renderer, target, background=BACKGROUND)
     clear(any_renderer.device, target, (0, 0, 0, 0))

@@ -27,7 +27,7 @@ from support.render.insides import latest_layout, plans_of
 from support.render.scenes import BACKGROUND, CAMERA, cloud, flat_camera, scattered, scene, seen_at
 
 MEBIBYTE = 2**20
-TRYING = ["crowd", "needles", "floaters"]
+HARD_SCENES = ["crowd", "needles", "floaters"]
 
 
 def small_bindings():
@@ -36,7 +36,7 @@ def small_bindings():
 
 @cache
 def large_scene():
-    """40,000 of degree 3. One in twenty is in front of the camera, to keep the oracle quick."""
+    """Return 40,000 splats of degree 3 and their picture. One in twenty shows, to keep the oracle quick."""
     splats = cloud(40_000, degree=3, scales=(0.02, 0.1))
     shown = np.arange(len(splats))[:, None] % 20 == 19
     splats = replace(splats, means=np.where(shown, splats.means, seen_at(CAMERA, [0, 0, -1])))
@@ -64,7 +64,7 @@ def test_more_workgroups_draw_than_one_dimension_allows(method):
 
 @both_methods
 def test_no_optional_feature_and_webgpu_s_default_limits_suffice(method):
-    check_scenes(TRYING, method, device=plain_device())
+    check_scenes(HARD_SCENES, method, device=plain_device())
 
 
 def test_depth_is_right_without_float32_blending():
@@ -96,8 +96,8 @@ def test_a_scene_that_does_not_fit_names_size_and_limit_and_leaves_the_renderer_
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
 
 
-def exhaust(patch, device, allowed):
-    """Let so many buffers and textures be made, then fail as wgpu does when memory runs out."""
+def limit_allocations(patch, device, allowed):
+    """Let `allowed` buffers and textures be made, then fail as wgpu does when memory runs out."""
     left = iter(range(allowed))
 
     def rationed(create):
@@ -118,7 +118,7 @@ def test_running_out_of_memory_at_any_point_raises_device_error_and_is_survived(
     for allowed in range(200):
         renderer = sv.Renderer(method=method, depth_bits=32)
         with pytest.MonkeyPatch.context() as patch:
-            exhaust(patch, renderer.device, allowed)
+            limit_allocations(patch, renderer.device, allowed)
             try:
                 renderer.add(splats)
                 renderer.capture(camera, background=BACKGROUND)
@@ -193,12 +193,14 @@ def half_device():
     return device
 
 
-def test_blending_in_half_precision_meets_the_same_floors(half_device):
-    check_scenes([*TRYING, "no blur", "bright", "huge scales", "antialiased"], "tiles", device=half_device)
+def test_blending_in_half_precision_meets_the_usual_psnr(half_device):
+    check_scenes(
+        [*HARD_SCENES, "no blur", "bright", "huge scales", "antialiased"], "tiles", device=half_device
+    )
 
 
 def test_depth_is_right_by_default_where_a_nearly_opaque_pixel_shows_something_very_far(half_device):
-    """Half precision would know the light that reaches the far splat only to about a tenth."""
+    """Half precision would know the transmittance in front of the far splat only to about a tenth."""
     camera = flat_camera(16, 8)
     splats = scattered(camera, 2, scales=(60, 70))
     splats.means[:, 2], splats.opacities[:] = (1, 1000), (0.995, 1)

@@ -12,10 +12,9 @@ import pytest
 import wgpu
 
 import splatview as sv
-from splatview.gpu import recording
 
 from support import oracle
-from support.calls import native_calls
+from support.calls import native_calls, note_recorded_commands
 from support.devices import plain_device
 from support.render.checks import loaded, on_cpu_too
 from support.render.scenes import CAMERA, cloud, crowd, flat_camera, scattered, with_lens
@@ -87,11 +86,9 @@ def test_features_of_any_size_keep_their_precision(scale):
 @pytest.mark.long
 def test_1024_channels_are_projected_and_sorted_once(monkeypatch):
     splats = with_values(cloud(20), 1024)
-    renderer, names, record = sv.Renderer(splats), [], recording.record
+    renderer = sv.Renderer(splats)
     renderer.capture(SMALL, features="value")
-    monkeypatch.setattr(
-        recording, "record", lambda *args: (names.extend(c.name for c in args[1]), record(*args))
-    )
+    names = note_recorded_commands(monkeypatch)
     features = renderer.capture(SMALL, features="value").features
     assert (names.count("render/project"), names.count("tiles/blend_features")) == (1, 32)
     last = replace(splats, attributes={"value": splats.attributes["value"][:, -3:]})
@@ -184,9 +181,8 @@ def test_contributions_are_the_transpose_of_features(scene, shape):
     for part in parts:
         renderer.add(part)
     cameras = [camera, replace(camera, K=camera.K * [[1.1], [0.9], [1]])]
-    weights = random.normal(size=(2, camera.height, camera.width, *shape)) * np.reshape(
-        [1, 50], (2, 1, 1, *[1] * len(shape))
-    )
+    weights = random.normal(size=(2, camera.height, camera.width, *shape))
+    weights[1] *= 50  # Each view's weights are scaled on their own.
     found = renderer.contributions(iter(cameras), iter(weights))
     assert [each.total.shape for each in found] == [(len(part), *shape) for part in parts]
 

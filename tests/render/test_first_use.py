@@ -61,7 +61,9 @@ def times(monkeypatch):
 
 @pytest.mark.parametrize(("quads", "winner"), [(7, "tiles"), (1, "tiles"), (0.9, "tiles"), (0.5, "quads")])
 def test_a_gpu_takes_quads_only_if_they_clearly_win_and_keeps_to_its_choice(times, quads, winner):
-    for times["quads"], times["tiles"] in (quads, 1), (1, quads):
+    # The second device finds the first one's choice in the cache, whatever the times would say.
+    for quads_time, tiles_time in (quads, 1), (1, quads):
+        times.update(quads=quads_time, tiles=tiles_time)
         assert sv.Renderer(device=disguised(new_device(), **DISCRETE)).method == winner
 
 
@@ -91,7 +93,7 @@ def test_the_real_race_times_both_methods_and_a_later_start_does_nothing(monkeyp
     splats, places, camera = choice.realistic_load(50)
     monkeypatch.setattr(choice, "realistic_load", lambda _: (splats, places, camera.resized(48, 27)))
     first, later = (disguised(new_device(), adapter_type="IntegratedGPU") for _ in range(2))
-    monkeypatch.setattr("splatview.gpu.shaders.is_cpu", lambda _: True)  # whose shaders compile sooner
+    monkeypatch.setattr("splatview.gpu.shaders.is_cpu", lambda _: True)  # Its shaders compile sooner.
     method = sv.Renderer(device=first).method
     assert trust.findings(first).pop("the faster method") == method
     assert_no_fallback(first)
@@ -189,7 +191,7 @@ QUICK_PATHS = "rotation", "harmonics", "discs"
 def test_a_path_that_every_method_gets_wrong_is_refused_at_its_first_use(monkeypatch, path):
     shader, line, spoilt, settings, use, words = SPOILT_PATHS[path]
     edit_shader(monkeypatch, shader, line, spoilt)
-    monkeypatch.setenv("SPLATVIEW_PLAIN", "1")  # which halves the shaders to compile
+    monkeypatch.setenv("SPLATVIEW_PLAIN", "1")  # This halves the shaders to compile.
     with pytest.raises(sv.DeviceError, match=f"gets [^(]*{words}[^(]* wrong"):
         use(sv.Renderer(cloud(20, **settings), device=new_device(), method="quads"))
 

@@ -76,11 +76,8 @@ def test_32_bit_keys_tell_neighbouring_floats_apart(method):
     means = np.float32([[0, 0, 1], [0, 0, 1], [0.3, 0, 1], [-0.3, 0, 1]]) * depths[:, None]
     splats = sv.Splats.from_colors(means, [[1, 0, 0, 0]] * 4, [[0.05] * 3] * 4, [1] * 4, np.eye(4, 3))
     camera = sv.Camera(np.eye(4), [[100, 0, 40.5], [0, 100, 0.5], [0, 0, 1]], 81, 1)
-    assert sv.Renderer(splats, method=method, depth_bits=32).capture(camera).rgb[0, 40].tolist() == [
-        0,
-        255,
-        0,
-    ]
+    frame = sv.Renderer(splats, method=method, depth_bits=32).capture(camera)
+    assert frame.rgb[0, 40].tolist() == [0, 255, 0]
 
 
 def test_alpha_is_capped_and_faint_alpha_is_dropped(method):

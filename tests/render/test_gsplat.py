@@ -12,7 +12,8 @@ from support.render.generated_references import FOLDER, SCENES
 def check(name):
     splats, camera = SCENES[name]()
     renderer = sv.Renderer(splats)
-    for renderer.method in ALL_METHODS:
+    for method in ALL_METHODS:
+        renderer.method = method
         least = least_psnr(renderer.method, "auto")
         assert_close(f"{name}, {renderer.method}", renderer.capture(camera), FOLDER / f"{name}.png", least)
 

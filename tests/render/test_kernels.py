@@ -61,7 +61,9 @@ def test_mixed_kernels_through_each_lens_match_the_oracle(lens, method):
 
 
 SHAPES = {
-    "discs far under a pixel, which are all floor": lambda: shaped((1e-4, 1e-4, 9), kernel="disc"),
+    "discs far under a pixel, which show only their low-pass filter": lambda: shaped(
+        (1e-4, 1e-4, 9), kernel="disc"
+    ),
     "a disc of scale 1e8": lambda: replace(single((0.2, 0.1, 3), (1e8, 1e8, 1), 0.8), kernel="disc"),
     "flat rays": lambda: shaped((0.3, 0.2, 1e-7), kernel="ray", count=100),
     "a ray around the camera": lambda: replace(single((0.2, 0.1, 0.5), (2, 1, 3)), kernel="ray"),
@@ -102,7 +104,7 @@ def test_pick_and_every_output_follow_the_kernels_and_the_lens(lens, method):
 @needs_shared
 @tiles_are_long
 @pytest.mark.parametrize("name", reference_views("kernels"))
-def test_the_reference_views_of_kernels_and_lenses_meet_their_floors(name, method):
+def test_the_reference_views_of_kernels_and_lenses_match_their_images(name, method):
     view = reference_views("kernels")[name]
     frame = sv.Renderer(splats_of(view), method=method).capture(camera_of(view))
     least = least_psnr(method, "auto") if "kernel" in view else 46

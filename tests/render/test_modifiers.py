@@ -117,7 +117,8 @@ def test_a_moving_scene_is_drawn_at_its_instance_s_time_beside_a_still_one(metho
     splats, still = moving(SPLATS, powers, turns), cloud(40, seed=2)
     renderer = sv.Renderer(still, method=method)
     instance = renderer.add(splats)
-    for instance.time, moment in (None, 0.3), (0.8, 0.8):
+    for time, moment in (None, 0.3), (0.8, 0.8):
+        instance.time = time
         wanted = oracle.render([(still, None), (splats.at(moment), None)], CAMERA)
         assert_close(f"time {moment}", renderer.capture(CAMERA).rgb, wanted.colour, 55)
 

@@ -16,18 +16,19 @@ from support.render.checks import assert_close, assert_shows, encoded
 from support.render.insides import plans_of
 from support.render.scenes import BACKGROUND, flat_camera, joined, scattered
 
-USUAL, COARSE, WHOLE = 0, 2, 6  # as in shaders/tiles/grid.wgsl
-FAINT = 0.0041, 0.0045
+# How far the bins are coarsened, as in shaders/tiles/grid.wgsl. WHOLE is one bin for the whole image.
+USUAL, COARSE, WHOLE = 0, 2, 6
+FAINT = 0.0041, 0.0045  # Opacities just above the cut-off of 1/255.
 
-both_levels = pytest.mark.parametrize(
-    "level", [COARSE, pytest.param(WHOLE, marks=pytest.mark.long)], ids=["coarse", "whole"]
+each_coarsening = pytest.mark.parametrize(
+    "coarsening", [COARSE, pytest.param(WHOLE, marks=pytest.mark.long)], ids=["coarse", "whole"]
 )
 
 
 @cache
-def overflowing(level):
+def overflowing(coarsening):
     """Small splats among many that span the image, so faint that light gets through them all."""
-    if level == COARSE:
+    if coarsening == COARSE:
         camera = flat_camera(132, 40)
         large = scattered(camera, 1900, seed=1, scales=(2000, 4000), opacities=FAINT)
     else:
@@ -47,21 +48,21 @@ def tile_renderer(splats, device=None):
     return sv.Renderer(splats, device=device, method="tiles", depth_bits=32)
 
 
-@both_levels
-def test_encode_is_right_in_the_frame_that_overflows_and_then_grows(level):
-    splats, camera, picture = overflowing(level)
+@each_coarsening
+def test_encode_is_right_in_the_frame_that_overflows_and_then_grows(coarsening):
+    splats, camera, picture = overflowing(coarsening)
     renderer = tile_renderer(splats)
     encoded(renderer, replace(camera, far=1.1))
-    levels = [latest_coarsening(renderer)]
-    while len(levels) < 2 or (levels[-1] != USUAL and len(levels) < 8):
-        assert_close(f"frame {len(levels)}", encoded(renderer, camera), picture.colour, 55)
-        levels.append(latest_coarsening(renderer))
-    assert levels[:2] == [USUAL, level] and levels[-1] == USUAL
+    coarsenings = [latest_coarsening(renderer)]
+    while len(coarsenings) < 2 or (coarsenings[-1] != USUAL and len(coarsenings) < 8):
+        assert_close(f"frame {len(coarsenings)}", encoded(renderer, camera), picture.colour, 55)
+        coarsenings.append(latest_coarsening(renderer))
+    assert coarsenings[:2] == [USUAL, coarsening] and coarsenings[-1] == USUAL
 
 
-@both_levels
-def test_capture_is_right_at_once_and_repeats_its_bytes(level):
-    splats, camera, picture = overflowing(level)
+@each_coarsening
+def test_a_capture_that_overflows_is_right_at_once_and_repeats_its_bytes(coarsening):
+    splats, camera, picture = overflowing(coarsening)
     renderer = tile_renderer(splats)
     first = renderer.capture(camera, background=BACKGROUND)
     assert_shows(renderer, first, picture)
@@ -69,20 +70,20 @@ def test_capture_is_right_at_once_and_repeats_its_bytes(level):
     np.testing.assert_array_equal(renderer.capture(camera, background=BACKGROUND).rgba, first.rgba)
 
 
-@both_levels
-def test_capture_is_right_when_there_is_no_memory_to_grow_and_grows_once_there_is(level, monkeypatch):
+@each_coarsening
+def test_capture_is_right_when_there_is_no_memory_to_grow_and_grows_once_there_is(coarsening, monkeypatch):
     def no_room(device, label, size, *rest):
         if label.startswith("shared memory"):
             raise sv.DeviceError("no room")
         return create_buffer(device, label, size, *rest)
 
-    splats, camera, picture = overflowing(level)
+    splats, camera, picture = overflowing(coarsening)
     renderer = tile_renderer(splats)
     renderer.capture(replace(camera, far=1.1))
     create_buffer = memory.create_buffer
     monkeypatch.setattr(memory, "create_buffer", no_room)
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
-    assert latest_coarsening(renderer) == level
+    assert latest_coarsening(renderer) == coarsening
     monkeypatch.undo()
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
     assert latest_coarsening(renderer) == USUAL

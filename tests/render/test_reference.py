@@ -10,11 +10,11 @@ pytestmark = needs_shared
 
 @tiles_are_long
 @pytest.mark.parametrize("name", reference_views())
-def test_a_reference_view_meets_the_psnr_table(name, method):
+def test_a_reference_view_matches_gsplat(name, method):
     check_views([name], [(method, "auto")])
 
 
 @all_methods
 @pytest.mark.parametrize("depth_bits", [16, 32])
-def test_so_it_does_with_other_keys(method, depth_bits):
+def test_reference_views_match_gsplat_with_16_and_32_bit_sort_keys(method, depth_bits):
     check_views(["playbot-inside", "koala", "train-sh3"], [(method, depth_bits)])

@@ -1,4 +1,4 @@
-"""Each stage against a NumPy twin that is given what the stages before it wrote."""
+"""Each stage of a frame is compared with NumPy, which starts from what the stages before it wrote."""
 
 import itertools
 
@@ -25,7 +25,7 @@ CELL = 8  # pixels, in images this small
 SPLATS = cloud(700, degree=2, spread=4)  # some are behind the camera, and some beside the image
 
 
-class Halted:
+class HaltedFrame:
     """A frame of tiles that stops after the last stage of this name."""
 
     def __init__(self, name, splats=SPLATS, camera=CAMERA, depth_bits=32, device=None):
@@ -62,7 +62,7 @@ class Halted:
 
 
 def test_projection_culls_and_flattens_as_the_oracle_does():
-    frame, wanted = Halted("project"), oracle.project(SPLATS, CAMERA)
+    frame, wanted = HaltedFrame("project"), oracle.project(SPLATS, CAMERA)
     radii = np.sqrt(2 * np.log(255 * wanted.opacity[:, None]) * np.diagonal(wanted.covariance, 0, 1, 2))
     low = np.maximum(np.ceil(wanted.centre - radii - 0.5), 0)
     high = np.minimum(np.floor(wanted.centre + radii - 0.5), [CAMERA.width - 1, CAMERA.height - 1])
@@ -92,16 +92,18 @@ def test_culling_whole_clusters_loses_no_splat(lens, monkeypatch):
     def shown(old, new):
         with monkeypatch.context() as patch:
             edit_shader(patch, "render/project", old, new)
-            return Halted("project", splats, camera, device=new_device()).read(projection.DEPTHS) != CULLED
+            return (
+                HaltedFrame("project", splats, camera, device=new_device()).read(projection.DEPTHS) != CULLED
+            )
 
     test = "|| is_cluster_out_of_view(source.cluster, instance)"
-    found = Halted("project", splats, camera).read(projection.DEPTHS) != CULLED
+    found = HaltedFrame("project", splats, camera).read(projection.DEPTHS) != CULLED
     assert found.sum() > 10 * CLUSTER_SIZE and np.array_equal(found, shown(test, ""))
     assert shown("+ MAX_SIGMAS * cluster.high.w", "").sum() < found.sum()  # so the scene has such splats
 
 
 def test_compaction_drops_the_culled_and_orders_the_rest_by_their_lowest_digit():
-    depths, frame = Halted("project").read(projection.DEPTHS), Halted("compact")
+    depths, frame = HaltedFrame("project").read(projection.DEPTHS), HaltedFrame("compact")
     kept = np.flatnonzero(depths != CULLED)
     wanted = kept[np.argsort(depths[kept] % 256, kind="stable")]
     assert frame.read(projection.VISIBLE, 1)["count"] == len(kept)
@@ -111,13 +113,13 @@ def test_compaction_drops_the_culled_and_orders_the_rest_by_their_lowest_digit()
 
 @pytest.mark.parametrize("depth_bits", ["auto", 32])
 def test_the_sort_leaves_the_visible_slots_in_depth_order(depth_bits):
-    depths = Halted("project").read(projection.DEPTHS)
+    depths = HaltedFrame("project").read(projection.DEPTHS)
     wanted = np.argsort(depths, kind="stable")[: np.count_nonzero(depths != CULLED)]
-    assert Halted("sort", depth_bits=depth_bits).order().tolist() == wanted.tolist()
+    assert HaltedFrame("sort", depth_bits=depth_bits).order().tolist() == wanted.tolist()
 
 
 def test_binning_lists_each_bin_s_splats_in_depth_order_with_the_cells_they_touch():
-    before, frame, columns = Halted("sort"), Halted("bin sort"), -(-CAMERA.width // (4 * CELL))
+    before, frame, columns = HaltedFrame("sort"), HaltedFrame("bin sort"), -(-CAMERA.width // (4 * CELL))
     masks, cells = {}, before.cells()
     for place, slot in enumerate(before.order()):
         left, top, right, bottom = cells[slot]
@@ -129,7 +131,7 @@ def test_binning_lists_each_bin_s_splats_in_depth_order_with_the_cells_they_touc
     assert frame.read(tiles.INTERSECTIONS, 1)["count"] == len(bins) > len(before.order())
     assert frame.read(tiles.INTERSECTION_SLOTS, len(bins)).tolist() == slots.tolist()
     assert frame.read(tiles.INTERSECTION_KEYS, len(bins)).tolist() == (masks << 16 | bins).tolist()
-    lists = Halted("blend").read(tiles.TILE_LISTS, frame.tiles)  # here a bin is a tile
+    lists = HaltedFrame("blend").read(tiles.TILE_LISTS, frame.tiles)  # here a bin is a tile
     assert lists["start"].tolist() == bins.searchsorted(np.arange(len(lists))).tolist()
     assert lists["length"].tolist() == np.bincount(bins, minlength=len(lists)).tolist()
 
@@ -138,7 +140,7 @@ def test_binning_lists_each_bin_s_splats_in_depth_order_with_the_cells_they_touc
 def test_a_count_of_intersections_that_wraps_around_to_zero_does_not_pass_for_one_that_fits():
     camera = flat_camera(2048, 2048)  # 2¹² bins
     splats = scattered(camera, 2**20, scales=(1e4, 2e4))
-    intersections = Halted("bin", splats, camera).read(tiles.INTERSECTIONS, 1)[0]
+    intersections = HaltedFrame("bin", splats, camera).read(tiles.INTERSECTIONS, 1)[0]
     assert (intersections["count"], intersections["coarsening"]) == (
         2**20,
         wgsl.constant("tiles/grid", "ONE_BIN"),
@@ -148,7 +150,7 @@ def test_a_count_of_intersections_that_wraps_around_to_zero_does_not_pass_for_on
 @pytest.mark.parametrize("scene", [lambda: (SPLATS, CAMERA), crowd], ids=["whole lists", "cut lists"])
 def test_blending_lays_the_projected_splats_over_each_other(scene):
     splats, camera = scene()
-    slots, frame = Halted("sort", splats, camera).order(), Halted("blend", splats, camera)
+    slots, frame = HaltedFrame("sort", splats, camera).order(), HaltedFrame("blend", splats, camera)
     classes = frame.read(tiles.TILE_LISTS, frame.tiles)["size_class"]
     assert (classes.max() >= wgsl.constant("tiles/tile_lists", "UNCUT_CLASSES")) == (scene is crowd)
     texture, layout = frame.memory.get(image_of(COLOUR)).texture, {"bytes_per_row": 4 * camera.width}

@@ -98,4 +98,4 @@ def test_a_steady_capture_creates_nothing(method):
         for camera in cameras:
             renderer.capture(camera, depth=True)
     assert not lasting_objects(steady)
-    assert steady["wait"], "a capture must wait, so the count is blind"
+    assert steady["wait"], "a capture must wait, so the counter has missed calls"

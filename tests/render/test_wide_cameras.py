@@ -89,9 +89,8 @@ def test_a_wide_camera_draws_the_traced_colour_and_depth(name, method):
 @tiles_and_cpu
 def test_a_wide_camera_gives_the_traced_surface_in_a_batch_and_to_pick(name, method):
     renderer, camera, picture = renderer_of(method), CAMERAS[name], traced(name)
-    frame = renderer.capture_batch(camera, [np.eye(4), camera.view], depth="median", ids=True, normals=True)[
-        1
-    ]
+    batch = renderer.capture_batch(camera, [np.eye(4), camera.view], depth="median", ids=True, normals=True)
+    frame = batch[1]
     same = (frame.instance == picture.instance) & (frame.index == picture.index)
     assert same.mean() > 0.995 and {0, 1, 2} <= set(frame.instance.flat)
     np.testing.assert_allclose(frame.depth[same], picture.median[same], rtol=1e-3)
@@ -123,9 +122,8 @@ def test_a_panorama_keeps_its_seam_when_its_tile_lists_overflow(method):
     device = renderer.device
     target = device.create_texture(size=(400, 40, 1), format="rgba8unorm", usage="RENDER_ATTACHMENT|COPY_SRC")
     encoder = device.create_command_encoder()
-    renderer.encode(
-        encoder, camera, target, background=(0, 0, 0)
-    )  # The first frame falls back on larger bins.
+    # The first frame falls back on larger bins.
+    renderer.encode(encoder, camera, target, background=(0, 0, 0))
     device.queue.submit([encoder.finish()])
     data = device.queue.read_texture({"texture": target}, {"bytes_per_row": 1600}, target.size)
     first = np.frombuffer(data, np.uint8).reshape(40, 400, 4)[..., :3]

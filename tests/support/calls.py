@@ -74,6 +74,18 @@ def native_calls():
         yield calls
 
 
+def note_recorded_commands(monkeypatch):
+    """Return a list that gains the name of each command that is recorded from now on."""
+    names, record = [], recording.record
+
+    def noting_record(encoder, commands, *rest):
+        names.extend(command.name for command in commands)
+        return record(encoder, commands, *rest)
+
+    monkeypatch.setattr(recording, "record", noting_record)
+    return names
+
+
 def lasting_objects(calls):
-    """The calls that made something other than an encoder or a staging buffer."""
+    """Return the calls that made something other than an encoder or a staging buffer."""
     return {name: count for name, count in calls.items() if "Create" in name and "Encoder" not in name}

@@ -75,6 +75,7 @@ def distorted(plane, camera):
 
 
 def distortion_jacobian(plane, camera):
+    """Return the Jacobian of `distorted`. The complex-step derivative is exact to rounding."""
     return np.stack([distorted(plane + 1e-20j * axis, camera).imag / 1e-20 for axis in np.eye(2)], axis=-1)
 
 
@@ -176,15 +177,12 @@ def ray_distance(point, axes, origins, directions):
 
 
 def disc_distance(point, axes, origins, directions, camera):
-    """2DGS: the squared distance where each ray meets the plane, or that of the floor on screen."""
+    """2DGS: the squared distance where each ray meets the disc, or its low-pass filter's if less."""
     plane = np.broadcast_to(axes[:, :2], (*directions.shape, 2))
-    u, v, reach = np.moveaxis(
-        np.linalg.solve(np.concatenate([plane, -directions[..., None]], -1), (origins - point)[..., None])[
-            ..., 0
-        ],
-        -1,
-        0,
-    )
+    # Solve point + u * first axis + v * second axis = origin + reach * direction.
+    matrices = np.concatenate([plane, -directions[..., None]], -1)
+    solutions = np.linalg.solve(matrices, (origins - point)[..., None])[..., 0]
+    u, v, reach = np.moveaxis(solutions, -1, 0)
     middle = point
     if camera.projection != "orthographic":
         columns = np.column_stack([axes[:, :2], point])
@@ -192,8 +190,8 @@ def disc_distance(point, axes, origins, directions, camera):
         middle = outline[2] / outline[2, 2] if -outline[2, 2] > 0.01 * point[2] ** 2 else point
         u = np.where(reach > 0, u, np.inf)
     x, y = lens(middle[None], camera)[0][0] * np.diag(camera.K)[:2] + camera.K[:2, 2]
-    floor = (np.arange(camera.width) + 0.5 - x) ** 2 + (np.arange(camera.height)[:, None] + 0.5 - y) ** 2
-    return np.fmin(u * u + v * v, 2 * floor)
+    on_screen = (np.arange(camera.width) + 0.5 - x) ** 2 + (np.arange(camera.height)[:, None] + 0.5 - y) ** 2
+    return np.fmin(u * u + v * v, 2 * on_screen)
 
 
 def project(splats, camera, transform=None, tint=(1, 1, 1, 1), instance=0):
@@ -237,6 +235,7 @@ def project(splats, camera, transform=None, tint=(1, 1, 1, 1), instance=0):
 def blend(footprints, camera, background=(0, 0, 0), host_depth=None, order="auto"):
     """Blend front to back. host_depth is (H, W) depths. background=None gives straight colour."""
     width, height = camera.width, camera.height
+    # A pixel's sums are three of colour, one of depth, and three of the normal.
     sums, transmittance = np.zeros((height, width, 7)), np.ones((height, width))
     surface = np.full((height, width), -1)
     rows, columns = np.arange(height)[:, None] + 0.5, np.arange(width) + 0.5
@@ -269,7 +268,10 @@ def blend(footprints, camera, background=(0, 0, 0), host_depth=None, order="auto
             sums[..., 3] += weights * hit_depths(splat, *traced, camera, wide)
         is_surface = (transmittance[box] > 0.5) & (transmittance[box] * (1 - alpha) <= 0.5)
         surface[box][is_surface] = index
-        if is_surface.any() and splat.axes.shape == (3, 3):  # A bare footprint has no hit.
+        if is_surface.any() and splat.axes.shape == (
+            3,
+            3,
+        ):  # Footprints that a test made without axes have no hit.
             solid = splat._replace(axes=_thickened(splat.axes))
             median[box][is_surface] = hit_depths(solid, *(r[box][is_surface] for r in traced), camera, wide)
         transmittance[box] *= 1 - alpha

@@ -10,6 +10,7 @@ WHITE, GREY, BROWN, RED, GREEN, BLUE = (
 
 
 def painted(means, colour, size):
+    """Return rows for these points, with a faint chequer pattern on their colour."""
     checks = 0.8 + 0.2 * (np.floor(means + 0.37).sum(axis=1, keepdims=True) % 2)
     return np.column_stack([means, checks * colour, np.full(len(means), size)])
 
@@ -22,7 +23,7 @@ def sheet(random, low, high, colour, density):
 
 
 def box(random, low, high, colour, density, without=()):
-    """Its faces, but for those named like "+z"."""
+    """Return the faces of a box, except those that `without` names, such as "+z"."""
     faces = []
     for axis, name in enumerate("xyz"):
         for sign, side in ("-", low), ("+", high):
@@ -82,13 +83,13 @@ def lawn(random, radius, count):
 
 
 def statue(random, count=3000):
-    """It fits a ball of radius 1.2 about (0, 0, 1)."""
+    """Return a statue that fits a ball of radius 1.2 about (0, 0, 1)."""
     body = shell(random, count * 3 // 4, np.array([0.7, 0.5, 0.8]), RED, (0, 0, 0.8))
     return np.vstack([body, shell(random, count // 4, 0.3, BROWN, (0.1, 0, 1.85))])
 
 
 def neck(random, count, length, curl=0.0, way=(0, 0, 1)):
-    """From the statue's middle outwards. The last row is the tip."""
+    """Return a thin line of splats from the statue's middle outwards. The last row is its tip."""
     along = np.linspace(0, 1, count)[:, None]
     means = (0, 0, 1) + length * (along * way + curl * along**2 * (1, 0, 0))
     rows = painted(means + random.normal(0, 0.03, (count, 3)), WHITE, max(0.04, length / count))
@@ -97,14 +98,14 @@ def neck(random, count, length, curl=0.0, way=(0, 0, 1)):
 
 
 def floaters(random, rows, share=0.02):
-    """The rows, and strays among and far beyond them."""
+    """Return the rows, with strays added among them and far beyond them."""
     count, spread = int(share * len(rows)), rows[:, :3].std(axis=0).max()
     offsets = random.normal(size=(count, 3)) * spread * 10 ** random.uniform(0, 2, (count, 1))
     return np.vstack([painted(rows[:, :3].mean(axis=0) + offsets, GREY, rows[:, 6].min()), rows])
 
 
 def as_splats(rows, matrix=None, **settings):
-    """matrix, 3x3, turns and scales them."""
+    """Return rows as round, opaque Splats. A 3x3 `matrix` turns and scales them."""
     matrix = np.eye(3) if matrix is None else matrix
     scales = rows[:, 6:].repeat(3, axis=1) * np.linalg.norm(matrix, 2)
     ones = np.ones((len(rows), 4))

@@ -26,7 +26,8 @@ def start(name, *arguments, run_name="__main__"):
 def with_and_without_splats(example, holder, seconds):
     example["canvas"].request_draw(lambda: example["draw"](seconds))
     images = []
-    for holder.visible in True, False:
+    for visible in True, False:
+        holder.visible = visible
         images.append(np.array(example["canvas"].draw()))
     return images
 

@@ -19,7 +19,7 @@ STORAGE = "RENDER_ATTACHMENT|COPY_SRC|STORAGE_BINDING"
 
 
 def cloud(count=150, degree=0, seed=0, **settings):
-    """Splats of many shapes within a unit cube's reach of the origin."""
+    """Return splats of many shapes, whose centres lie from -1 to 1 on each axis."""
     random = np.random.default_rng(seed)
     sh = random.uniform(-0.4, 0.4, (count, (degree + 1) ** 2, 3))
     sh[:, 0] *= 4
@@ -40,10 +40,12 @@ SCENE = cloud()
 
 @cache
 def expected(camera=CAMERA, background=(0, 0, 0)):
+    """Return the oracle's picture of SCENE."""
     return oracle.render(SCENE, camera, background)
 
 
 def placement(offset=(0, 0, 0), quat=(1, 0, 0, 0), scale=1):
+    """Return the 4x4 matrix that scales, rotates by a wxyz quaternion, and then moves."""
     matrix = np.eye(4)
     matrix[:3, :3] = oracle.rotations(np.array([quat], float))[0] * scale
     matrix[:3, 3] = offset
@@ -87,7 +89,11 @@ def box_depths(camera, boxes):
 
 
 def assert_among_boxes(image, meshes, parts, camera, boxes):
-    """An sRGB host's image is its image of the meshes alone, with splats before and behind the boxes."""
+    """Assert that splats and boxes hide each other correctly in a host's sRGB `image`.
+
+    `meshes` is the host's image without the splats, `parts` is as `oracle.render` takes it, and `boxes` is
+    as `box_depths` takes it.
+    """
 
     def mixed(depths):
         colour, alpha, *_ = oracle.render(parts, camera, None, depths)
@@ -130,7 +136,9 @@ def pixels(device, target, level=0, layer=0):
         fields = np.frombuffer(data, np.uint32).reshape(height, width, 1) >> [0, 10, 20, 30]
         return (fields & 1023) / [1023, 1023, 1023, 3]
     stored = np.frombuffer(data, np.float16 if half else np.uint8).reshape(height, width, 4).astype(float)
-    return stored[..., [2, 1, 0, 3] if target.format.startswith("bgra") else slice(4)] / (1 if half else 255)
+    if target.format.startswith("bgra"):
+        stored = stored[..., [2, 1, 0, 3]]
+    return stored if half else stored / 255
 
 
 def draw(renderer, target, camera=CAMERA, **options):

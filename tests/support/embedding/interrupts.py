@@ -11,7 +11,7 @@ import splatview as sv
 
 from support.embedding.hosting import CAMERA, SCENE
 
-SPECK = CAMERA.resized(12, 8)
+TINY_CAMERA = CAMERA.resized(12, 8)
 ROUNDS = 25
 
 
@@ -29,19 +29,19 @@ def is_stopped(call, delay):
 
 
 def interrupt(renderer, random):
-    wanted = renderer.capture(SPECK, depth=True).arrays()
+    wanted = renderer.capture(TINY_CAMERA, depth=True).arrays()
     for call in [
-        lambda: renderer.capture(SPECK, depth=True),
-        lambda: list(renderer.capture_many([SPECK] * 3, depth=True)),
-        lambda: list(renderer.capture_many(iter([SPECK] * 4), depth=True)),
-        lambda: renderer.capture_batch(SPECK, [SPECK.view] * 3, depth=True),
+        lambda: renderer.capture(TINY_CAMERA, depth=True),
+        lambda: list(renderer.capture_many([TINY_CAMERA] * 3, depth=True)),
+        lambda: list(renderer.capture_many(iter([TINY_CAMERA] * 4), depth=True)),
+        lambda: renderer.capture_batch(TINY_CAMERA, [TINY_CAMERA.view] * 3, depth=True),
     ]:
         call()
         start, stopped = time.perf_counter(), 0
         call()
         for delay in random.uniform(0, 1.2 * (time.perf_counter() - start), ROUNDS):
             stopped += is_stopped(call, delay)
-            np.testing.assert_equal(renderer.capture(SPECK, depth=True).arrays(), wanted)
+            np.testing.assert_equal(renderer.capture(TINY_CAMERA, depth=True).arrays(), wanted)
         assert stopped > ROUNDS / 2
 
 

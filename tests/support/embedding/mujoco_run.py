@@ -47,7 +47,7 @@ def check(scene, folder):
     sys.argv = ["example", folder, "--scene", scene, "--steps", str(STEPS), "--width", "96"]
     example["main"]()
 
-    scan, near, far, robot = 1, 2, 3, 4
+    scan, near, far, robot = 1, 2, 3, 4  # MuJoCo's ids of the bodies. The scan is the backdrop of splats.
     hides_robot = seen = 0
     for number, (name, drawn, (colour, behind, meshes), (_, depth, bodies)) in enumerate(truths):
         saved = np.load(stem := f"{folder}/{number // 2:04}_{name}.npz")

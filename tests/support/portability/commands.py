@@ -15,7 +15,7 @@ def run(*words, **settings):
 
 
 def render_reference(python, folder, name, method, *flags):
-    """Holds the picture to that method's floor, and returns the warnings."""
+    """Render a reference view, assert that it reaches the method's PSNR, and return the warnings."""
     view = reference_views()[name]
     sv.save_cameras([camera_of(view)], folder / "cameras.json")
     words = "render", SHARED / "scenes" / view["scene"], "--cameras", "cameras.json", "-o", "out.png"

@@ -15,14 +15,14 @@ from support.sort.checks import ALGORITHMS, check_device, check_sort, random_wor
 
 
 def demo_from_close_by(width=160, height=90):
-    """Some of its splats are in view, and the depth sort's first pass must drop the rest."""
+    """Return the demo and a camera that sees only part of it, so that the depth sort must drop the rest."""
     splats = load_demo()[::3]
     whole = sv.Camera.framing(splats, width=width, height=height)
     return splats, replace(whole, K=whole.K * [[2, 1, 1], [1, 2, 1], [1, 1, 1]])
 
 
 def depth_keys(bits):
-    """A real scene's, in its file's order. Neighbours share their high digits, as random keys do not."""
+    """Return a scene's depths as sort keys. Neighbours share their high digits, as random keys do not."""
     splats, camera = demo_from_close_by()
     depths = (splats.means - camera.position) @ camera.view[2, :3]
     if bits == 32:

@@ -35,42 +35,44 @@ def texture(device, format, usage):
     return device.create_texture(size=size, format=format, usage=f"RENDER_ATTACHMENT|{usage}")
 
 
-def draw_somehow(device, pick):
-    renderer = sv.Renderer(device=device, method=pick(["quads", "tiles"]), depth_bits=pick(["auto", 16, 32]))
-    kernels = pick([["ellipse"], [pick(KERNELS)], KERNELS])
+def draw_somehow(device, choose):
+    renderer = sv.Renderer(
+        device=device, method=choose(["quads", "tiles"]), depth_bits=choose(["auto", 16, 32])
+    )
+    kernels = choose([["ellipse"], [choose(KERNELS)], KERNELS])
     for kernel in kernels:
-        count = pick([10, 20_000]) // len(kernels)
+        count = choose([10, 20_000]) // len(kernels)
         settings = {
             "attributes": {"feature": np.zeros((count, 5))},
-            "color_space": pick(["srgb", "linear"]),
-            "motion": pick([None, sv.Motion(np.zeros(count), np.ones(count), np.zeros((count, 1, 3)))]),
+            "color_space": choose(["srgb", "linear"]),
+            "motion": choose([None, sv.Motion(np.zeros(count), np.ones(count), np.zeros((count, 1, 3)))]),
         }
-        instance = renderer.add(cloud(count, degree=pick(range(5)), kernel=kernel, **settings))
-        instance.hidden = pick([None, np.zeros(count, bool)])
-    renderer.order = pick(["auto", "distance"])
-    lens = pick(list(LENSES.values()))
-    is_distorted = bool(lens.distortion_counts) and pick([False, True])
-    is_wide = lens.max_narrow_fov < math.inf and pick([False, True])
+        instance = renderer.add(cloud(count, degree=choose(range(5)), kernel=kernel, **settings))
+        instance.hidden = choose([None, np.zeros(count, bool)])
+    renderer.order = choose(["auto", "distance"])
+    lens = choose(list(LENSES.values()))
+    is_distorted = bool(lens.distortion_counts) and choose([False, True])
+    is_wide = lens.max_narrow_fov < math.inf and choose([False, True])
     camera = replace(trial_camera(lens.name, is_distorted, is_wide), far=100)
     picture = np.zeros((camera.height, camera.width, 3))
     renderer.pick(camera, 0, 0)
     if device.limits["max-storage-buffer-binding-size"] > 2**20:
         renderer.capture(camera, features="feature")
-        renderer.contributions([camera], pick([None, [picture], [picture[..., 0]]]))
+        renderer.contributions([camera], choose([None, [picture], [picture[..., 0]]]))
     renderer.capture_batch(
         camera,
-        [camera.view] * pick([1, 2]),
-        background=pick([None, picture]),
-        occluder=pick([None, picture[..., 0]]),
-        depth=pick([False, True, "median"]),
-        ids=pick([False, True]),
-        normals=pick([False, True]),
-        dtype=pick([np.uint8, np.float32]),
+        [camera.view] * choose([1, 2]),
+        background=choose([None, picture]),
+        occluder=choose([None, picture[..., 0]]),
+        depth=choose([False, True, "median"]),
+        ids=choose([False, True]),
+        normals=choose([False, True]),
+        dtype=choose([np.uint8, np.float32]),
     )
     straight = camera.lens.has_projection_matrix
-    depth = pick([None, texture(device, "depth32float", "TEXTURE_BINDING")]) if straight else None
+    depth = choose([None, texture(device, "depth32float", "TEXTURE_BINDING")]) if straight else None
     hosts = [
-        (texture(device, pick(TARGET_FORMATS), "COPY_SRC"), pick([None, (0, 0, 0)]), pick(list(SHOWN))),
+        (texture(device, choose(TARGET_FORMATS), "COPY_SRC"), choose([None, (0, 0, 0)]), choose(list(SHOWN))),
         *[(texture(device, "rgba8unorm", "STORAGE_BINDING"), (0, 0, 0), "colour")] * 2,
     ]
     for target, background, show in hosts:
@@ -78,12 +80,12 @@ def draw_somehow(device, pick):
         renderer.encode(encoder, camera, target, background=background, depth=depth, show=show)
 
 
-def sort_somehow(device, pick):
-    kind = pick(KEY_TYPES)
-    bits = 32 if kind == "float32" else pick([7, 16, 24, 32])
-    sorter = RadixSorter(device, bits, pick(ALGORITHMS), key_type=kind, descending=pick([False, True]))
-    sorter.create_buffers(100, values=pick([False, True]))
-    arrays = [buffer_of(device, np.zeros(10_000, np.uint32)) for _ in range(pick([2, 4]))]
+def sort_somehow(device, choose):
+    kind = choose(KEY_TYPES)
+    bits = 32 if kind == "float32" else choose([7, 16, 24, 32])
+    sorter = RadixSorter(device, bits, choose(ALGORITHMS), key_type=kind, descending=choose([False, True]))
+    sorter.create_buffers(100, values=choose([False, True]))
+    arrays = [buffer_of(device, np.zeros(10_000, np.uint32)) for _ in range(choose([2, 4]))]
     PrefixSum(device).bind(arrays[::2], arrays[1::2])
 
 
@@ -102,10 +104,10 @@ def noting_shaders(device):
 
 
 def variants(device, rounds, seed=0):
-    """The shaders of so many frames and sorts, with settings drawn by lot: there are too many to make all."""
-    pick = Random(seed).choice
+    """Return the shaders of `rounds` frames and sorts. Their settings are random, as all would be too many."""
+    choose = Random(seed).choice
     with noting_shaders(device) as found:
         for _ in range(rounds):
-            draw_somehow(device, pick)
-            sort_somehow(device, pick)
+            draw_somehow(device, choose)
+            sort_somehow(device, choose)
     return found

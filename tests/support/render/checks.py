@@ -19,7 +19,7 @@ METHODS = ["quads", "tiles"]  # Those that run shaders.
 ALL_METHODS = [*METHODS, "cpu"]
 DEPTH_TOLERANCE = 0.01  # relative, for 99 in 100 of the pixels that are more than half covered
 
-both_methods = pytest.mark.parametrize("method", METHODS)
+both_methods = pytest.mark.parametrize("method", METHODS)  # Without the CPU method.
 all_methods = pytest.mark.parametrize("method", ALL_METHODS)
 tiles_and_cpu = pytest.mark.parametrize("method", ["tiles", "cpu"])  # The methods that have every output.
 # For a test that leaves the method to "auto": it runs on the shaders, and again on the CPU method.
@@ -33,6 +33,7 @@ tiles_are_long = pytest.mark.parametrize(
 
 
 def least_psnr(method, depth_bits):
+    """Return the PSNR in dB that a method must reach. Quads and 16-bit sort keys are less exact."""
     return 55 if method != "quads" and depth_bits != 16 else 48
 
 
@@ -49,7 +50,7 @@ def assert_depth(depth, expected, alpha):
 
 
 def assert_hits(depth, expected):
-    """The shaders' hit on a thick ellipse is approximate, and so is the extent that any hit is kept in."""
+    """Compare median depths. The shaders approximate the hit on a thick ellipse, and the bounds of any hit."""
     error = np.abs(depth - expected) / np.maximum(expected, 1)
     assert np.median(error) < 1e-4 and np.quantile(error, 0.99) < 0.005, np.quantile(error, [0.5, 0.99, 1])
 
@@ -62,12 +63,14 @@ def assert_scene_depth(name, depth):
 
 
 def assert_shows(renderer, frame, picture, name=""):
+    """Assert that a frame's colour and alpha match the oracle's picture, as closely as its method must."""
     least = least_psnr(renderer.method, renderer.depth_bits)
     assert_close(f"{name} colour, {renderer.method}", frame.rgb, picture.colour, least)
     assert_close(f"{name} alpha, {renderer.method}", frame.alpha, picture.alpha, least)
 
 
 def check_scenes(names, method, depth_bits=32, device=None):
+    """Assert that each named scene of `scenes.SCENES` looks as the oracle draws it."""
     for name in names:
         splats, camera, picture = scene(name)
         renderer = sv.Renderer(splats, device=device, method=method, depth_bits=depth_bits)
@@ -106,10 +109,11 @@ def assert_matches_reference(view, colour, alpha, depth, least):
 
 
 def check_views(names, settings):
-    """Each reference view, with each (method, depth_bits)."""
+    """Assert that each named reference view matches its images, with each (method, depth_bits)."""
     for view in map(reference_views().get, names):
         renderer = sv.Renderer(splats_of(view))
-        for renderer.method, renderer.depth_bits in settings:
+        for method, depth_bits in settings:
+            renderer.method, renderer.depth_bits = method, depth_bits
             options = {"background": view.get("background", (0, 0, 0)), "depth": "depth" in view}
             frame = renderer.capture(camera_of(view), **options)
             least = least_psnr(renderer.method, renderer.depth_bits)
