@@ -6,7 +6,6 @@ python benchmarks/scaling.py SHARED_FOLDER
 import argparse
 from pathlib import Path
 
-import numpy as np
 import wgpu
 from harness import Loop, camera_of, gpu_bytes, grid_offsets, load, repeated, scene_of, views, wall_ms
 

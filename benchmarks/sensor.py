@@ -26,7 +26,7 @@ def circling(count: int, width: int, height: int) -> list[sv.Camera]:
 
 
 def run_gsplat(splats: sv.Splats, cameras: list[sv.Camera]) -> tuple[float, float, Any]:
-    """Return gsplat's milliseconds into NumPy, its milliseconds if images stay on the GPU, and its colours."""
+    """Return gsplat's milliseconds into NumPy and with the images left on the GPU, and its colours."""
     import gsplat
     import torch
 

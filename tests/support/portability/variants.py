@@ -104,7 +104,7 @@ def noting_shaders(device):
 
 
 def variants(device, rounds, seed=0):
-    """Return the shaders of `rounds` frames and sorts. Their settings are random, as all would be too many."""
+    """Return the shaders of `rounds` frames and sorts. Settings are random, as all would be too many."""
     choose = Random(seed).choice
     with noting_shaders(device) as found:
         for _ in range(rounds):

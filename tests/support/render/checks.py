@@ -50,7 +50,7 @@ def assert_depth(depth, expected, alpha):
 
 
 def assert_hits(depth, expected):
-    """Compare median depths. The shaders approximate the hit on a thick ellipse, and the bounds of any hit."""
+    """Compare median depths. The shaders approximate the hit on a thick ellipse, and any hit's bounds."""
     error = np.abs(depth - expected) / np.maximum(expected, 1)
     assert np.median(error) < 1e-4 and np.quantile(error, 0.99) < 0.005, np.quantile(error, [0.5, 0.99, 1])
 
