@@ -50,6 +50,9 @@ def pygfx_scene(scene):
     up = node.world.matrix[:3, :3] @ node.splats.up
     assert np.allclose(up / np.linalg.norm(up), (0, 1, 0), atol=1e-5)
     renderer.ppaa, renderer.pixel_filter = "none", "nearest"
+    # The oracle knows only solid boxes. test_pygfx.py checks how splats blend with glass.
+    for bead in example["beads"].children:
+        bead.material.opacity, bead.material.alpha_mode = 1, "solid"
     for seconds in TIMES:
         images = with_and_without_splats(example, node, seconds)
         camera = sv.Camera.from_matrices(lens.view_matrix, lens.projection_matrix, *SIZE)
