@@ -274,7 +274,8 @@ def test_any_value_in_any_field_gives_cameras_or_a_format_error(tmp_path, docume
             "fps",
         ]:
             clean = owner.get(name)
-            for owner[name] in None, "", "\0", [], [[1], 2], {}, True, -1, 0, 1e308, 10**400, float("nan"):
+            for value in None, "", "\0", [], [[1], 2], {}, True, -1, 0, 1e308, 10**400, float("nan"):
+                owner[name] = value
                 try:
                     assert load(tmp_path, content)
                 except sv.FormatError:
