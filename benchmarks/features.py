@@ -15,9 +15,12 @@ import torch
 from harness import Loop, camera_of, print_table, scene_of, tensors_of, turning, views, wall_ms
 
 import splatview as sv
-from splatview.gpu import memory
-from splatview.render.features import FeatureGroup, copy_group, record_group
+from splatview.gpu import memory, recording
+from splatview.gpu.commands import Command
+from splatview.render.features import FEATURE_SUMS, FeatureGroup
+from splatview.render.frames.plan import PreparedFrame
 from splatview.render.frames.spec import Job
+from splatview.render.frames.stage import Resource, StageBuilder
 
 CHANNELS = 16, 64, 256
 VIEWS = 100
@@ -25,23 +28,35 @@ FRAMES = 10
 
 
 def features_on_the_gpu(renderer: sv.Renderer, camera: sv.Camera, channels: int) -> Any:
-    """Return a function that runs a capture's commands, but leaves the channels on the GPU."""
+    """Return a function that runs a capture's commands, but leaves each group of channels on the GPU."""
     engine, device, pixels = renderer._engines.current(), renderer.device, camera.width * camera.height
     group = FeatureGroup.for_attribute(device, channels, engine.table.plain_slots, pixels)
     settings = engine.settings_for(camera, engine.rows_for(camera), Job(follow_up=group), wait=True)
     attribute, cluster_rows = engine.attribute_for("feature", settings)
-    images = [memory.create_buffer(device, "features", 4 * group.channels * pixels) for _ in attribute]
+    frame = engine.cache.frame(settings)
+    commands = [command for values in attribute for command in group_commands(frame, values, cluster_rows)]
 
     def draw() -> None:
-        encoder, frame = device.create_command_encoder(), engine.cache.frame(settings)
+        encoder = device.create_command_encoder()
         frame.record(encoder, engine.rows_for(camera))
-        for values, image in zip(attribute, images, strict=True):
-            record_group(encoder, frame, values, cluster_rows)
-            if len(images) > 1:  # The next group would overwrite this one.
-                copy_group(encoder, frame, image)
+        recording.record(encoder, commands)
         device.queue.submit([encoder.finish()])
 
     return draw
+
+
+def group_commands(frame: PreparedFrame, values: Any, cluster_rows: Any) -> list[Command]:
+    """Return the commands that blend one group into a new buffer, which no later group overwrites."""
+    spec = frame.plan.spec
+    image = memory.create_buffer(spec.device, "features", FEATURE_SUMS.nbytes(spec))
+
+    def memory_of(resource: Resource) -> Any:
+        return image if resource is FEATURE_SUMS else frame.plan.memory.get(resource)
+
+    stage = spec.follow_up.stage(spec)
+    named = {**frame.resources.named, "attribute_values": values, "cluster_rows": cluster_rows}
+    blend, merge = stage.build(StageBuilder(stage, spec, memory_of))
+    return [*blend(frame.resources._replace(named=named)), merge]
 
 
 def measure_features(splats: sv.Splats, camera: sv.Camera, channels: int) -> list[str]:

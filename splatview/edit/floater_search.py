@@ -25,15 +25,19 @@ from .checks import check_splats
 
 T = TypeVar("T")
 
-NEIGHBOURS = 6  # A splat's spacing is its distance to the last of so many neighbours.
-REGION_SIZE = 2048  # The usual spacing is the median among so many splats that lie together.
+NEIGHBOURS = 6  # A splat's spacing is its distance to the farthest of this many neighbours.
+REGION_SIZE = 2048  # The usual spacing is the median among this many splats that lie together.
 MAX_SPACING_PER_SIZE = 3  # A small splat in a sparse region, such as a sky, is held to its own size.
-NEAR = 3.0  # Splats are linked within so many usual spacings: their region's, or the scene's if that is more.
-OVERLAP = 2.5  # They are linked too if each one's centre is within so many standard deviations of the other.
+NEAR = (
+    3.0  # Splats are linked within this many usual spacings: their region's, or the scene's if that is more.
+)
+OVERLAP = (
+    2.5  # They are linked too if each one's centre is within this many standard deviations of the other.
+)
 THICKNESS = 0.2  # Flat splats are thickened by this part of their size, so that those of one surface meet.
 MIN_COVER = 0.4  # A splat touches the body if the body's alphas at its centre add up to this.
 MAX_CLUMP_EXTENT = 0.3  # A group that is longer than this part of the scene's radius is a thin part.
-DISTANT = 4  # A splat is distant beyond so many times the median distance from the middle of the scene.
+DISTANT = 4  # A splat is distant beyond this many times the median distance from the middle of the scene.
 DISTANT_DEPTH_WEIGHT = 0.05
 MIN_SKY_ANGLE = 0.01  # A distant splat that looks larger than this, in radians, may be part of a sky.
 MIN_SKY_SPLATS = 50

@@ -13,7 +13,7 @@ from ..splats.rotations import Array, rotations_of
 
 MAX_BLOCK_SIZE = 2**16  # The most splats in one thread's job, unless a single leaf has more.
 MAX_THREADS = 16
-HALVED_LEVELS = 4  # So many levels have half the splats of the one before. Later ones have a quarter.
+HALVED_LEVELS = 4  # This many levels have half the splats of the one before. Later ones have a quarter.
 MAX_COARSEST_PER_LEAF = 8  # Levels are added until a leaf has this many splats on average, or fewer.
 
 

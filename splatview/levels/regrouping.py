@@ -10,7 +10,7 @@ from .build import default_leaf_size, halvings_to_fit, widest_axis
 from .levels import Indices
 
 SAMPLES_PER_LEAF = 32
-BLOCK = 2**16  # So many splats are assigned at a time, to stay in the cache.
+BLOCK = 2**16  # This many splats are assigned at a time, to stay in the cache.
 
 
 class LeafCuts:

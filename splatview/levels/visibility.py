@@ -22,7 +22,7 @@ MAX_COORDINATE = 1e15  # Its square still fits in a float32.
 # A leaf that is not wholly in view counts as farther away than it is, since some of its splats are wasted.
 # Its distance is multiplied by a penalty. That rises from 1 to this as the leaf crosses the edge of the view.
 PENALTY_AT_EDGE = 4.0
-RADII_TO_ENTER = 0.75  # A leaf that reaches so many of its radii into the view has no penalty.
+RADII_TO_ENTER = 0.75  # A leaf that reaches this many of its radii into the view has no penalty.
 PENALTY_PER_RADIAN = 64.0  # Beyond the edge it rises on by this much, so that the leaf is ready for a turn.
 # A coarse splat beside the camera can reach far into the image. So the penalty is at most this for a leaf
 # that is one radius away, and that limit grows with the square of the distance.

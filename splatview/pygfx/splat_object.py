@@ -107,4 +107,6 @@ class NodeInstance:
             instance.update(node.splats)
             self._revision = node._splats_revision
         instance.transform, instance.visible = node.world.matrix, is_visible
-        instance.crop, instance.tint = node.crop, node.tint
+        # An instance measures its box from the splats' origin, and a node from its own.
+        instance.crop = None if node.crop is None else node.crop - node.splats.origin
+        instance.tint = node.tint

@@ -155,7 +155,7 @@ class Engine(ABC):
 
     @abstractmethod
     def stats(self, frames: int) -> Stats:
-        """Draw the latest camera's view again so many times, and measure that."""
+        """Draw the latest camera's view again `frames` times, and measure that."""
 
     @abstractmethod
     def close(self) -> None:

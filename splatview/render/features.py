@@ -77,21 +77,6 @@ def check_storage_buffers(spec: FrameSpec, what: str, extra: int) -> None:
         )
 
 
-def record_group(
-    encoder: wgpu.GPUCommandEncoder,
-    frame: PreparedFrame,
-    values: wgpu.GPUBuffer,
-    cluster_rows: wgpu.GPUTextureView,
-) -> None:
-    """Record the blending of one group of channels."""
-    frame.record_follow_up(encoder, {"attribute_values": values, "cluster_rows": cluster_rows})
-
-
-def copy_group(encoder: wgpu.GPUCommandEncoder, frame: PreparedFrame, image: wgpu.GPUBuffer) -> None:
-    """Record a copy of the latest group's image into a buffer of its size."""
-    encoder.copy_buffer_to_buffer(frame.plan.memory.get(FEATURE_SUMS).buffer, 0, image, 0, image.size)
-
-
 def read_features(
     frame: PreparedFrame,
     staging: memory.Staging,
@@ -109,8 +94,8 @@ def read_features(
         for number, values in enumerate(groups):
             encoder = spec.device.create_command_encoder()
             image = staging.lend(4 * group.channels * width * height)
-            record_group(encoder, frame, values, cluster_rows)
-            copy_group(encoder, frame, image)
+            frame.record_follow_up(encoder, {"attribute_values": values, "cluster_rows": cluster_rows})
+            encoder.copy_buffer_to_buffer(frame.plan.memory.get(FEATURE_SUMS).buffer, 0, image, 0, image.size)
             yield number * group.channels, Download(spec.device, encoder, [image])
 
     def finish_group(first_channel: int, download: Download) -> None:

@@ -94,7 +94,7 @@ class Rig:
         return self._turned(rightward, downward, self.camera.position)
 
     def panned(self, dx: float, dy: float, size: tuple[int, int]) -> Rig:
-        """Drag the target by so many pixels of a picture of this size."""
+        """Drag the target by a number of pixels of a picture of this size."""
         camera = fitted(self.camera, *size)
         x, y, depth = camera.project(self.target)
         offset = camera.unproject(x, y, depth) - camera.unproject(x + dx, y + dy, depth)
@@ -113,7 +113,7 @@ class Rig:
         return replace(self, camera=replace(moved, near=min(camera.near, distance / 20)))
 
     def flown(self, rightward: float, upward: float, forward: float) -> Rig:
-        """Fly so many paces. A pace is the distance to the target, so that zooming in slows the flight."""
+        """Fly some paces. A pace is the distance to the target, so that zooming in slows the flight."""
         right, _, ahead = camera_axes(self.camera)
         pace = max(self.distance, self.radius / 20)
         return self._shifted(pace * (rightward * right + upward * self.up + forward * ahead))

@@ -27,7 +27,7 @@ LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8765
 MAX_DOWNLOAD_BYTES = 100 << 20  # A download travels as one message.
 MAX_MESSAGE_BYTES = 1 << 20  # From a page.
-LOOP_TURNS_PER_POLL = 12  # So many turns of the event loop carry an event in, or a frame out.
+LOOP_TURNS_PER_POLL = 12  # This many turns of the event loop carry an event in, or a frame out.
 
 _canvas_loop = AsyncioLoop()
 

@@ -1,5 +1,7 @@
 """Splats as nodes of a pygfx scene."""
 
+from dataclasses import replace
+
 import numpy as np
 import pygfx as gfx
 import pytest
@@ -127,6 +129,13 @@ def test_a_splat_object_is_cropped_and_tinted():
     assert node.get_bounding_box()[1, 0] < 0.9
     node.crop, node.tint = None, "white"
     host.assert_shows(SCENE)
+
+
+def test_the_crop_box_of_splats_with_an_origin_is_in_the_nodes_own_space():
+    moved = replace(SCENE, means=SCENE.means - (100, 0, 0), origin=(100, 0, 0))
+    host = BoxScene()
+    host.scene.add(SplatObject(moved, crop=[(-2, -2, -2), (0.4, 2, 2)]))
+    host.assert_shows(SCENE[SCENE.means[:, 0] <= 0.4])
 
 
 def test_a_splat_object_draws_levels_within_the_budget():

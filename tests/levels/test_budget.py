@@ -34,7 +34,8 @@ def test_no_frame_has_more_than_the_budget_and_it_is_well_used(renderer, levels)
     renderer.add(cloud(100))
     for x, scene in enumerate([levels, levels, sv.Levels.build(road(900, seed=1))]):
         renderer.add(scene, placement((2 * x, 0, 0), scale=x + 1))
-    for renderer.budget in [100, 101, *random.integers(102, 9000, 20)]:
+    for budget in [100, 101, *random.integers(102, 9000, 20)]:
+        renderer.budget = budget
         renderer.capture(camera_at(random.uniform(-9, 49), random.choice([-1, 1])))
         assert renderer.budget - 100 <= 100 + sum(map(len, drawn(renderer).values())) <= renderer.budget
 

@@ -137,7 +137,7 @@ class FrameCache:
         return spec, rasterizer
 
     def _reserve_slots(self, slots: int) -> None:
-        """Resize the buffers if they have too few slots for a view, or so many that they waste memory."""
+        """Resize the buffers if they have too few slots for a view, or waste memory on too many."""
         slots = max(slots, CLUSTER_SIZE)
         if slots <= self._slots_per_view <= max_reserved_slots(slots):
             return

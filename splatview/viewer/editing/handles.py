@@ -103,7 +103,7 @@ def crop_handles(item: SceneObject, camera: Camera, pixel_ratio: float) -> list[
 
 
 def _world_length(camera: Camera, point: Matrix, pixels: float) -> float:
-    """Return the length that looks so many pixels long at a point, or 0 if the point is not in front."""
+    """Return the length that covers the given pixels at a point, or 0 if the point is not in front."""
     x, y, depth = camera.project(point)
     length = math.dist(camera.unproject(x, y, depth), camera.unproject(x + 1, y, depth)) * pixels
     return length if depth > camera.near and math.isfinite(length) else 0

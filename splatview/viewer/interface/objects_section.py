@@ -13,7 +13,7 @@ from ..widgets import Widget
 
 MAX_LISTED_OBJECTS = 50
 MIN_SCALE, MAX_SCALE = 1e-6, 1e6
-DRAG_PIXELS = 300  # A drag of a number over so many pixels changes it by the object's size.
+DRAG_PIXELS = 300  # A drag of a number over this many pixels changes it by the object's size.
 
 
 class ObjectsSection:
