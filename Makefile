@@ -2,7 +2,7 @@
 #   make run ARGS="scene.ply --up z"        the command
 #   make test ARGS="tests/cli -k orbit"     the linters and the tests
 #   make docs                               the documentation site, in build/site
-#   make long                               larger cases of what is tested anyway
+#   make long                               the slow tests, and those that need PyTorch
 #   make lowest                             an installed copy, with the oldest dependencies allowed
 #   make portability                        other drivers, Metal's text, and DirectX 12 under Wine
 

@@ -12,7 +12,7 @@ from demo_scene.shapes import Array, Cloud, joined
 from pyrr import quaternion
 
 from splatview.common.files import whole_file
-from splatview.io.scenes.splat import RECORD
+from splatview.io.scenes.splat import ROW
 
 SEED = 11
 TO_FILE_AXES = np.diag([1.0, -1.0, -1.0])  # built with +Y up; .splat files have -Y up
@@ -30,7 +30,7 @@ def encode(cloud: Cloud, colors: Array) -> bytes:
     rotations, scales, _ = np.linalg.svd(TO_FILE_AXES @ cloud.spread)
     rotations *= np.linalg.det(rotations)[:, None, None]  # a mirror is no rotation
     xyzw = np.array([quaternion.create_from_matrix(rotation) for rotation in rotations])
-    records = np.zeros(len(colors), RECORD)
+    records = np.zeros(len(colors), ROW)
     records["mean"], records["scale"] = cloud.position @ TO_FILE_AXES, scales
     records["color"] = np.rint(255 * np.column_stack([colors, cloud.opacity]).clip(0, 1))
     records["quat"] = np.rint(128 + 127 * xyzw[:, [3, 0, 1, 2]])
@@ -43,7 +43,7 @@ def main() -> None:
     output, data = parser.parse_args().output, encode(*build())
     with whole_file(output) as file:
         file.write(data)
-    print(f"wrote {len(data) // RECORD.itemsize:,} splats, {len(data):,} bytes, to {output}")
+    print(f"wrote {len(data) // ROW.itemsize:,} splats, {len(data):,} bytes, to {output}")
 
 
 if __name__ == "__main__":

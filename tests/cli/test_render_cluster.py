@@ -111,6 +111,7 @@ def test_a_worker_s_error_is_one_line_and_leaves_the_cluster_clean(command, runn
     assert not os.listdir("out") and not running.scheduler.extensions["publish"].datasets
 
 
+@pytest.mark.long
 def test_a_local_cluster_is_private_makes_the_same_video_and_ends_with_the_command(command, monkeypatch):
     def listening():
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
@@ -164,6 +165,7 @@ def test_workers_stream_levels_from_the_command_s_own_path(command, running, spl
     assert contents("shared") == contents("alone") and len(contents("alone")) == 3 + 1
 
 
+@pytest.mark.long
 def test_workers_play_a_moving_scene_as_one_process_does(command, running, splats):
     count = len(splats)
     replace(splats, motion=Motion(np.zeros(count), np.ones(count), np.ones((count, 1, 3)))).save("moving.ply")

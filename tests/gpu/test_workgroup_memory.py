@@ -130,6 +130,7 @@ def test_the_longest_blocks_fit_where_they_are_taken(kernels, limit):
 @pytest.mark.parametrize(
     ("features", "algorithm"), [(True, "onesweep"), (False, "onesweep"), (False, "reduce_scan")]
 )
+@pytest.mark.long
 def test_every_kernel_of_the_renderer_fits_in_16_kib(monkeypatch, features, algorithm):
     names, load = set(), wgsl.source
 

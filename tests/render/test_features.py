@@ -247,6 +247,7 @@ def test_contributions_hold_only_a_few_of_the_views_weights_at_a_time():
     assert peak_bytes(30) < 1.5 * peak_bytes(6)
 
 
+@pytest.mark.long
 def test_features_and_contributions_need_no_optional_feature():
     splats = with_values(cloud(100), 3)
     renderer = sv.Renderer(splats, device=plain_device())

@@ -87,6 +87,7 @@ def test_a_wide_camera_draws_the_traced_colour_and_depth(name, method):
     "name", ["panorama", "lidar", pytest.param("pinhole of 165", marks=pytest.mark.long)]
 )
 @tiles_and_cpu
+@pytest.mark.long
 def test_a_wide_camera_gives_the_traced_surface_in_a_batch_and_to_pick(name, method):
     renderer, camera, picture = renderer_of(method), CAMERAS[name], traced(name)
     batch = renderer.capture_batch(camera, [np.eye(4), camera.view], depth="median", ids=True, normals=True)
@@ -139,6 +140,7 @@ def test_a_lidar_inside_a_sphere_of_flat_splats_finds_its_radius():
     assert np.sum(frame.normals @ POSE[:3, :3].T * points / -5, axis=-1).min() > 0.99
 
 
+@pytest.mark.long
 def test_features_contributions_and_an_occluder_work_through_a_panorama():
     splats = cloud(100, spread=3, scales=(0.1, 0.7))
     splats = replace(splats, attributes={"colour": splats.colors.clip(0)})
