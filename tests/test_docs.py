@@ -31,6 +31,7 @@ def write_the_files_that_samples_open(folder):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=lambda page: page.name)
+@pytest.mark.long
 def test_the_samples_of_a_page_run_in_order(page, tmp_path):
     write_the_files_that_samples_open(tmp_path)
     script = tmp_path / "samples.py"

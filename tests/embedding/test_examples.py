@@ -25,12 +25,14 @@ def test_an_example_with_a_window_draws_the_oracle_s_picture(name, scene):
     assert "checked" in run_python(code, RENDERCANVAS_FORCE_OFFSCREEN="1")
 
 
+@pytest.mark.long
 def test_the_mujoco_example_agrees_with_mujoco_s_own_depths_and_ids(scene, tmp_path):
     check = f"mujoco_run.check({scene!r}, {str(tmp_path)!r})"
     code = f"from support.embedding import mujoco_run; {check}; print('checked')"
     assert "checked" in run_python(code, MUJOCO_GL="egl")
 
 
+@pytest.mark.long
 def test_the_lifting_example_cuts_out_the_green_object_with_its_features(tmp_path):
     parts = [cloud(300, seed=seed) for seed in (0, 1)]
     places, colours = (

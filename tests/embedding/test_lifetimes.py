@@ -32,6 +32,7 @@ def live_objects(device):
     return {kind: row["count"] for kind, row in counts.items() if kind != "total"}
 
 
+@pytest.mark.long
 def test_a_thousand_rounds_of_add_update_resize_and_remove_leak_nothing(renderer):
     device, scenes = renderer.device, [cloud(count) for count in (3, 20, 300)]
     for _ in range(4):

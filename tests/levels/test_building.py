@@ -144,6 +144,7 @@ def test_bad_arguments_of_levels_are_refused(levels):
 
 
 @needs_shared
+@pytest.mark.long
 def test_playbot_at_a_sixteenth_is_as_good_as_its_publishers_level(renderer):
     splats = sv.load(SHARED / "scenes/playbot")
     camera = sv.Camera.look_at((0, -1, -2), (0, -0.35, 0), width=320, height=180)

@@ -59,6 +59,7 @@ def test_features_have_the_attribute_s_shape_and_the_oracle_s_values(shape):
 
 @pytest.mark.parametrize(("kernel", "lens"), [("disc", "orthographic"), ("ray", "fisheye")])
 @on_cpu_too
+@pytest.mark.long
 def test_features_follow_the_kernel_and_the_lens(kernel, lens):
     splats, camera = with_values(cloud(60, kernel=kernel), 3), with_lens(25, 25, projection=lens)
     assert_features_match(

@@ -83,6 +83,7 @@ def test_extreme_shapes_match_the_oracle(name, method):
 
 @pytest.mark.parametrize("lens", ["pinhole", "rational"])
 @tiles_and_cpu
+@pytest.mark.long
 def test_pick_and_every_output_follow_the_kernels_and_the_lens(lens, method):
     (parts, picture), camera = mixed(lens), LENSES[lens]
     renderer = renderer_of(parts, method)

@@ -89,6 +89,7 @@ def test_capture_is_right_when_there_is_no_memory_to_grow_and_grows_once_there_i
     assert latest_coarsening(renderer) == USUAL
 
 
+@pytest.mark.long
 def test_capture_is_right_when_no_binding_could_hold_the_lists():
     splats, camera, picture = overflowing(WHOLE)
     renderer = tile_renderer(splats, limited_device(max_storage_buffer_binding_size=2**18))

@@ -23,6 +23,7 @@ def frames(monkeypatch, algorithm, depth_bits):
 
 
 @pytest.mark.parametrize("depth_bits", [16, 24, 32])
+@pytest.mark.long
 def test_both_sort_algorithms_give_the_same_bytes(monkeypatch, depth_bits):
     expected = frames(monkeypatch, "reduce_scan", depth_bits)
     assert [image.any() for image in expected] == [True, True, False, True]
