@@ -5,6 +5,7 @@ stay on the GPU until the last view is done.
 """
 
 from collections import deque
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -159,13 +160,17 @@ class ContributionTotals:
         while self._in_flight:
             self._staging.take_back(self._in_flight.popleft())
         count, width = int(self._starts[-1]), self.group_channels
-        total, peak = np.empty((count, self._channels), np.float32), np.empty(count, np.float32)
-        for number, buffer in enumerate(self._totals):
-            # A splat's row has the totals of the group's channels, and then its peak.
-            values = memory.read(self._device, buffer, np.float32, count * (width + 1))
-            rows = values.reshape(count, width + 1)
-            group_total = total[:, number * width : (number + 1) * width]
-            group_total[:] = rows[:, : group_total.shape[1]]
-            peak[:] = rows[:, width]
+        # A splat's row has the totals of the group's channels, and then its peak.
+        groups = (
+            memory.read(self._device, buffer, np.float32, count * (width + 1)).reshape(count, width + 1)
+            for buffer in self._totals
+        )
+        first = next(groups)
+        total, peak = first[:, : self._channels], first[:, width]  # One group needs no copy.
+        if len(self._totals) > 1:
+            total, peak = np.empty((count, self._channels), np.float32), peak.copy()
+            for start, rows in zip(range(0, self._channels, width), chain([first], groups), strict=True):
+                group_total = total[:, start : start + width]
+                group_total[:] = rows[:, : group_total.shape[1]]
         ranges = (slice(start, end) for start, end in zip(self._starts[:-1], self._starts[1:], strict=True))
         return [Contribution(total[own], peak[own]) for own in ranges]
