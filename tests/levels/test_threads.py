@@ -31,10 +31,10 @@ def test_many_levels_share_a_few_threads(renderer):
 def test_a_thread_that_outlives_the_main_one_loads_edits_saves_and_draws(saved, tmp_path):
     program = """
 import sys, threading
+import splatview as sv
 
 def work():
     threading.main_thread().join()
-    import splatview as sv
     splats = sv.load(sys.argv[1], level=3)
     sv.edit.decimate(splats, 100).save(sys.argv[2])
     with sv.Renderer(sv.load_levels(sys.argv[1])) as renderer:
