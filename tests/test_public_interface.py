@@ -8,8 +8,7 @@ from functools import cached_property
 
 import griffe
 import pytest
-
-from scripts.docs_site import PUBLIC_NAMES, public_names
+from docs_site import PUBLIC_NAMES, public_names
 
 from support.docs import PAGES, samples
 from support.shared import ROOT

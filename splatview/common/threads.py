@@ -5,15 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
-
-# SciPy, which we import late, needs this module, and Python refuses to import it once the main thread has
-# ended.
-with suppress(RuntimeError):
-    import concurrent.futures.thread  # noqa: F401
 
 T = TypeVar("T")
 MAX_IDLE_SECONDS = 2.0

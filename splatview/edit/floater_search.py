@@ -126,10 +126,16 @@ class SplatCloud:
         # Each class has splats three times as large as the one before.
         self._size_classes = (np.log(np.maximum(sizes / scene_spacing, 1)) / np.log(3)).astype(np.int16)
 
-    def _map(self, work: Callable[[Array], T]) -> list[T]:
-        """Call work on each block of rows, on all cores."""
-        rows = np.arange(len(self.order))
+    def _map(self, work: Callable[[Array], T], rows: Array | None = None) -> list[T]:
+        """Call work on each block of the rows, or of all rows, on all cores."""
+        if rows is None:
+            rows = np.arange(len(self.order))
         return list(self._pool.map(work, np.split(rows, range(BLOCK, len(rows), BLOCK))))
+
+    def _nearest_among(self, others: Array, rows: Array, count: int) -> Array:
+        """Return, for each of the rows, the positions in `others` of its `count` nearest splats."""
+        tree = tree_of(self._points[others])
+        return np.concatenate(self._map(lambda block: tree.query(self._points[block], count)[1], rows))
 
     def _offsets(self, first: Array, second: Array) -> Array:
         return self._coordinates.take(first, axis=1) - self._coordinates.take(second, axis=1)
@@ -188,7 +194,7 @@ class SplatCloud:
             if not len(others) or not len(loose_rows):
                 continue
             count = min(2 * NEIGHBOURS, len(others))
-            _, nearest = tree_of(self._points[others]).query(self._points[loose_rows], count, workers=-1)
+            nearest = self._nearest_among(others, loose_rows, count)
             first, second = loose_rows.repeat(count), others[nearest.ravel()]
             if others_are_loose:
                 linked = self._are_linked(first, second)
