@@ -23,6 +23,7 @@ def failed(report):
     return [check["name"] for check in report["checks"] if not check["passed"]]
 
 
+@pytest.mark.long
 def test_bench_json_has_the_times_and_what_the_first_use_found(command):
     report = json.loads(command("bench --json").out)
     assert "llvmpipe" in report["adapter"] and report["auto"] == "quads"

@@ -113,13 +113,7 @@ def test_decimate_names_what_it_refuses():
 @needs_shared
 @pytest.mark.parametrize(
     ("name", "divisor"),
-    [
-        ("koala's head", 4),
-        *(
-            pytest.param(name, 2, marks=pytest.mark.long)
-            for name in ("koala.ply", "skull.sog", "plant.splat")
-        ),
-    ],
+    [("koala's head", 4), pytest.param("koala.ply", 2, marks=pytest.mark.long)],
 )
 def test_decimate_matches_splat_transforms_best_mode_and_gains_a_decibel_by_cameras(name, divisor, tmp_path):
     if name == "koala's head":

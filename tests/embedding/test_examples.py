@@ -20,6 +20,7 @@ def scene(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["wgpu_loop", "pygfx_scene", "numpy_animation"])
+@pytest.mark.long
 def test_an_example_with_a_window_draws_the_oracle_s_picture(name, scene):
     code = f"from support.embedding import example_runs; example_runs.{name}({scene!r}); print('checked')"
     assert "checked" in run_python(code, RENDERCANVAS_FORCE_OFFSCREEN="1")

@@ -126,6 +126,7 @@ def check_format(renderer, format, as_views):
 
 
 @pytest.mark.parametrize("format", ["depth32float", "depth24plus-stencil8"])
+@pytest.mark.long
 def test_a_host_s_depth_works_with_or_without_stencil_on_every_backend(any_renderer, format):
     check_format(any_renderer, format, [False])
 

@@ -115,6 +115,7 @@ CALLS = "add add remove remove update assign assign move_all resize encode encod
 
 
 @pytest.mark.parametrize("method", ["quads", "tiles"])
+@pytest.mark.long
 def test_after_any_calls_a_renderer_draws_what_a_fresh_one_does(method, seed=0):
     program, pictures = Program(method, seed), set()
     for calls in program.random.permutation(CALLS.split() * 4).reshape(-1, 4):

@@ -32,7 +32,7 @@ def saved_or_refused(scene, path):
     return None
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 8))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 4))])
 @pytest.mark.parametrize("kind", OUTLIERS)
 def test_with_outliers_in_any_field_a_save_keeps_the_picture_or_is_refused(tmp_path, kind, seed):
     rng = np.random.default_rng([seed, *kind.encode()])

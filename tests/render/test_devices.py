@@ -73,6 +73,7 @@ def test_depth_is_right_without_float32_blending():
     assert_scene_depth("floaters", renderer.capture(camera, depth=True).depth)
 
 
+@pytest.mark.long
 def test_the_unrolled_shaders_and_the_sort_that_gpus_get_draw_the_same(monkeypatch):
     """With onesweep, each frame relies on what the one before left in the sorter's tables."""
     monkeypatch.setattr(shaders, "is_cpu", lambda _: False)

@@ -52,6 +52,7 @@ def renderer_of(parts, method):
 
 @all_methods
 @pytest.mark.parametrize("lens", LENSES)
+@pytest.mark.long
 def test_mixed_kernels_through_each_lens_match_the_oracle(lens, method):
     parts, picture = mixed(lens)
     renderer = renderer_of(parts, method)

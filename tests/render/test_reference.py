@@ -16,5 +16,6 @@ def test_a_reference_view_matches_gsplat(name, method):
 
 @all_methods
 @pytest.mark.parametrize("depth_bits", [16, 32])
+@pytest.mark.long
 def test_reference_views_match_gsplat_with_16_and_32_bit_sort_keys(method, depth_bits):
     check_views(["playbot-inside", "koala", "train-sh3"], [(method, depth_bits)])

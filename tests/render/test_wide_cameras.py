@@ -131,6 +131,7 @@ def test_a_panorama_keeps_its_seam_when_its_tile_lists_overflow(method):
     assert_close("coarse bins", first, renderer.capture(camera).rgb, 50)
 
 
+@pytest.mark.long
 def test_a_lidar_inside_a_sphere_of_flat_splats_finds_its_radius():
     camera = sv.Camera.lidar(POSE, np.radians(np.linspace(15, -25, 16)), 128)
     frame = sv.Renderer(shell(5, 6000)).capture(camera, depth="median", ids=True, normals=True)

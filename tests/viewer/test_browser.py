@@ -154,6 +154,7 @@ def test_the_pointer_the_fingers_and_the_keys_work_on_the_page(browser, bare_ser
         check_the_controls(tab.wait_for_frame())
 
 
+@pytest.mark.long
 def test_a_notebooks_widget_has_the_controls_and_outlives_a_reload(browser, tmp_path, first_picture):
     with jupyterlab(tmp_path, browser) as tab:
         check_the_controls(tab)
