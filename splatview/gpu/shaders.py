@@ -153,13 +153,14 @@ class Shader:
         return self.device.create_bind_group(layout=self._group_layouts[group], entries=entries)
 
     def bind_late(self, resources: Resources) -> list[wgpu.GPUBindGroup]:
-        """Return the bind groups of the `@bind_late` resources. Each is kept on its resource."""
+        """Return the bind groups of the `@bind_late` resources. Each is kept on its first resource."""
         groups = []
-        for group, name in enumerate(self.late_names, start=1):
-            made = attached(resources[name])
-            if self not in made:
-                made[self] = self.bind(resources, group)
-            groups.append(made[self])
+        for group, bindings in enumerate(self._groups[1:], start=1):
+            first, *others = (resources[binding.name] for binding in bindings)
+            made = attached(first)
+            if self not in made or made[self][0] != others:
+                made[self] = others, self.bind(resources, group)
+            groups.append(made[self][1])
         return groups
 
     def over(self, groups: int, *bind_groups: wgpu.GPUBindGroup) -> Dispatch:

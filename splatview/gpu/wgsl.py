@@ -29,6 +29,7 @@ import numpy as np
 Constants = Mapping[str, Any]
 
 UNROLL = re.compile(r"@unroll for \(var (\w+) = 0u; \1 < (\w+); \1\+\+\) \{")
+LAST_GROUP = 3  # WebGPU promises only four bind groups, so any further late resources share the last.
 BINDING = re.compile(r"@bind(_late)? (var(?:<([^>]+)>)? (\w+): ([^;]+);)")
 ANY_RESOURCE = re.compile(r"@bind|var<(storage|uniform)|: (texture_|sampler)")
 SAMPLE_TYPES = {"texture_2d<f32>": "unfilterable-float", "texture_2d<i32>": "sint"}
@@ -178,7 +179,7 @@ def _number_bindings(code: str) -> tuple[str, list[Binding]]:
         is_late, declaration, address_space, variable, wgsl_type = found.groups()
         group = 0
         if is_late:
-            group = 1 + max((binding.group for binding in bindings), default=0)
+            group = min(1 + max((binding.group for binding in bindings), default=0), LAST_GROUP)
         index = sum(binding.group == group for binding in bindings)
         bindings.append(Binding(group, variable, {"binding": index, **_layout(address_space, wgsl_type)}))
         return f"@group({group}) @binding({index}) {declaration}"

@@ -35,13 +35,16 @@ def shaders():
 
 def test_the_variants_hold_every_line_of_every_shader(shaders):
     held = {line.partition("//")[0].strip() for shader in shaders for line in shader["wgsl"].splitlines()}
+    missing = []
     for path in FILES:
         for line in path.read_text().splitlines():
             line = line.partition("//")[0].strip()
             pattern = re.sub(r"\$\{?\w+\}?|@bind\w*", "\0", line)
             if not line.startswith(("#", "@unroll")) and line not in held:
                 pattern = re.compile(re.escape(pattern).replace("\0", ".+"))
-                assert any(map(pattern.fullmatch, held)), f"no variant has {path.name}'s {line}"
+                if not any(map(pattern.fullmatch, held)):
+                    missing.append(f"{path.name}: {line}")
+    assert not missing, "No variant has:\n" + "\n".join(missing)
 
 
 def test_every_shader_variant_translates_to_metal_and_hlsl(shaders):

@@ -10,6 +10,7 @@ from PIL import Image
 import splatview as sv
 
 from support import oracle
+from support.devices import plain_device
 from support.render.checks import all_methods, assert_close, assert_shows, tiles_and_cpu
 from support.render.scenes import BACKGROUND, cloud, joined, shell
 from support.shared import SHARED, needs_shared
@@ -151,6 +152,16 @@ def test_features_contributions_and_an_occluder_work_through_a_panorama():
     assert_close("features", frame.features.clip(0, 1), picture.colour, 55)
     (contribution,) = renderer.contributions([PANORAMA])
     assert contribution.total.sum() == pytest.approx(oracle.render(splats, PANORAMA).alpha.sum(), rel=1e-3)
+
+
+def test_a_lidar_with_hidden_splats_fits_four_bind_groups():
+    splats, lidar = shell(2, 300), CAMERAS["lidar"]
+    renderer = sv.Renderer(splats, device=plain_device(), method="quads")
+    for hidden in splats.means[:, 0] > 0, splats.means[:, 1] > 0:
+        renderer.instances[0].hidden = hidden
+        assert_close(
+            "lidar", renderer.capture(lidar).rgb / 255, oracle.render(splats[~hidden], lidar).colour, 45
+        )
 
 
 def test_a_panorama_of_levels_shows_all_directions_under_a_budget():

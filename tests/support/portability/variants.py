@@ -80,6 +80,13 @@ def draw_somehow(device, choose):
         renderer.encode(encoder, camera, target, background=background, depth=depth, show=show)
 
 
+def present_from_the_cpu(device, choose):
+    renderer = sv.Renderer(cloud(10), device=device, method="cpu")
+    target = texture(device, choose(TARGET_FORMATS), "COPY_SRC")
+    camera, background = trial_camera("perspective", False, False), choose([None, (0, 0, 0)])
+    renderer.encode(device.create_command_encoder(), camera, target, background=background)
+
+
 def sort_somehow(device, choose):
     kind = choose(KEY_TYPES)
     bits = 32 if kind == "float32" else choose([7, 16, 24, 32])
@@ -110,4 +117,6 @@ def variants(device, rounds, seed=0):
         for _ in range(rounds):
             draw_somehow(device, choose)
             sort_somehow(device, choose)
+        for _ in range(rounds):
+            present_from_the_cpu(device, choose)
     return found
