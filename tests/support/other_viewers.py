@@ -15,10 +15,14 @@ PACKAGES = {"Cesium": "@spz-loader/core", "Spark 2.0": "spark-2.0", "Spark 2.4":
 SH_C0 = 0.28209479177387814
 
 
+def run_splat_transform(*arguments):
+    command = [NODE_MODULES / ".bin/splat-transform", "--quiet", *map(str, arguments)]
+    subprocess.run(command, check=True, timeout=300)
+
+
 def splat_transform(source, target, *options):
     """Convert a file with splat-transform, and load the result."""
-    command = [NODE_MODULES / ".bin/splat-transform", "--quiet", "--overwrite", *options, source, target]
-    subprocess.run(command, check=True)
+    run_splat_transform("--overwrite", *options, source, target)
     return sv.load(target)
 
 

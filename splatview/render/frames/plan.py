@@ -144,7 +144,7 @@ class PreparedFrame(NamedTuple):
         return self.plan.writer.write(self.parameters + rows)
 
     def record(self, encoder: wgpu.GPUCommandEncoder, rows: bytes) -> None:
-        recording.record(encoder, self.plan.writer.write(self.parameters + rows) + self.commands)
+        recording.record(encoder, self.parameter_commands(rows) + self.commands)
 
     def record_follow_up(self, encoder: wgpu.GPUCommandEncoder, named: Mapping[str, Any]) -> None:
         """Record the job's follow-up, with more resources. No other frame may have run since this one."""

@@ -1,10 +1,7 @@
 """Running PlayCanvas's splat-transform, the peer that levels and decimation are checked against."""
 
-import subprocess
-
-from support.shared import ROOT
+from support.other_viewers import run_splat_transform
 
 
 def splat_transform(*arguments):
-    tool = ROOT / ".venv/node/node_modules/.bin/splat-transform"
-    subprocess.run([tool, "--quiet", "--gpu", "cpu", *map(str, arguments)], check=True, timeout=300)
+    run_splat_transform("--gpu", "cpu", *arguments)
