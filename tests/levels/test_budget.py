@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.render.storage import allowance, loader, pages
+from splatview.render.storage import allowance, pages, pieces
 from splatview.testing import psnr
 
 from support import oracle
@@ -142,7 +142,7 @@ def test_each_view_of_a_batch_is_its_own_capture_in_one_frame(levels, budget, mo
 
 def test_a_batch_of_several_levels_and_plain_splats_has_each_views_own_ids(levels, monkeypatch):
     monkeypatch.setattr(pages, "MAX_PAGE_BYTES", 2**17)
-    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 512)
+    monkeypatch.setattr(pieces, "MAX_GROUPED_SPLATS", 512)
     with sv.Renderer(levels, method="tiles") as renderer:
         renderer.add(cloud(), placement((0, 0, 20)))
         renderer.add(sv.Levels.build(road(3000, seed=1), leaf_size=1000), placement((1, -0.3, 0)))

@@ -9,7 +9,16 @@ import numpy as np
 import pytest
 
 import splatview as sv
-from splatview.render.storage import allowance, fading, live, loader, pages, selection, streamed_levels
+from splatview.render.storage import (
+    allowance,
+    fading,
+    live,
+    loader,
+    pages,
+    pieces,
+    selection,
+    streamed_levels,
+)
 from splatview.testing import psnr
 
 from support.embedding.hosting import pixels, texture
@@ -80,8 +89,8 @@ def test_encode_draws_the_coarsest_level_while_it_has_no_other(renderer, levels)
 def test_frames_on_the_way_have_no_holes_and_keep_the_budget(renderer, saved, monkeypatch, kept):
     monkeypatch.setattr(allowance, "FADING_SHARE", 0)
     monkeypatch.setattr(live, "MAX_UPLOAD_BYTES", 1)
-    monkeypatch.setattr(loader, "SPLATS_PER_PIECE", 100)
-    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 200)
+    monkeypatch.setattr(pieces, "SPLATS_PER_PIECE", 100)
+    monkeypatch.setattr(pieces, "MAX_GROUPED_SPLATS", 200)
     monkeypatch.setattr(streamed_levels, "MAX_PERMANENT_SPLATS", kept)
     renderer.add(levels := sv.load_levels(saved))
     renderer.budget, started = 1200, bool(kept)
@@ -213,7 +222,7 @@ def test_leaves_behind_the_camera_fade_too(renderer, levels, clock, monkeypatch)
 
 
 def test_a_range_of_several_pieces_is_drawn_whole(renderer, monkeypatch):
-    monkeypatch.setattr(loader, "SPLATS_PER_PIECE", 600)
+    monkeypatch.setattr(pieces, "SPLATS_PER_PIECE", 600)
     instance = renderer.add(levels := sv.Levels.build(road(), leaf_size=2000))
     found = renderer.capture(from_above(), ids=True)
     instance.update(levels.level(0))
@@ -223,7 +232,7 @@ def test_a_range_of_several_pieces_is_drawn_whole(renderer, monkeypatch):
 
 
 def test_a_long_walk_stays_in_a_small_pool_and_captures_repeat(renderer, monkeypatch):
-    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 64)
+    monkeypatch.setattr(pieces, "MAX_GROUPED_SPLATS", 64)
     renderer.add(levels := sv.Levels.build(road(16000), leaf_size=128))
     renderer.budget = 1500
     for z in [*range(0, 40, 2), 3, 31, 17]:
@@ -241,7 +250,7 @@ def test_a_long_walk_stays_in_a_small_pool_and_captures_repeat(renderer, monkeyp
 def test_a_pool_spreads_over_pages(renderer, levels, monkeypatch):
     expected = alone(levels, camera_at(0), None)
     monkeypatch.setattr(pages, "MAX_PAGE_BYTES", 2**16)
-    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 512)
+    monkeypatch.setattr(pieces, "MAX_GROUPED_SPLATS", 512)
     renderer.add(levels)
     np.testing.assert_array_equal(renderer.capture(camera_at(0)).rgba, expected.rgba)
     assert len(pool_of(renderer).regions) > 3
@@ -249,7 +258,7 @@ def test_a_pool_spreads_over_pages(renderer, levels, monkeypatch):
 
 @pytest.mark.parametrize("finished", [False, True])
 def test_a_recorded_frame_keeps_its_ranges(renderer, levels, monkeypatch, finished):
-    monkeypatch.setattr(loader, "MAX_GROUPED_SPLATS", 64)
+    monkeypatch.setattr(pieces, "MAX_GROUPED_SPLATS", 64)
     renderer.add(levels)
     renderer.budget, device = 600, renderer.device
     *_, expected = until_loaded(renderer, camera_at(0))

@@ -31,7 +31,7 @@ class Fades(NamedTuple):
         return self.leaving != NO_RANGE
 
     def towards(self, ranges: Indices, seconds: float) -> "Fades":
-        """Return the state so many seconds later, when the leaves are to have these ranges.
+        """Return the state after `seconds` more, when the leaves are to have these ranges.
 
         Leaves out of view fade too, because a coarse splat beside the camera can reach far into the image.
         """

@@ -65,7 +65,7 @@ def next_live_levels(
     drift_matrices = np.zeros((len(view.rows), 4, 4))
     for levels, (instances, visibility, wanted) in choices.items():
         if uploads:
-            levels.upload_arrivals(wanted, MAX_UPLOAD_BYTES / len(choices))
+            levels.store_arrivals(wanted, MAX_UPLOAD_BYTES / len(choices))
         loading += levels.request(wanted, visibility)
         poses = view.rows["to_camera"][instances]
         drift_matrices[instances] = levels.leaves.drift_matrices(poses, visibility, wanted)

@@ -36,7 +36,7 @@ class RowPool:
         return count <= self._gap_sizes.max(initial=0)
 
     def take(self, count: int) -> int:
-        """Return the address of so many rows, at the end of the smallest gap that fits them."""
+        """Return the address of `count` rows, at the end of the smallest gap that fits them."""
         fitting = np.flatnonzero(self._gap_sizes >= count)
         gap = fitting[self._gap_sizes[fitting].argmin()]
         self._gap_sizes[gap] -= count
@@ -59,7 +59,7 @@ class RowPool:
         self._gap_addresses, self._gap_sizes = starts[sizes > 0], sizes[sizes > 0]
 
     def grow(self, needed: int, wanted: int) -> None:
-        """Add a page of `wanted` rows if the device allows so many, and at any rate of `needed` rows."""
+        """Add a page of `wanted` rows if the device allows it, and at any rate of `needed` rows."""
         limit = max_page_rows(self._device, self._vectors)
         if needed > limit:
             raise DeviceError(

@@ -22,7 +22,7 @@ from .pages import MAX_BYTES_PER_SLOT, ResidentSplats, max_slots
 from .selection import LevelSelection
 from .streamed_levels import StreamedLevels
 
-# A host may finish an encoder and submit it later. The ranges of so many of its layouts stay pinned for that.
+# A host may finish an encoder and submit it later. For that, its latest layouts keep their ranges pinned.
 MAX_RECENT_LAYOUTS = 8
 
 

@@ -1,60 +1,41 @@
 """The GPU's copy of those parts of one `Levels` that frames need now.
 
-The unit is a row range: one leaf at one level. A range's number is `level * leaves + leaf`, and NO_RANGE
-stands for a leaf that is not drawn.
-
 Frames use it from another thread, so all that changes it is done under `GpuScene`'s lock.
 """
 
-import warnings
 import weakref
-from collections import deque
 from collections.abc import Iterator
-from concurrent import futures
 
 import numpy as np
 import wgpu
 
-from ...errors import FormatError
 from ...gpu import memory
 from ...levels.levels import Indices, Levels, expand_ranges
 from ...levels.refinement import NO_RANGE, RefinementSteps
-from ...levels.visibility import LeafTable, LeafVisibility
+from ...levels.visibility import LeafVisibility
 from ..instance_table import CLUSTER_SIZE
 from . import streams
 from .clusters import WORDS_PER_CLUSTER, ClusterWords, clusters_for, describe_clusters
-from .loader import Loader, Piece
+from .loader import RangeLoader
 from .pages import RowRanges
+from .pieces import Piece, pack_pieces
 from .pool import ROW_BITS, ROW_MASK, RowPool
 
 MAX_PERMANENT_SPLATS = 2**20  # A coarsest level up to this size is loaded at once, and never evicted.
-MAX_JOBS = 8  # How many chunks may be on their way, which bounds the host's memory.
 MAX_HEADROOM_ROWS = 2**21  # How far the pool grows beyond what one frame wants.
 MIN_ROWS_TO_RELEASE = 2**16  # A smaller surplus is not worth emptying the pool for.
 
 
-class StreamedLevels:
-    """Loads, uploads and evicts the row ranges of one `Levels`.
+class StreamedLevels(RangeLoader[Piece]):
+    """Uploads the row ranges of one `Levels` as they arrive, and evicts those that no frame needs.
 
     Attributes:
-        splats: The levels.
-        leaves: Their table of leaves.
-        all_steps: The refinement steps among all ranges.
-        undamaged_steps: The same without the ranges of damaged chunks.
         cluster_counts: How many clusters each range takes.
-        errors: The error of each chunk that is damaged, by its number.
     """
 
     def __init__(self, device: wgpu.GPUDevice, levels: Levels) -> None:
-        self.splats = levels
-        self.leaves = LeafTable(levels)
-        self.all_steps = self.undamaged_steps = RefinementSteps(self.leaves)
-        self.errors: dict[int, str] = {}
+        super().__init__(levels, pack_pieces)
         self._device = device
-        self._loader = Loader(levels)
-        self._reported: set[int] = set()  # The damaged chunks that have had their warning.
-        # Each array with an entry for each range has one more at its end, which NO_RANGE indexes.
-        self._counts = np.append(self.leaves.counts, 0)
         self.cluster_counts = clusters_for(self._counts)
         self._first_clusters = self.cluster_counts.cumsum() - self.cluster_counts
         self._pinned: weakref.WeakValueDictionary[int, Indices] = weakref.WeakValueDictionary()
@@ -66,7 +47,7 @@ class StreamedLevels:
         self._pool = RowPool(self._device, streams.vectors_of(self.splats))
         if rows:
             self._pool.grow(1, rows)
-        self._jobs: dict[int, futures.Future[deque[Piece]]] = {}  # By chunk.
+        self._jobs.clear()
         self._addresses = np.full(len(self._counts), -1)  # In the pool.
         self._is_present = self._counts == 0
         # An entry for each cluster of each range, written when it is uploaded. Only then does it take memory.
@@ -90,28 +71,12 @@ class StreamedLevels:
         # Later views of a batch will want other ranges. They are laid out fastest from one page that has all.
         if len(wanted) > 1 and 4 * self._pool.capacity < (rows := self._rows_for(wanted)):
             self._start_empty(rows)
-        self._load_now(wanted.ravel())
-        missing = self._missing(wanted)
-        if len(missing):
-            raise FormatError(self.errors[self.splats.range_chunks.take(missing[0])])
+        super().wait_for(wanted)
 
-    def _load_now(self, wanted: Indices) -> None:
-        """Load all that can be loaded of these ranges. A chunk that was damaged before is tried once more."""
-        failed_chunks: list[int] = []
-        missing = np.unique(self._missing(wanted))
-        while len(missing):
-            self._start_jobs(missing)
-            futures.wait(self._jobs.values(), return_when=futures.FIRST_COMPLETED)
-            failed_chunks += self.upload_arrivals(wanted, memory.MAX_STAGED_BYTES)
-            self._device.queue.submit([])  # wgpu keeps a copy of each write until a submit.
-            missing = self._missing(missing[~np.isin(self.splats.range_chunks.take(missing), failed_chunks)])
-
-    def warn_of_damage(self) -> None:
-        """Give one warning for each damaged chunk. This needs no lock."""
-        for chunk, error in self.errors.copy().items():
-            if chunk not in self._reported:
-                self._reported.add(chunk)
-                warnings.warn(f"{error}. Other levels take its place", stacklevel=2)
+    def _store_while_waiting(self, wanted: Indices) -> list[int]:
+        failed_chunks = self.store_arrivals(wanted, memory.MAX_STAGED_BYTES)
+        self._device.queue.submit([])  # wgpu keeps a copy of each write until a submit.
+        return failed_chunks
 
     def request(self, wanted: Indices, visibility: LeafVisibility) -> int:
         """Start to load the missing ranges, the most important first. Return how many splats are to come."""
@@ -124,10 +89,6 @@ class StreamedLevels:
         missing = np.append(coarsest, wanted.take(lacking))
         self._start_jobs(missing)
         return self.splats_in(missing)
-
-    def splats_in(self, ranges: Indices) -> int:
-        """Return how many splats these ranges hold. A range that is named twice counts once."""
-        return int(self._counts[np.unique(ranges)].sum())
 
     def fallback_steps(self, wanted: Indices, visibility: LeafVisibility) -> RefinementSteps:
         """Return the steps among the ranges that are present, to draw while the wanted ones load.
@@ -160,45 +121,7 @@ class StreamedLevels:
                 positions = slice(None) if is_in_page.all() else np.flatnonzero(is_in_page)
                 yield region.page, positions, self._clusters.take(numbers[positions], axis=0)
 
-    def _missing(self, ranges: Indices) -> Indices:
-        return ranges[~self._is_present.take(ranges)]
-
-    def _start_jobs(self, missing: Indices) -> None:
-        """Start a job for each chunk that has none, in the order in which the ranges first name them."""
-        if len(self._jobs) >= MAX_JOBS:
-            return
-        chunks = self.splats.range_chunks.take(missing)
-        for chunk in dict.fromkeys(chunks.tolist()):
-            if chunk not in self._jobs and len(self._jobs) < MAX_JOBS:
-                self._jobs[chunk] = self._loader.start(chunk, np.unique(missing[chunks == chunk]))
-
-    def upload_arrivals(self, wanted: Indices, max_bytes: float) -> list[int]:
-        """Upload about so many bytes of what has been loaded. Return the chunks that proved to be damaged."""
-        failed_chunks = []
-        for chunk, job in [(chunk, job) for chunk, job in self._jobs.items() if job.done()]:
-            if error := job.exception():
-                del self._jobs[chunk]
-                if not isinstance(error, FormatError):
-                    raise error
-                self.errors[chunk] = str(error)
-                self._update_undamaged_steps()
-                failed_chunks.append(chunk)
-                continue
-            if self.errors.pop(chunk, None):
-                self._update_undamaged_steps()
-            pieces = job.result()
-            while pieces and max_bytes > 0:
-                self._upload(pieces[0], wanted)
-                max_bytes -= pieces.popleft().nbytes
-            if not pieces:
-                del self._jobs[chunk]
-        return failed_chunks
-
-    def _update_undamaged_steps(self) -> None:
-        is_damaged = np.isin(self.splats.range_chunks.ravel(), list(self.errors))
-        self.undamaged_steps = RefinementSteps(self.leaves, ~is_damaged | (self.leaves.counts == 0))
-
-    def _upload(self, piece: Piece, wanted: Indices) -> None:
+    def _store(self, piece: Piece, wanted: Indices) -> int:
         group, counts = piece.group, self._counts[piece.group]
         total = int(counts.sum())
         if self._addresses[group[0]] < 0:
@@ -218,6 +141,7 @@ class StreamedLevels:
         self._clusters[numbers], self._cluster_pages[numbers] = describe_clusters([clusters]), page
         if piece.group_rows[-1] + piece.counts[-1] == total:
             self._is_present[group] = True
+        return piece.nbytes
 
     def _make_room(self, count: int, wanted: Indices) -> None:
         """Evict every range that no frame needs, and add a page if that frees too little."""
