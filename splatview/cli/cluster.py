@@ -41,7 +41,7 @@ def drawn(
     suffix: str | None = None,
 ) -> Iterator[Iterator[Any]]:
     """Draw the shots on the cluster. Each gives its Frame or, with an image's suffix, its files' contents."""
-    job = cluster_worker.Job(f"splatview-{uuid.uuid4().hex}", args, outputs, suffix)
+    job = cluster_worker.RenderPlugin(f"splatview-{uuid.uuid4().hex}", args, outputs, suffix)
     with ExitStack() as stack:
         with _explained(args.cluster):
             address = _start_local_cluster(args, stack) if args.cluster == "local" else args.cluster
@@ -124,7 +124,9 @@ def _withdraw(client: Client, name: str) -> None:
             client.unregister_worker_plugin(name)
 
 
-def _results(client: Client, job: cluster_worker.Job, shots: Sequence[Shot]) -> Generator[Any, None, None]:
+def _results(
+    client: Client, job: cluster_worker.RenderPlugin, shots: Sequence[Shot]
+) -> Generator[Any, None, None]:
     """Submit a few tasks ahead, and yield their views in order.
 
     If a worker is lost, Dask gives its tasks and its unfetched results to the others.

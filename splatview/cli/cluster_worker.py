@@ -40,7 +40,7 @@ def claim_adapter(address: str, adapters: list[int], dask_scheduler: Scheduler) 
     return worker.extra.setdefault(key, min(adapters, key=uses.__getitem__))
 
 
-class Job(WorkerPlugin):
+class RenderPlugin(WorkerPlugin):
     """One command's settings. On a worker it holds the renderer, so that the scenes come only once."""
 
     def __init__(self, name: str, args: Namespace, outputs: dict[str, Any], suffix: str | None) -> None:
@@ -77,6 +77,6 @@ class Job(WorkerPlugin):
 def draw(job: str, shots: Sequence[Shot]) -> tuple[str, list[Any]]:
     """Run one task. Return a line that says who drew, and the views."""
     worker = get_worker()
-    adapter, views = cast(Job, worker.plugins[job]).draw(worker, shots)
+    adapter, views = cast(RenderPlugin, worker.plugins[job]).draw(worker, shots)
     device = f"adapter {adapter.index}, {adapter.name}" if adapter.index >= 0 else adapter.name
     return f"worker {worker.name} draws with {device}", views

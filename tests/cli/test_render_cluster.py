@@ -76,7 +76,9 @@ def test_a_killed_worker_loses_no_frame_and_the_files_are_a_single_process(comma
     monkeypatch.setattr(cluster, "MAX_TASK_VIEWS", 2)
 
     def adapters(dask_worker):
-        jobs = [each for each in dask_worker.plugins.values() if isinstance(each, cluster_worker.Job)]
+        jobs = [
+            each for each in dask_worker.plugins.values() if isinstance(each, cluster_worker.RenderPlugin)
+        ]
         return [job.args.adapter for job in jobs]
 
     def kill_the_busier():

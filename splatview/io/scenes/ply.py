@@ -94,7 +94,7 @@ def _check_needs_no_network(path: Path, names: Collection[str]) -> None:
 
 
 def _read_splats(
-    ply: PlyFile, columns: dict[str, str], declared: list[ply_attributes.Layout], request: Request
+    ply: PlyFile, columns: dict[str, str], declared: list[ply_attributes.AttributeLayout], request: Request
 ) -> Draft:
     """Read the vertex element. `columns` maps standard names to the file's, and omits `declared` columns."""
     names, count = list(columns), ply.counts["vertex"]

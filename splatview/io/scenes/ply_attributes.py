@@ -31,7 +31,7 @@ _MEANINGFUL = re.compile(r"trbf_center|t_scale|scale_t|f_anchor_feat_0|f_t_0|(mo
 
 
 @dataclass(frozen=True)
-class Layout:
+class AttributeLayout:
     """Where an attribute is in a PLY."""
 
     name: str
@@ -44,7 +44,7 @@ def _numbered(stem: str, width: int | None) -> tuple[str, ...]:
     return (stem,) if width is None else tuple(f"{stem}_{index}" for index in range(width))
 
 
-def declared_layouts(ply: PlyFile) -> tuple[list[Layout], list[str]]:
+def declared_layouts(ply: PlyFile) -> tuple[list[AttributeLayout], list[str]]:
     """Return the layouts that the comments declare, and the other comments."""
     available = set(ply.columns("vertex"))
     layouts, others = [], []
@@ -58,7 +58,7 @@ def declared_layouts(ply: PlyFile) -> tuple[list[Layout], list[str]]:
     return layouts, others
 
 
-def _parse_declaration(comment: str, max_columns: int) -> Layout | None:
+def _parse_declaration(comment: str, max_columns: int) -> AttributeLayout | None:
     if not comment.startswith(DECLARATION):
         return None
     try:
@@ -72,11 +72,11 @@ def _parse_declaration(comment: str, max_columns: int) -> Layout | None:
             fits_the_type = words == 1 or (words == 2 and dtype in ("int64", "uint64"))
             if name and dtype in _DTYPES and fits_the_type and 0 < values <= max_columns:
                 width = int(values * words) if shape or words == 2 else None
-                return Layout(name, dtype, tuple(map(int, shape)), _numbered(stem, width))
+                return AttributeLayout(name, dtype, tuple(map(int, shape)), _numbered(stem, width))
     return None
 
 
-def _inferred_layouts(columns: Mapping[str, tuple[str, str]]) -> list[Layout]:
+def _inferred_layouts(columns: Mapping[str, tuple[str, str]]) -> list[AttributeLayout]:
     """Group columns into attributes. `columns` maps each one's name to its name in the file and its dtype."""
     groups = {}
     for name, (_, dtype) in columns.items():
@@ -84,10 +84,12 @@ def _inferred_layouts(columns: Mapping[str, tuple[str, str]]) -> list[Layout]:
         if stem and stem not in columns:
             members = list(takewhile(columns.__contains__, (f"{stem}_{index}" for index in count())))
             if len(members) > 1 and all(columns[member][1] == dtype for member in members):
-                groups[name] = Layout(stem, dtype, (len(members),), tuple(columns[m][0] for m in members))
+                groups[name] = AttributeLayout(
+                    stem, dtype, (len(members),), tuple(columns[m][0] for m in members)
+                )
     grouped = {column for layout in groups.values() for column in layout.columns}
     return [
-        groups.get(name) or Layout(name, dtype, (), (column,))
+        groups.get(name) or AttributeLayout(name, dtype, (), (column,))
         for name, (column, dtype) in columns.items()
         if name in groups or column not in grouped
     ]
@@ -96,7 +98,7 @@ def _inferred_layouts(columns: Mapping[str, tuple[str, str]]) -> list[Layout]:
 class AttributeReader:
     """Gathers the attributes from blocks of vertex rows, which may come on several threads."""
 
-    def __init__(self, ply: PlyFile, declared: list[Layout], unused: Mapping[str, str]) -> None:
+    def __init__(self, ply: PlyFile, declared: list[AttributeLayout], unused: Mapping[str, str]) -> None:
         """`unused` maps the name of each other column that splats do not use to its name in the file."""
         inferred = _inferred_layouts(
             {
@@ -135,7 +137,7 @@ class AttributeReader:
 
 def encode(
     attributes: Attributes, taken: Collection[str]
-) -> tuple[list[tuple[NDArray[Any], Layout]], list[str]]:
+) -> tuple[list[tuple[NDArray[Any], AttributeLayout]], list[str]]:
     """Return each attribute as an (N, C) array of a PLY type with its layout, and the comments to write.
 
     `taken` has the names of the splats' own columns.
@@ -149,7 +151,7 @@ def encode(
         stem = re.sub("[^!-~]", "_", name)
         while any(column in names or _RESERVED.fullmatch(column) for column in _numbered(stem, width)):
             stem = f"attribute_{stem}"
-        layout = Layout(name, values.dtype.name, row_shape, _numbered(stem, width))
+        layout = AttributeLayout(name, values.dtype.name, row_shape, _numbered(stem, width))
         names.update(layout.columns)
         encoded.append((stored, layout))
         declaration = {
