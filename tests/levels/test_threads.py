@@ -1,8 +1,6 @@
 """The threads that read and build levels: how many there are, and when they may run."""
 
 import os
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -10,15 +8,8 @@ import pytest
 import splatview as sv
 from splatview.common.threads import ThreadPool
 
+from support.devices import run_python
 from support.levels.roads import road
-
-
-def run_python(program, *arguments):
-    done = subprocess.run(
-        [sys.executable, "-c", program, *arguments], capture_output=True, text=True, timeout=120
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout.split()
 
 
 def test_many_levels_share_a_few_threads(renderer):
@@ -30,30 +21,34 @@ def test_many_levels_share_a_few_threads(renderer):
 
 def test_a_thread_that_outlives_the_main_one_loads_edits_saves_and_draws(saved, tmp_path):
     program = """
-import sys, threading
+import os, threading
 import splatview as sv
+
+os.dup2(1, 2)  # Any complaint at exit is part of the output.
+source, target = os.environ["SOURCE"], os.environ["TARGET"]
 
 def work():
     threading.main_thread().join()
-    splats = sv.load(sys.argv[1], level=3)
-    sv.edit.decimate(splats, 100).save(sys.argv[2])
-    with sv.Renderer(sv.load_levels(sys.argv[1])) as renderer:
+    splats = sv.load(source, level=3)
+    sv.edit.decimate(splats, 100).save(target)
+    with sv.Renderer(sv.load_levels(source)) as renderer:
         frame = renderer.capture(sv.Camera.framing(splats, width=16, height=16))
-    print(len(sv.load(sys.argv[2])), frame.alpha.any())
+    print(len(sv.load(target)), frame.alpha.any())
 
 threading.Thread(target=work).start()
 """
-    assert run_python(program, saved, tmp_path / "lod-meta.json") == ["100", "True"]
+    assert run_python(program, SOURCE=str(saved), TARGET=str(tmp_path / "lod-meta.json")) == "100 True\n"
 
 
 def test_a_stalled_job_does_not_keep_the_process_alive():
     program = """
-import threading
+import os, threading
 from splatview.common.threads import ThreadPool
+os.dup2(1, 2)
 ThreadPool().submit(threading.Event().wait)
 print("ended")
 """
-    assert run_python(program) == ["ended"]
+    assert run_python(program) == "ended\n"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
