@@ -209,6 +209,16 @@ def test_fades_take_little_room_beyond_the_budget(renderer, levels, clock):
     assert 0 < max(fading_clusters) <= room // 4
 
 
+def test_fades_add_at_most_a_quarter_of_the_budget_when_leaves_are_many(renderer, clock):
+    renderer.add(sv.Levels.build(road(16000), leaf_size=128))
+    renderer.capture(from_above())  # so that little is left to load
+    renderer.budget, counts = 1500, []
+    for z in np.arange(0, 3, 0.2):
+        after_a_step(renderer, camera_at(z))
+        counts.append(len(drawn(renderer)[0]))
+    assert 1500 < max(counts) <= 1.25 * 1500
+
+
 def test_leaves_behind_the_camera_fade_too(renderer, levels, clock, monkeypatch):
     monkeypatch.setattr(allowance, "FADING_SHARE", 1)
     renderer.add(levels)

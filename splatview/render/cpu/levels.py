@@ -42,7 +42,7 @@ class LoadedLevels(RangeLoader[PackedRange]):
         self._load_now(coarsest)
         drawn = wanted
         for _ in self.splats.range_counts:
-            is_lacking = ~self._is_present[drawn] | ((self._counts[drawn] == 0) & (drawn != wanted))
+            is_lacking = ~self._is_present[drawn] | ((self.splat_counts[drawn] == 0) & (drawn != wanted))
             coarser = np.where(drawn < coarsest, drawn + len(self.leaves), NO_RANGE)
             drawn = np.where(is_lacking & (drawn != NO_RANGE), coarser, drawn)
         self._keep(np.stack([coarsest, wanted, drawn]))
@@ -62,8 +62,8 @@ class LoadedLevels(RangeLoader[PackedRange]):
         kept = [number for number in np.unique(ranges).tolist() if number in self.packed]
         for number in kept:
             self.packed[number] = self.packed.pop(number)
-        needed = self._counts[kept].sum()
-        spare = self._counts[self._is_present].sum() - needed
+        needed = self.splat_counts[kept].sum()
+        spare = self.splat_counts[self._is_present].sum() - needed
         while spare > max(needed, MIN_SPARE_SPLATS):
             oldest = next(iter(self.packed))
             self._is_present[oldest] = False

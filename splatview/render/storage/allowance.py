@@ -14,7 +14,7 @@ from .pages import max_slots
 # Each range may leave its last cluster part empty. Room for that is reserved for one range in each cluster of
 # the budget, and this many more. With more leaves, a view may need more slots than were reserved.
 MAX_SPARE_CLUSTERS = 4096
-FADING_SHARE = 0.25  # Ranges that are fading out take up to this many clusters for each that the budget has.
+FADING_SHARE = 0.25  # Ranges that are fading out may add this share to a view's splats, and to its slots.
 
 
 class Allowance(NamedTuple):
@@ -23,7 +23,8 @@ class Allowance(NamedTuple):
     splats: float  # What the visible plain splats leave of the budget.
     slots: int  # To reserve, so that the frame's buffers need not grow as the ranges arrive.
     fits_every_view: bool  # Whether no choice of levels can need more slots.
-    fading_clusters: int
+    fading_clusters: int  # For the ranges that are fading out.
+    fading_splats: float
 
     @property
     def slots_with_fades(self) -> int:
@@ -47,8 +48,9 @@ class Allowance(NamedTuple):
         room = max_slots(contents.device) // CLUSTER_SIZE - contents.plain_clusters
         clusters = min(clusters, room)
         fading_clusters = min(int(FADING_SHARE * clusters), room - clusters)
+        fading_splats = FADING_SHARE * min(splats, clusters * CLUSTER_SIZE)
         slots = (contents.plain_clusters + clusters) * CLUSTER_SIZE
-        return cls(splats, slots, clusters == max_clusters, fading_clusters)
+        return cls(splats, slots, clusters == max_clusters, fading_clusters, fading_splats)
 
 
 def check_fits(device: wgpu.GPUDevice, slots: float) -> None:

@@ -43,12 +43,12 @@ class Fades(NamedTuple):
         goes_on = (progress < 1) & (ranges != leaving)
         return Fades(ranges, np.where(goes_on, leaving, NO_RANGE), progress)
 
-    def within(self, room: int, cluster_counts: Indices, visibility: LeafVisibility) -> "Fades":
-        """End the fades of the farthest leaves, until the leaving ranges take at most `room` clusters."""
+    def within(self, room: float, sizes: Indices, visibility: LeafVisibility) -> "Fades":
+        """End the farthest fades, until the sizes of the leaving ranges add up to at most room."""
         fading = np.flatnonzero(self.is_fading)
         fading = fading[np.argsort(-visibility.priorities.take(fading), kind="stable")]
         leaving = self.leaving.copy()
-        leaving.put(fading[cluster_counts.take(leaving.take(fading)).cumsum() > room], NO_RANGE)
+        leaving.put(fading[sizes.take(leaving.take(fading)).cumsum() > room], NO_RANGE)
         return self._replace(leaving=leaving)
 
     def drawn(self) -> tuple[Indices, NDArray[np.float32]]:

@@ -73,14 +73,17 @@ def next_live_levels(
         _fallback_ranges(choices, allowance.splats) if loading else [c.wanted for c in choices.values()]
     )
 
-    now, room = time.monotonic(), allowance.fading_clusters
+    now = time.monotonic()
+    spare_clusters, spare_splats = allowance.fading_clusters, allowance.fading_splats
     fades: dict[StreamedLevels, Fades] = {}
     for (levels, choice), ranges in zip(choices.items(), drawable, strict=True):
         own = Fades.finished(ranges)
         if before is not None:
             own = before.fades[levels].towards(ranges, now - before.seconds)
-            own = own.within(room, levels.cluster_counts, choice.visibility)
-            room -= int(levels.cluster_counts.take(own.leaving).sum())
+            own = own.within(spare_clusters, levels.cluster_counts, choice.visibility)
+            own = own.within(spare_splats, levels.splat_counts, choice.visibility)
+            spare_clusters -= int(levels.cluster_counts.take(own.leaving).sum())
+            spare_splats -= int(levels.splat_counts.take(own.leaving).sum())
             loading += max(levels.splats_in(ranges[own.is_fading]), int(own.is_fading.any()))
         fades[levels] = own
 

@@ -65,6 +65,7 @@ class RangeLoader(ABC, Generic[Arrival]):
         leaves: Their table of leaves.
         all_steps: The refinement steps among all ranges.
         undamaged_steps: The same without the ranges of damaged chunks.
+        splat_counts: How many splats each range holds.
         errors: The error of each chunk that is damaged, by its number.
     """
 
@@ -79,8 +80,8 @@ class RangeLoader(ABC, Generic[Arrival]):
         self._jobs: dict[int, futures.Future[deque[Arrival]]] = {}  # By chunk.
         self._process = os.getpid()
         # Each array with an entry for each range has one more at its end, which NO_RANGE indexes.
-        self._counts = np.append(self.leaves.counts, 0)
-        self._is_present = self._counts == 0
+        self.splat_counts = np.append(self.leaves.counts, 0)
+        self._is_present = self.splat_counts == 0
 
     @abstractmethod
     def _store(self, arrival: Arrival, wanted: Indices, /) -> int:
@@ -131,7 +132,7 @@ class RangeLoader(ABC, Generic[Arrival]):
 
     def splats_in(self, ranges: Indices) -> int:
         """Return how many splats these ranges hold. A range that is named twice counts once."""
-        return int(self._counts[np.unique(ranges)].sum())
+        return int(self.splat_counts[np.unique(ranges)].sum())
 
     def _missing(self, ranges: Indices) -> Indices:
         return ranges[~self._is_present.take(ranges)]

@@ -36,11 +36,13 @@ class StreamedLevels(RangeLoader[Piece]):
     def __init__(self, device: wgpu.GPUDevice, levels: Levels) -> None:
         super().__init__(levels, pack_pieces)
         self._device = device
-        self.cluster_counts = clusters_for(self._counts)
+        self.cluster_counts = clusters_for(self.splat_counts)
         self._first_clusters = self.cluster_counts.cumsum() - self.cluster_counts
         self._pinned: weakref.WeakValueDictionary[int, Indices] = weakref.WeakValueDictionary()
         coarsest = self.all_steps.coarsest
-        self._permanent = coarsest if self._counts[coarsest].sum() <= MAX_PERMANENT_SPLATS else coarsest[:0]
+        self._permanent = (
+            coarsest if self.splat_counts[coarsest].sum() <= MAX_PERMANENT_SPLATS else coarsest[:0]
+        )
         self._start_empty()
 
     def _start_empty(self, rows: int = 0) -> None:
@@ -48,8 +50,8 @@ class StreamedLevels(RangeLoader[Piece]):
         if rows:
             self._pool.grow(1, rows)
         self._jobs.clear()
-        self._addresses = np.full(len(self._counts), -1)  # In the pool.
-        self._is_present = self._counts == 0
+        self._addresses = np.full(len(self.splat_counts), -1)  # In the pool.
+        self._is_present = self.splat_counts == 0
         # An entry for each cluster of each range, written when it is uploaded. Only then does it take memory.
         self._clusters = np.zeros((self.cluster_counts.sum(), WORDS_PER_CLUSTER), np.uint32)
         self._cluster_pages = np.zeros(len(self._clusters), np.uint16)
@@ -58,7 +60,10 @@ class StreamedLevels(RangeLoader[Piece]):
 
     def shrink_to(self, budget: int) -> None:
         """Give the pool back if it is far larger than this budget needs. Recorded frames keep their pages."""
-        if self._pool.capacity > 3 * (budget + self._counts[self._permanent].sum()) + MIN_ROWS_TO_RELEASE:
+        if (
+            self._pool.capacity
+            > 3 * (budget + self.splat_counts[self._permanent].sum()) + MIN_ROWS_TO_RELEASE
+        ):
             self._start_empty()
 
     def wait_for(self, wanted: Indices) -> None:
@@ -122,7 +127,7 @@ class StreamedLevels(RangeLoader[Piece]):
                 yield region.page, positions, self._clusters.take(numbers[positions], axis=0)
 
     def _store(self, piece: Piece, wanted: Indices) -> int:
-        group, counts = piece.group, self._counts[piece.group]
+        group, counts = piece.group, self.splat_counts[piece.group]
         total = int(counts.sum())
         if self._addresses[group[0]] < 0:
             if not self._pool.fits(total):
@@ -145,7 +150,7 @@ class StreamedLevels(RangeLoader[Piece]):
 
     def _make_room(self, count: int, wanted: Indices) -> None:
         """Evict every range that no frame needs, and add a page if that frees too little."""
-        pool, is_needed = self._pool, np.zeros(len(self._counts), bool)
+        pool, is_needed = self._pool, np.zeros(len(self.splat_counts), bool)
         is_needed[wanted] = True
         is_needed[self._permanent] = True
         for ranges in self._pinned.values():
@@ -153,16 +158,16 @@ class StreamedLevels(RangeLoader[Piece]):
         needed_leaves = np.flatnonzero(is_needed[:-1]) % len(self.leaves)
         is_needed[self.all_steps.coarsest.take(needed_leaves)] = True
 
-        is_evicted = self._is_present & ~is_needed & (self._counts > 0)
+        is_evicted = self._is_present & ~is_needed & (self.splat_counts > 0)
         self._addresses[is_evicted] = -1
         self._is_present[is_evicted] = False
         has_rows = self._addresses >= 0
-        pool.keep_only(self._addresses[has_rows], self._counts[has_rows])
+        pool.keep_only(self._addresses[has_rows], self.splat_counts[has_rows])
         if not pool.fits(count) or pool.free_rows < pool.capacity // 16:
             pool.grow(count, max(self._rows_for(wanted) - pool.capacity, pool.capacity // 4))
 
     def _rows_for(self, wanted: Indices) -> int:
         """Return a good size for the pool. Its headroom counts a range once for each view that wants it."""
         demand = self.splats_in(np.append(wanted, self._permanent))
-        headroom = min(self._counts.take(wanted).sum() // 2, MAX_HEADROOM_ROWS)
-        return int(min(demand + headroom, self._counts.sum()))
+        headroom = min(self.splat_counts.take(wanted).sum() // 2, MAX_HEADROOM_ROWS)
+        return int(min(demand + headroom, self.splat_counts.sum()))
