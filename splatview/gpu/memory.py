@@ -66,14 +66,22 @@ def upload(device: wgpu.GPUDevice, label: str, data: NDArray[Any], usage: int = 
     return buffer
 
 
+def stage_write(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, offset: int, data: NDArray[Any]) -> None:
+    """Write as `write` does, but never submit. wgpu keeps a copy of the data until someone does.
+
+    This suits a background thread, where a submit could make a host's window fail to resize.
+    """
+    with allocating(buffer.label, data.nbytes):
+        device.queue.write_buffer(buffer, offset, np.ascontiguousarray(data))
+
+
 def write(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, offset: int, data: NDArray[Any]) -> None:
     """Write an array into a buffer at a byte offset. It arrives before everything in the next submit.
 
     Several threads may write at once.
     """
-    with allocating(buffer.label, data.nbytes):
-        device.queue.write_buffer(buffer, offset, np.ascontiguousarray(data))
-    # wgpu keeps a copy of each write until the next submit, so an empty submit now and then frees them.
+    stage_write(device, buffer, offset, data)
+    # An empty submit now and then frees wgpu's copies.
     with _counting_staged_bytes:
         state = attached(device)
         staged = state.get("staged bytes", 0) + max(data.nbytes, MIN_WRITE_BYTES)

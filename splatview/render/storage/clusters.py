@@ -8,6 +8,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from ...gpu import memory, wgsl
+from ...gpu.memory import stage_write
 from ...levels.levels import Indices
 from ..instance_table import CLUSTER_SIZE
 from .pages import RowRanges
@@ -45,15 +46,6 @@ def describe_clusters(groups: Sequence[RowRanges]) -> ClusterWords:
     clusters["first_row"] = np.concatenate([group.scene_rows for group in groups])
     clusters["low"], clusters["high"] = bounds[:, :3], bounds[:, 4:]
     return words
-
-
-def stage_write(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer, offset: int, data: NDArray[Any]) -> None:
-    """Write into a buffer as `memory.write` does, but never submit, so that any thread may call it.
-
-    A submit on another thread can make a host's window fail to resize.
-    """
-    with memory.allocating(buffer.label, data.nbytes):
-        device.queue.write_buffer(buffer, offset, np.ascontiguousarray(data))
 
 
 def upload_clusters(device: wgpu.GPUDevice, words: ClusterWords) -> wgpu.GPUBuffer:

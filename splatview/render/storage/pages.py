@@ -4,7 +4,6 @@ A frame that was recorded but not yet submitted must still see the splats that i
 scene has written to a page never changes, and no page is destroyed: it is freed when nothing refers to it.
 """
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -20,7 +19,7 @@ from ...gpu import memory, wgsl
 from ...gpu.shaders import ceil_div
 from ...splats import Splats
 from ..instance_table import CLUSTER_SIZE
-from . import streams
+from . import harmonics, streams
 from .streams import VECTOR_BYTES, Packed
 
 NO_STREAM = wgsl.constant("streams/splat", "NO_STREAM")
@@ -30,6 +29,8 @@ MAX_PAGE_BYTES = 2**31 - 2**16
 SMALL_PAGE_BYTES = 2**26
 MAX_SMALL_PAGES = 3
 SPLATS_PER_PIECE = 2**16  # Splats are packed in pieces, which stay in the processor's cache.
+MAX_PACKING_THREADS = 8  # More would only wait for the GIL.
+MIN_SPLATS_FOR_SHADER = 2**18  # NumPy packs the harmonics of fewer in about the time that compiling takes.
 
 
 def max_slots(device: wgpu.GPUDevice) -> int:
@@ -73,7 +74,7 @@ class PageRegion:
 
     def write(self, device: wgpu.GPUDevice, first_row: int, packed: Packed) -> None:
         for start, size, data in zip(self.stream_starts, self.vectors, packed, strict=True):
-            if size:
+            if data.size:
                 memory.write(device, self.page, (start + first_row * size) * VECTOR_BYTES, data)
 
 
@@ -118,10 +119,15 @@ class ResidentSplats:
 def _fill(device: wgpu.GPUDevice, region: PageRegion, splats: Splats, start: int) -> NDArray[np.float32]:
     """Pack and upload the splats from row `start` on, and return the bounds of their clusters."""
     bounds = np.empty((ceil_div(region.count, CLUSTER_SIZE), 8), np.float32)
+    already_packed = None
+    if region.count >= MIN_SPLATS_FOR_SHADER and (compiler := harmonics.packing_compiler(device)):
+        already_packed = streams.HARMONICS
+        first_vector = region.stream_starts[streams.STREAMS.index(streams.HARMONICS)]
+        harmonics.upload(compiler, splats.sh[start : start + region.count], region.page, first_vector)
 
     def upload_piece(first: int) -> None:
         end = min(first + SPLATS_PER_PIECE, region.count)
-        packed = streams.pack(splats, slice(start + first, start + end))
+        packed = streams.pack(splats, slice(start + first, start + end), skipped=already_packed)
         cluster_starts = np.arange(0, end - first, CLUSTER_SIZE)
         bounds[first // CLUSTER_SIZE : ceil_div(end, CLUSTER_SIZE)] = streams.bounds_of(
             packed, cluster_starts
@@ -132,7 +138,7 @@ def _fill(device: wgpu.GPUDevice, region: PageRegion, splats: Splats, start: int
     if len(firsts) == 1:  # Starting a thread would take longer than the packing.
         upload_piece(0)
         return bounds
-    with ThreadPool(os.cpu_count()) as pool:
+    with ThreadPool(MAX_PACKING_THREADS) as pool:
         for _ in pool.map(upload_piece, firsts):
             pass
     return bounds

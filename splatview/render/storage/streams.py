@@ -16,6 +16,7 @@ from ...levels import Scene
 from ...splats import Splats
 
 VECTOR_BYTES = 16
+HALVES_PER_VECTOR = 8
 SHAPE_VECTORS = wgsl.constant("streams/shape", "SHAPE_VECTORS")
 MOTION_VECTORS = wgsl.constant("streams/motion", "MOTION_VECTORS")
 MAX_HALF = 65504
@@ -34,33 +35,42 @@ class Stream(NamedTuple):
 
 
 def sh_vectors(degree: int) -> int:
-    return ceil_div(3 * (degree + 1) ** 2, 8)
+    return ceil_div(3 * (degree + 1) ** 2, HALVES_PER_VECTOR)
 
 
-def _row_max(rows: NDArray[np.float32]) -> NDArray[np.float32]:
-    # For short rows, this is many times quicker than max(axis=1).
-    return np.maximum.reduce(list(rows.T))[:, None]
+def _columns(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return a transposed copy. NumPy is several times quicker on a few long rows than on many short ones."""
+    return rows.T.copy()
 
 
 def _pack_shapes(splats: Splats, rows: slice) -> NDArray[np.float32]:
-    scales, quats = splats.scales[rows], splats.quats[rows]
+    scales, quats = _columns(splats.scales[rows]), _columns(splats.quats[rows])
     if splats.kernel == "disc":
-        scales = scales * np.array([1, 1, 0], np.float32)
-    largest = _row_max(scales)
-    ratios = np.divide(scales, largest, out=np.zeros_like(scales), where=largest > 0)
-    packed = np.empty((len(scales), 4 * SHAPE_VECTORS), np.float32)
-    packed[:, :3] = splats.means[rows]
-    packed[:, 3:4] = largest
-    packed.view(np.int16)[:, 8:12] = np.rint(quats / _row_max(np.abs(quats)) * 32767)
-    packed.view(np.uint16)[:, 12:15] = np.rint(np.sqrt(ratios) * 65535)
-    packed.view(np.uint16)[:, 15] = np.rint(splats.opacities[rows] * 65535)
+        scales[2] = 0
+    largest = scales.max(axis=0)
+    # The steps work in place, because new arrays take longer to get than to fill.
+    scales /= np.where(largest > 0, largest, 1)
+    np.sqrt(scales, out=scales)
+    scales *= 65535
+    quats /= np.abs(quats).max(axis=0)
+    quats *= 32767
+
+    packed = np.empty((len(largest), 4 * SHAPE_VECTORS), np.float32)
+    # With the three floats of a mean as one item, all are copied in one loop.
+    packed[:, :3].view("V12")[:] = splats.means[rows].view("V12")
+    packed[:, 3] = largest
+    # In Fortran's order, NumPy's inner loop goes along the splats, and not along a splat's few fields.
+    np.rint(quats.T, out=packed.view(np.int16)[:, 8:12], casting="unsafe", order="F")
+    np.rint(scales.T, out=packed.view(np.uint16)[:, 12:15], casting="unsafe", order="F")
+    np.rint(splats.opacities[rows] * 65535, out=packed.view(np.uint16)[:, 15], casting="unsafe")
     return packed
 
 
-def _pack_harmonics(splats: Splats, rows: slice) -> NDArray[np.float16]:
-    sh = splats.sh[rows]
-    packed = np.zeros((len(sh), 8 * sh_vectors(splats.sh_degree)), np.float16)
-    packed[:, : sh[0].size] = np.clip(sh.reshape(len(sh), -1), -MAX_HALF, MAX_HALF)
+def pack_harmonics(sh: NDArray[np.float32]) -> NDArray[np.float16]:
+    """Return coefficients (N, K, 3) in half precision, with each splat's padded to whole vectors."""
+    coefficients = sh[0].size
+    packed = np.zeros((len(sh), HALVES_PER_VECTOR * ceil_div(coefficients, HALVES_PER_VECTOR)), np.float16)
+    packed[:, :coefficients] = np.clip(sh.reshape(len(sh), -1), -MAX_HALF, MAX_HALF)
     return packed
 
 
@@ -78,13 +88,18 @@ def _pack_motion(splats: Splats, rows: slice) -> NDArray[np.float32]:
     packed[:, 1, 3] = 1 / np.maximum(motion.durations[rows], 1e-30)
     if motion.spin is not None:
         # The stream of shapes scales each quaternion in this way.
-        packed[:, 3] = motion.spin[rows] / _row_max(np.abs(splats.quats[rows]))
+        packed[:, 3] = motion.spin[rows] / np.abs(_columns(splats.quats[rows])).max(axis=0)[:, None]
     return packed.reshape(len(packed), -1)
 
 
+HARMONICS = Stream(
+    "harmonics",
+    lambda scene: sh_vectors(scene.sh_degree),
+    lambda splats, rows: pack_harmonics(splats.sh[rows]),
+)
 STREAMS = (
     Stream("shape", lambda _: SHAPE_VECTORS, _pack_shapes),
-    Stream("harmonics", lambda scene: sh_vectors(scene.sh_degree), _pack_harmonics),
+    HARMONICS,
     Stream("motion", _motion_vectors, _pack_motion, is_modifier=True),
 )
 
@@ -94,22 +109,25 @@ def vectors_of(scene: Scene) -> tuple[int, ...]:
     return tuple(stream.vectors(scene) for stream in STREAMS)
 
 
-def pack(splats: Splats, rows: slice) -> Packed:
-    """Pack some rows, of which there is at least one, for every stream."""
-    count = len(splats.means[rows])
+def pack(splats: Splats, rows: slice, skipped: Stream | None = None) -> Packed:
+    """Pack some rows, of which there is at least one. A stream that is absent or skipped gets no bytes."""
+    nothing = np.empty((len(splats.means[rows]), 0), np.uint8)
     return [
-        stream.pack(splats, rows) if stream.vectors(splats) else np.empty((count, 0), np.uint8)
+        stream.pack(splats, rows) if stream.vectors(splats) and stream is not skipped else nothing
         for stream in STREAMS
     ]
 
 
 def bounds_of(packed: Packed, starts: NDArray[np.int64]) -> NDArray[np.float32]:
-    """Return the bounds (R, 8) of the row ranges that begin at these rows, for culling.
+    """Return the bounds (R, 8) of the row ranges that begin at these rows, from 0 on, for culling.
 
     Each has the least x, y, z and largest scale of its splats, and then the greatest.
     """
-    columns = np.ascontiguousarray(packed[0][:, :4].T)
-    low, high = (extreme.reduceat(columns, starts, axis=1).T for extreme in (np.minimum, np.maximum))
+    columns = _columns(packed[0][:, :4])
+    # The columns are reduced end to end, because with two axes NumPy would keep the GIL.
+    flat_starts = (starts + np.arange(0, columns.size, columns.shape[1])[:, None]).ravel()
+    low = np.minimum.reduceat(columns.ravel(), flat_starts).reshape(4, -1).T
+    high = np.maximum.reduceat(columns.ravel(), flat_starts).reshape(4, -1).T
     if any(stream.is_modifier and data.size for stream, data in zip(STREAMS, packed, strict=True)):
         low[:, :3], high[:, :3] = -UNBOUNDED, UNBOUNDED  # A modifier may move a splat anywhere.
     return np.hstack([low, high])
