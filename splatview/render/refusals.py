@@ -11,7 +11,7 @@ MIN_CHECKED_BYTES = 2**26  # Less is taken to fit in memory.
 
 
 def check_fits_in_memory(what: str, size: int) -> None:
-    """Raise unless so many bytes are free. The system would grant them, and end the process as they fill."""
+    """Raise unless `size` bytes are free. The system would grant them, and end the process as they fill."""
     if size < MIN_CHECKED_BYTES:
         return
     import psutil

@@ -115,7 +115,7 @@ def stage(function: Function) -> Function:
 def first_call(stage: Callable[..., Any], *arguments: Any) -> None:
     """Call a stage that may have to be compiled, with Python set up to do that sooner."""
     was_collecting = gc.isenabled()
-    gc.disable()  # Numba makes so many objects that collecting would take a tenth of its time.
+    gc.disable()  # Collecting Numba's many objects would take a tenth of its time.
     try:
         stage(*arguments)
     finally:

@@ -13,7 +13,7 @@ MEAN, QUAT, SCALES, OPACITY, STILL_FIELDS = 0, 3, 7, 10, 11
 # A scene that moves has these too. DISPLACEMENT is three vectors, the coefficients of dt, dt² and dt³.
 PEAK_TIME, FADE_RATE, SPIN, DISPLACEMENT, MOVING_FIELDS = 11, 12, 13, 17, 26
 MAX_COEFFICIENT = 65504  # The GPU keeps spherical harmonics in half precision, and clips them to this.
-ROWS_PER_PIECE = 2**13  # So many are packed at a time, which stay in the processor's cache.
+ROWS_PER_PIECE = 2**13  # Rows are packed in pieces, which stay in the processor's cache.
 
 
 class PackedSplats(NamedTuple):

@@ -21,7 +21,7 @@ from .lenses import LensFunction, call_lens, new_table, ray_finder
 
 ROUNDING_ROOM = 1e-6  # A bundle is made this much larger, for the rounding of sums with it.
 MAX_SHARE_OF_EYE = 0.99  # A splat that comes nearer to holding the eye within its extent touches everything.
-BYTES_PER_PIXEL = 16  # About so many, for its direction and its share of the bundles.
+BYTES_PER_PIXEL = 16  # An estimate, for its direction and its share of the bundles.
 NO_TILE = 2**15 - 1
 
 

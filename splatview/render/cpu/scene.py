@@ -74,7 +74,7 @@ class SlotLayout:
 
 
 def _cut(clusters: NDArray[np.int64], max_groups: int) -> NDArray[np.int64]:
-    """Cut clusters into ones of at most so many groups."""
+    """Cut clusters into ones of at most `max_groups` groups."""
     counts = -(-clusters[:, projection.GROUPS] // max_groups)
     cut = clusters.repeat(counts, axis=0)
     skipped_groups = max_groups * expand_ranges(np.zeros_like(counts), counts)
