@@ -20,7 +20,7 @@ from .refusals import check_fits_in_memory
 from .settings import Optics
 
 MAX_PIXELS_PER_STREAMED_REQUEST = 2**21  # For capture_many, whose caller waits for the first frame.
-MAX_PIXELS_IN_LAST_REQUEST = 2**20  # A larger one is cut in two; see _views_in_next_request.
+MAX_PIXELS_IN_LAST_REQUEST = 2**21  # A larger one is cut in two; see _views_in_next_request.
 MAX_DRAWING = 3  # Requests that have started, and have not been waited for.
 MAX_COPYING = 4  # Requests that are on their way into arrays.
 
@@ -115,7 +115,7 @@ def _views_in_next_request(camera: Camera, remaining: int, limit: int) -> int:
     """Return how many of the remaining views to draw together.
 
     The GPU is idle while the last request is copied out. So a large last request is cut, and its final
-    quarter is drawn while the rest is copied.
+    quarter is drawn while the rest is copied. For a smaller one, a second frame costs more than that saves.
     """
     if remaining > limit:
         return limit

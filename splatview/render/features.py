@@ -17,11 +17,11 @@ from ..frame import Frame
 from ..gpu import memory
 from ..gpu.recording import Download
 from ..gpu.shaders import ceil_div
+from .copying import ArrayCopies, Copy
 from .frames.plan import PreparedFrame
 from .frames.spec import FrameSpec
 from .frames.stage import Buffer, Stage, StageBuilder, Step
 from .rasterizers import tile_sizes, tiles
-from .readback import MIN_BYTES_PER_THREAD, Copy, start_copies
 
 MAX_GROUP_VECTORS = 8  # A thread holds twice this many vectors of sums, in registers.
 GROUPS_IN_FLIGHT = 2
@@ -72,8 +72,8 @@ def check_storage_buffers(spec: FrameSpec, what: str, extra: int) -> None:
     limit = spec.device.limits["max-storage-buffers-per-shader-stage"]
     if needed > limit:
         raise DeviceError(
-            f"{what} of so many splats need {needed} storage buffers in a shader, and the device's limit is "
-            f"{limit}. Request it with higher limits, or let the Renderer open its own"
+            f"{what} of a scene this large need {needed} storage buffers in a shader, and the device's "
+            f"limit is {limit}. Request it with higher limits, or let the Renderer open its own"
         )
 
 
@@ -103,11 +103,8 @@ def read_features(
         source: NDArray[np.float32] = np.ndarray(
             (height, width, group.channels), np.float32, download.wait()[0]
         )
-        rows_per_copy = ceil_div(MIN_BYTES_PER_THREAD, source[0].nbytes)
-        pieces = (slice(top, top + rows_per_copy) for top in range(0, height, rows_per_copy))
-        copies = [Copy(target[rows], source[rows, :, : target.shape[2]]) for rows in pieces]
-        for copy in start_copies(copies, download, caller_is_idle=True):
-            copy.result()
+        copy = Copy(target, source[..., : target.shape[2]])
+        ArrayCopies([copy], download, caller_is_idle=True).result()
         staging.take_back(download)
 
     in_flight: deque[tuple[int, Download]] = deque()

@@ -1,20 +1,17 @@
 """Drawing a frame on the GPU, and bringing its images into NumPy arrays or PyTorch tensors."""
 
-import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import wgpu
-from numpy.typing import NDArray
 
-from ..common.threads import ThreadPool
 from ..frame import Frame
 from ..gpu import memory, recording, wgsl
 from ..gpu.adapters import check_usable
 from ..gpu.shaders import ceil_div
 from . import tensors
+from .copying import ArrayCopies, Copy
 from .frames.cache import FrameCache
 from .frames.spec import FrameSettings, FrameSpec
 from .frames.stage import image_of
@@ -22,16 +19,6 @@ from .outputs import Output
 
 ROW_ALIGNMENT = 256  # WebGPU requires it of the rows that a texture is copied into.
 MAX_STAGING_BYTES = 2**30
-MAX_COPY_THREADS = min(os.cpu_count() or 1, 8)
-COPY_THREADS = ThreadPool(MAX_COPY_THREADS)  # It starts no thread before its first job.
-MIN_BYTES_PER_THREAD = 2**21  # Less is copied in the time that a thread takes to wake.
-
-
-class Copy(NamedTuple):
-    """Some rows of an array or a tensor, and the mapped memory that they come from."""
-
-    target: Any
-    source: NDArray[Any]
 
 
 class StagedRows(NamedTuple):
@@ -60,27 +47,6 @@ def _lay_out_staging(spec: FrameSpec, padding: int) -> tuple[list[StagedRows], l
     return staged, [size + padding for size in sizes]
 
 
-def start_copies(copies: list[Copy], mapping: object, caller_is_idle: bool) -> list[Future[None]]:
-    """Share the copies out among threads. mapping is whatever must stay alive until they are done."""
-
-    def copy_all(share: list[Copy], keep_alive: object) -> None:
-        for target, source in share:
-            if source.shape[2:] == (3,):
-                # NumPy copies three of every four floats several times faster a channel at a time.
-                for channel in range(3):
-                    target[..., channel] = source[..., channel]
-            else:
-                target[...] = source
-
-    size = sum(copy.target.nbytes for copy in copies)
-    threads = max(1, min(MAX_COPY_THREADS, size // MIN_BYTES_PER_THREAD))
-    shares = [copies[first::threads] for first in range(threads)]
-    own_share = shares.pop() if caller_is_idle or threads == 1 else []
-    futures = [COPY_THREADS.submit(copy_all, share, mapping) for share in shares]
-    copy_all(own_share, mapping)
-    return futures
-
-
 class Readback:
     """A `PendingCapture` that copies one frame from the GPU. Its rows are shared out among the `Frame`s."""
 
@@ -90,7 +56,7 @@ class Readback:
         self._rows = rows
         self._frames = frames
         self._into_tensors = not isinstance(frames[0].rgba, np.ndarray)
-        self._copies: Sequence[Future[None] | tensors.TensorCopies] = []
+        self._copies: ArrayCopies | tensors.TensorCopies  # `start_copy` makes them.
         self._submit()
 
     def _submit(self) -> None:
@@ -131,24 +97,23 @@ class Readback:
                 mapped = self._download.wait()
         copies = [copy for staged in self._staged for copy in self._copies_of(staged, mapped[staged.buffer])]
         if not self._into_tensors:
-            self._copies = start_copies(copies, self._download, caller_is_idle)
+            self._copies = ArrayCopies(copies, self._download, caller_is_idle)
             return
         if copies[0].target.is_cuda:
             for buffer, contents in zip(self._download.buffers, mapped, strict=True):
                 tensors.pin(buffer, contents)
-        self._copies = [tensors.TensorCopies(copies, self._download)]
+        self._copies = tensors.TensorCopies(copies, self._download)
 
     def _copies_of(self, staged: StagedRows, mapped: memoryview) -> Iterator[Copy]:
-        """Cut the staged rows into pieces that each lie in one Frame, and that threads can share."""
+        """Cut the staged rows into parts that each lie in one Frame."""
         output, frame_height = staged.output, len(self._frames[0].rgba)
         shape = staged.rows.stop - staged.rows.start, self._settings.optics.size[0], *output.channels
         strides = staged.stride, memory.texel_bytes(output.format), output.dtype.itemsize
         source = np.ndarray(shape, output.dtype, mapped, staged.offset, strides[: len(shape)])
-        max_rows = len(source) if self._into_tensors else ceil_div(MIN_BYTES_PER_THREAD, staged.stride)
         done = 0
         while done < len(source):
             number, top = divmod(staged.rows.start + done, frame_height)
-            count = min(frame_height - top, len(source) - done, max_rows)
+            count = min(frame_height - top, len(source) - done)
             yield Copy(
                 getattr(self._frames[number], output.field)[top : top + count], source[done : done + count]
             )
@@ -156,11 +121,10 @@ class Readback:
 
     @property
     def is_copied(self) -> bool:
-        return all(copy.done() for copy in self._copies)
+        return self._copies.done()
 
     def finish(self) -> list[Frame]:
         check_usable(self._device)
-        for copy in self._copies:
-            copy.result()
+        self._copies.result()
         self._cache.staging.take_back(self._download)
         return self._frames

@@ -76,7 +76,7 @@ def pin(buffer: wgpu.GPUBuffer, mapped: memoryview) -> None:
 class TensorCopies:
     """Copies from mapped memory into tensors, which a CUDA device makes in the background.
 
-    It has the two methods of a future that `Readback` uses.
+    It has the same two methods as `ArrayCopies`.
     """
 
     def __init__(self, copies: Sequence[tuple[Any, NDArray[Any]]], mapping: object) -> None:

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import splatview as sv
-from splatview.render import readback
+from splatview.render import copying, readback
 
 from support import oracle
 from support.embedding.hosting import (
@@ -56,7 +56,8 @@ def test_frames_come_in_order_and_stay_valid(renderer):
 def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeypatch, largest_buffer):
     camera = CAMERA.resized(1001, 700)
     wanted = sv.Renderer(SCENE, method="quads").capture(camera, depth=True)
-    monkeypatch.setattr(readback, "MIN_BYTES_PER_THREAD", 512)
+    monkeypatch.setattr(copying, "MIN_BYTES_PER_THREAD", 512)
+    monkeypatch.setattr(copying, "BYTES_PER_PIECE", 50_000)
     monkeypatch.setattr(readback, "MAX_STAGING_BYTES", largest_buffer)
     for frame in sv.Renderer(SCENE, method="quads").capture_many([camera] * 5, depth=True):
         assert np.array_equal(frame.rgba, wanted.rgba)
