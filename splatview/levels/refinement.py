@@ -122,11 +122,15 @@ def _steps_within(budget: float, ranks: Priorities, costs: Array) -> Array:
     ranks is (views, steps), and costs is (steps,). Steps of equal rank are taken in their order.
     """
     views = np.arange(len(ranks))
-    # spent[view, i] is the cost of all steps in the i + 1 highest ranks. The very highest has none.
-    spent = np.array([np.bincount(own, costs, RANK_COUNT + 1) for own in ranks])[:, ::-1].cumsum(axis=1)
+    histograms = np.array([np.bincount(own, costs, RANK_COUNT) for own in ranks])
+    # Few ranks are in use, so only those are added up. They are listed from the highest down.
+    used_ranks = np.append(RANK_COUNT, np.flatnonzero((histograms != 0).any(axis=0))[::-1])
+    # spent[view, i] is the cost of all steps whose rank is at least used_ranks[i].
+    spent = np.zeros((len(ranks), len(used_ranks)))
+    histograms.take(used_ranks[1:], axis=1).cumsum(axis=1, out=spent[:, 1:])
     first_over = (spent > budget).argmax(axis=1)
     # The budget runs out among the steps of this rank, if it does at all.
-    thresholds = np.where(spent[:, -1] > budget, RANK_COUNT - first_over, -1).astype(np.int16)[:, None]
+    thresholds = np.where(spent[:, -1] > budget, used_ranks[first_over], -1).astype(np.int16)[:, None]
     taken = ranks > thresholds
 
     tied_views, tied_steps = np.divmod(np.flatnonzero(ranks == thresholds), len(costs))

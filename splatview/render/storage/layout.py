@@ -15,15 +15,22 @@ from numpy.typing import NDArray
 from ...gpu import memory
 from ...levels.levels import Indices, expand_ranges
 from ..instance_table import CLUSTER_SIZE
-from .clusters import WORDS_PER_CLUSTER, ClusterWords, describe_clusters, fields_of, upload_clusters
+from .clusters import (
+    CLUSTER,
+    WORDS_PER_CLUSTER,
+    ClusterWords,
+    describe_clusters,
+    fields_of,
+    stage_write,
+    upload_clusters,
+)
 from .pages import ResidentSplats, RowRanges, consolidate
 from .streamed_levels import StreamedLevels
 from .streams import STREAMS
 
 TABLE_TEXTURE_WIDTH = 2048  # WebGPU allows 8192 rows everywhere, so a table may have 16M entries.
-MAX_EMPTY_CLUSTERS = (
-    32  # One entry of a table stands for up to this many, as shaders/streams/splat.wgsl says.
-)
+# One entry of a table stands for up to this many empty clusters, as shaders/streams/splat.wgsl says.
+MAX_EMPTY_CLUSTERS = 32
 
 StoredScene = ResidentSplats | StreamedLevels
 Tables = dict[wgpu.GPUBuffer, ClusterWords]  # The clusters in each page.
@@ -42,12 +49,12 @@ class PageClusters(NamedTuple):
 
     page: wgpu.GPUBuffer
     clusters: wgpu.GPUBuffer
-    words: ClusterWords  # The host's copy of the clusters.
+    words: ClusterWords  # The host's copy of the clusters, without the empty ones that may follow them.
     is_shared: bool = True  # Whether all views draw these clusters. If not, each cluster names its view.
 
     @property
     def cluster_count(self) -> int:
-        return len(self.words)
+        return self.clusters.size // CLUSTER.itemsize
 
 
 class DrawnRanges(NamedTuple):
@@ -74,6 +81,17 @@ def _plain_pages(device: wgpu.GPUDevice, groups: Sequence[RowRanges]) -> list[Pa
     )
     of_pages = {page: words[page_numbers == number] for page, number in pages.items()}
     return [PageClusters(page, upload_clusters(device, own), own) for page, own in of_pages.items()]
+
+
+def _upload_table(device: wgpu.GPUDevice, words: ClusterWords, empty: ClusterWords | None) -> wgpu.GPUBuffer:
+    """Upload clusters, and any empty ones after them. Two writes spare a copy of a batch's large table."""
+    if empty is None:
+        return upload_clusters(device, words)
+    buffer = memory.create_buffer(device, "clusters", words.nbytes + empty.nbytes)
+    if len(words):
+        stage_write(device, buffer, 0, words)
+    stage_write(device, buffer, words.nbytes, empty)
+    return buffer
 
 
 def _with_columns(words: ClusterWords, columns: dict[str, NDArray[Any]]) -> ClusterWords:
@@ -154,16 +172,16 @@ class Layout:
         clusters_per_view = int(cluster_counts.max())
         if clusters_per_view:
             clusters_per_view = max(clusters_per_view, min_slots // CLUSTER_SIZE)
+        empty = None
         if (cluster_counts < clusters_per_view).any():
-            # Empty clusters read nothing, so they can join the table of any page.
-            page = next(iter(tables)) if tables else contents.plain_pages[0].page
             empty = self._empty_clusters(cluster_counts, clusters_per_view - cluster_counts)
-            tables[page] = np.concatenate([tables.get(page, empty[:0]), empty])
+            tables = tables or {contents.plain_pages[0].page: empty[:0]}
 
-        self.pages = contents.plain_pages + [
-            PageClusters(page, upload_clusters(contents.device, words), words, is_shared=self._views == 1)
-            for page, words in tables.items()
-        ]
+        self.pages = list(contents.plain_pages)
+        for page, words in tables.items():
+            buffer = _upload_table(contents.device, words, empty)
+            self.pages.append(PageClusters(page, buffer, words, is_shared=self._views == 1))
+            empty = None  # Empty clusters read nothing, so they have all joined the first page's table.
         self.slots = clusters_per_view * CLUSTER_SIZE
         self.slots_to_reserve = max(slots_to_reserve, self.slots)
 
@@ -182,7 +200,7 @@ class Layout:
         return of_views
 
     def _empty_clusters(self, first_numbers: Indices, counts: Indices) -> ClusterWords:
-        """Return the entries by which projection culls so many unused clusters of each view."""
+        """Return the entries by which projection culls each view's unused clusters."""
         entries = (counts + MAX_EMPTY_CLUSTERS - 1) // MAX_EMPTY_CLUSTERS
         columns = self._place_columns(np.zeros_like(entries), entries)
         before = MAX_EMPTY_CLUSTERS * columns["number"]
@@ -191,7 +209,7 @@ class Layout:
         return _with_columns(np.zeros((len(before), WORDS_PER_CLUSTER), np.uint32), columns)
 
     def _place_columns(self, first_numbers: Indices, counts: Indices) -> dict[str, NDArray[Any]]:
-        """Return the fields of Cluster that place so many clusters in each view, one view after another."""
+        """Return the fields of Cluster that place each view's clusters, one view after another."""
         columns: dict[str, NDArray[Any]] = {"number": expand_ranges(first_numbers, counts)}
         if self._views > 1:
             columns["only_view"] = np.arange(1, self._views + 1, dtype=np.uint32).repeat(counts)
