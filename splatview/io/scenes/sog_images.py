@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from PIL import Image, PngImagePlugin, WebPImagePlugin
 from ...errors import FormatError
 from ..companions import Archive, Folder
 from ..diagnosis import check_not_stand_in
+from . import libwebp
 
 Pixels = NDArray[np.uint8]  # (N, 4): an RGBA row for each pixel
 _KINDS = {b"RIFF": WebPImagePlugin.WebPImageFile, b"\x89PNG": PngImagePlugin.PngImageFile}
@@ -31,21 +32,25 @@ class SogImage:
         check_not_stand_in(data[:1024], repr(name))
         if data[:4] not in _KINDS:
             raise FormatError(f"{name!r} is not a WebP or PNG image")
+        self._data = data
         with self._faults():
-            # Image.open would warn of a decompression bomb at 90 million pixels, which a city can have.
-            self._image = _KINDS[data[:4]](io.BytesIO(data))
-        self.width, self.height = self._image.size
+            self.width, self.height = libwebp.size_of(data) or self._opened().size
         if self.width * self.height > max_pixels:
             raise FormatError(
                 f"{name!r} expands to {self.width}x{self.height} pixels, far past the scene's declared size"
             )
 
     def decode(self) -> Pixels:
-        """Return the pixels in row-major order. It can be called only once."""
-        with self._faults(), self._image as image:
-            pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
-            image.close()
+        """Return the pixels in row-major order."""
+        pixels = libwebp.decode(self._data)
+        if pixels is None:
+            with self._faults(), closing(self._opened()) as image:
+                pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
         return pixels.reshape(-1, 4)
+
+    def _opened(self) -> Image.Image:
+        # Image.open would warn of a decompression bomb at 90 million pixels, which a city can have.
+        return _KINDS[self._data[:4]](io.BytesIO(self._data))
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
