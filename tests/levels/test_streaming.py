@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import splatview as sv
+from splatview.common.threads import ThreadPool
 from splatview.render.storage import (
     allowance,
     fading,
@@ -161,6 +162,18 @@ def test_frames_of_a_walk_neither_choose_nor_upload_nor_wait(renderer, levels, m
         after_a_step(renderer, camera_at(z))
     assert latest_layout(renderer) is not first_layout
     assert threads and threading.current_thread() not in threads
+
+
+def test_a_step_waits_for_its_frame_to_end_unless_a_capture_needs_the_levels(renderer, levels, monkeypatch):
+    monkeypatch.setattr(selection, "STEP_DELAY_SHARE", 1e9)
+    monkeypatch.setattr(selection, "MAX_STEP_DELAY_SECONDS", 90)
+    renderer.add(levels)
+    encoded(renderer, camera_at(0))
+    after_the_step = selection.STREAMING_THREAD.submit(lambda: None)
+    with pytest.raises(TimeoutError):
+        after_the_step.result(0.1)
+    ThreadPool(1).submit(renderer.capture, camera_at(0)).result(60)
+    after_the_step.result(10)
 
 
 def test_the_frame_after_a_jump_has_no_holes(renderer, levels):

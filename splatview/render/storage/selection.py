@@ -3,8 +3,9 @@
 import atexit
 import functools
 import math
+import time
 from concurrent.futures import Future
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ MAX_VIEW_DRIFT = 0.05
 DECIDING_FIELDS = ("visible", "intrinsics", "crop_low", "crop_high")
 
 STREAMING_THREAD = ThreadPool(1)  # It chooses, uploads and lays out for all renderers.
+# A step and a frame that run side by side keep waiting for each other's GIL and locks. So a step starts only
+# when the frame that asked for it is likely to be done: after this share of the time between two frames.
+STEP_DELAY_SHARE = 0.25
+MAX_STEP_DELAY_SECONDS = 0.004
 
 
 @functools.cache
@@ -60,7 +65,9 @@ class LevelSelection:
         self._exact_key: object = None  # All that `layout` depends on, if a capture made it.
         self._live: LiveLevels | None = None
         self._next_live: Future[LiveLevels] | None = None
+        self._step_is_awaited = Event()  # It cuts the delay of the next step short.
         self._poses = b""  # Those of the latest live frame.
+        self._frame_seconds = -math.inf  # The clock's time at that frame.
 
     def _allowance(self, rows: NDArray[Any]) -> Allowance:
         is_visible = rows["visible"] != 0
@@ -116,6 +123,8 @@ class LevelSelection:
         view = LiveView(camera, rows, *self._describe(camera, rows))
         is_at_rest = view.poses == self._poses
         self._poses, self._exact_key = view.poses, None
+        now = time.monotonic()
+        interval, self._frame_seconds = now - self._frame_seconds, now
         if self._next_live is not None and self._next_live.done():
             self._finish_step()
 
@@ -126,14 +135,26 @@ class LevelSelection:
 
         is_stale = drift > MAX_VIEW_DRIFT or (is_at_rest and view.poses != live.view.poses)
         if self._next_live is None and (live.loading or is_stale):
-            _finish_streaming_at_exit()
-            self._next_live = STREAMING_THREAD.submit(
-                self._step, self._allowance(rows), view, live, uploads=True
-            )
+            self._start_step(view, live, now + min(STEP_DELAY_SHARE * interval, MAX_STEP_DELAY_SECONDS))
         self.layout, self.loading = live.layout, max(live.loading, int(self._next_live is not None))
         for levels in self._contents.streamed:
             levels.warn_of_damage()
         return live.layout
+
+    def _start_step(self, view: LiveView, before: LiveLevels, start_seconds: float) -> None:
+        """Ask the streaming thread to take a step, once the clock has reached start_seconds."""
+        allowance = self._allowance(view.rows)
+        self._step_is_awaited = is_awaited = Event()
+        # The job holds the previous frame's layout, so that its buffers are freed outside this frame.
+        previous_layouts = [self.layout]
+
+        def step_later() -> LiveLevels:
+            is_awaited.wait(start_seconds - time.monotonic())
+            previous_layouts.clear()
+            return self._step(allowance, view, before, uploads=True)
+
+        _finish_streaming_at_exit()
+        self._next_live = STREAMING_THREAD.submit(step_later)
 
     def _choose_now(self, view: LiveView) -> LiveLevels:
         """Take a step on this thread, which uploads nothing. After a jump there is nothing to fade from."""
@@ -150,6 +171,7 @@ class LevelSelection:
         """Take the streaming thread's step, if it has one. It reads no file, so it is soon done."""
         step, self._next_live = self._next_live, None
         if step is not None:
+            self._step_is_awaited.set()
             self._live = step.result()
 
     def _step(
