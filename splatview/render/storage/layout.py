@@ -21,7 +21,6 @@ from .clusters import (
     ClusterWords,
     describe_clusters,
     fields_of,
-    stage_write,
     upload_clusters,
 )
 from .pages import ResidentSplats, RowRanges, consolidate
@@ -89,8 +88,8 @@ def _upload_table(device: wgpu.GPUDevice, words: ClusterWords, empty: ClusterWor
         return upload_clusters(device, words)
     buffer = memory.create_buffer(device, "clusters", words.nbytes + empty.nbytes)
     if len(words):
-        stage_write(device, buffer, 0, words)
-    stage_write(device, buffer, words.nbytes, empty)
+        memory.stage_write(device, buffer, 0, words)
+    memory.stage_write(device, buffer, words.nbytes, empty)
     return buffer
 
 

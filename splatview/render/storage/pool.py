@@ -4,8 +4,8 @@ import numpy as np
 import wgpu
 
 from ...errors import DeviceError
+from ...gpu.memory import stage_write
 from ...levels.levels import Indices
-from .clusters import stage_write
 from .pages import PageRegion, max_page_rows
 from .streams import VECTOR_BYTES, Packed
 
