@@ -55,7 +55,7 @@ class ThreadPool(Executor):
                 self._start_thread()
             if self._threads:
                 self._jobs.append((future, job))
-                self._changed.notify_all()
+                self._changed.notify()  # One is enough, and each thread that wakes must take the GIL.
                 return future
         _run(future, job)
         return future
