@@ -19,7 +19,7 @@ from ...gpu import memory, wgsl
 from ...gpu.shaders import ceil_div
 from ...splats import Splats
 from ..instance_table import CLUSTER_SIZE
-from . import harmonics, streams
+from . import gpu_packing, streams
 from .streams import VECTOR_BYTES, Packed
 
 NO_STREAM = wgsl.constant("streams/splat", "NO_STREAM")
@@ -29,8 +29,6 @@ MAX_PAGE_BYTES = 2**31 - 2**16
 SMALL_PAGE_BYTES = 2**26
 MAX_SMALL_PAGES = 3
 SPLATS_PER_PIECE = 2**16  # Splats are packed in pieces, which stay in the processor's cache.
-MAX_PACKING_THREADS = 8  # More would only wait for the GIL.
-MIN_SPLATS_FOR_SHADER = 2**18  # NumPy packs the harmonics of fewer in about the time that compiling takes.
 
 
 def max_slots(device: wgpu.GPUDevice) -> int:
@@ -74,7 +72,7 @@ class PageRegion:
 
     def write(self, device: wgpu.GPUDevice, first_row: int, packed: Packed) -> None:
         for start, size, data in zip(self.stream_starts, self.vectors, packed, strict=True):
-            if data.size:
+            if size:
                 memory.write(device, self.page, (start + first_row * size) * VECTOR_BYTES, data)
 
 
@@ -118,16 +116,15 @@ class ResidentSplats:
 
 def _fill(device: wgpu.GPUDevice, region: PageRegion, splats: Splats, start: int) -> NDArray[np.float32]:
     """Pack and upload the splats from row `start` on, and return the bounds of their clusters."""
+    if compiler := gpu_packing.compiler_for(device, splats):
+        rows = range(start, start + region.count)
+        return gpu_packing.upload(compiler, splats, rows, region.page, region.stream_starts)
+
     bounds = np.empty((ceil_div(region.count, CLUSTER_SIZE), 8), np.float32)
-    already_packed = None
-    if region.count >= MIN_SPLATS_FOR_SHADER and (compiler := harmonics.packing_compiler(device)):
-        already_packed = streams.HARMONICS
-        first_vector = region.stream_starts[streams.STREAMS.index(streams.HARMONICS)]
-        harmonics.upload(compiler, splats.sh[start : start + region.count], region.page, first_vector)
 
     def upload_piece(first: int) -> None:
         end = min(first + SPLATS_PER_PIECE, region.count)
-        packed = streams.pack(splats, slice(start + first, start + end), skipped=already_packed)
+        packed = streams.pack(splats, slice(start + first, start + end))
         cluster_starts = np.arange(0, end - first, CLUSTER_SIZE)
         bounds[first // CLUSTER_SIZE : ceil_div(end, CLUSTER_SIZE)] = streams.bounds_of(
             packed, cluster_starts
@@ -138,7 +135,7 @@ def _fill(device: wgpu.GPUDevice, region: PageRegion, splats: Splats, start: int
     if len(firsts) == 1:  # Starting a thread would take longer than the packing.
         upload_piece(0)
         return bounds
-    with ThreadPool(MAX_PACKING_THREADS) as pool:
+    with ThreadPool() as pool:
         for _ in pool.map(upload_piece, firsts):
             pass
     return bounds

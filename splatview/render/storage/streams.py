@@ -2,6 +2,7 @@
 
 A stream gives each splat a whole number of 16-byte vectors. It is read by the file of its name in
 shaders/streams/, whose header has the layout. To add one, write both, and list it in STREAMS.
+For a large scene, `gpu_packing.py` packs the first two streams in a shader instead.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,6 @@ from ...levels import Scene
 from ...splats import Splats
 
 VECTOR_BYTES = 16
-HALVES_PER_VECTOR = 8
 SHAPE_VECTORS = wgsl.constant("streams/shape", "SHAPE_VECTORS")
 MOTION_VECTORS = wgsl.constant("streams/motion", "MOTION_VECTORS")
 MAX_HALF = 65504
@@ -35,7 +35,7 @@ class Stream(NamedTuple):
 
 
 def sh_vectors(degree: int) -> int:
-    return ceil_div(3 * (degree + 1) ** 2, HALVES_PER_VECTOR)
+    return ceil_div(3 * (degree + 1) ** 2, 8)
 
 
 def _columns(rows: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -66,11 +66,10 @@ def _pack_shapes(splats: Splats, rows: slice) -> NDArray[np.float32]:
     return packed
 
 
-def pack_harmonics(sh: NDArray[np.float32]) -> NDArray[np.float16]:
-    """Return coefficients (N, K, 3) in half precision, with each splat's padded to whole vectors."""
-    coefficients = sh[0].size
-    packed = np.zeros((len(sh), HALVES_PER_VECTOR * ceil_div(coefficients, HALVES_PER_VECTOR)), np.float16)
-    packed[:, :coefficients] = np.clip(sh.reshape(len(sh), -1), -MAX_HALF, MAX_HALF)
+def _pack_harmonics(splats: Splats, rows: slice) -> NDArray[np.float16]:
+    sh = splats.sh[rows]
+    packed = np.zeros((len(sh), 8 * sh_vectors(splats.sh_degree)), np.float16)
+    packed[:, : sh[0].size] = np.clip(sh.reshape(len(sh), -1), -MAX_HALF, MAX_HALF)
     return packed
 
 
@@ -92,14 +91,9 @@ def _pack_motion(splats: Splats, rows: slice) -> NDArray[np.float32]:
     return packed.reshape(len(packed), -1)
 
 
-HARMONICS = Stream(
-    "harmonics",
-    lambda scene: sh_vectors(scene.sh_degree),
-    lambda splats, rows: pack_harmonics(splats.sh[rows]),
-)
 STREAMS = (
     Stream("shape", lambda _: SHAPE_VECTORS, _pack_shapes),
-    HARMONICS,
+    Stream("harmonics", lambda scene: sh_vectors(scene.sh_degree), _pack_harmonics),
     Stream("motion", _motion_vectors, _pack_motion, is_modifier=True),
 )
 
@@ -109,11 +103,11 @@ def vectors_of(scene: Scene) -> tuple[int, ...]:
     return tuple(stream.vectors(scene) for stream in STREAMS)
 
 
-def pack(splats: Splats, rows: slice, skipped: Stream | None = None) -> Packed:
-    """Pack some rows, of which there is at least one. A stream that is absent or skipped gets no bytes."""
-    nothing = np.empty((len(splats.means[rows]), 0), np.uint8)
+def pack(splats: Splats, rows: slice) -> Packed:
+    """Pack some rows, of which there is at least one, for every stream."""
+    count = len(splats.means[rows])
     return [
-        stream.pack(splats, rows) if stream.vectors(splats) and stream is not skipped else nothing
+        stream.pack(splats, rows) if stream.vectors(splats) else np.empty((count, 0), np.uint8)
         for stream in STREAMS
     ]
 
