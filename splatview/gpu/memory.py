@@ -157,9 +157,11 @@ class Staging:
                 return self.spare.pop(index)
         return create_buffer(self._device, "read-back", size, READABLE)
 
-    def take_back(self, download: Download) -> None:
-        """Close a download and keep its buffers. Older spares are dropped if the pool grows too large."""
-        download.close()
-        self.spare = [*download.buffers, *self.spare][:MAX_SPARE_BUFFERS]
-        while len(self.spare) > len(download.buffers) and sum(b.size for b in self.spare) > MAX_SPARE_BYTES:
+    def take_back(self, *downloads: Download) -> None:
+        """Close downloads and keep their buffers. Older spares are dropped if the pool grows too large."""
+        for download in downloads:
+            download.close()
+        returned = [buffer for download in downloads for buffer in download.buffers]
+        self.spare = [*returned, *self.spare][:MAX_SPARE_BUFFERS]
+        while len(self.spare) > len(returned) and sum(b.size for b in self.spare) > MAX_SPARE_BYTES:
             self.spare.pop()

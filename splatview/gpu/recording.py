@@ -89,13 +89,14 @@ class Download:
     A download may be dropped at any point, as by a Ctrl+C. Its buffers may be used again only after close().
     """
 
-    __slots__ = ("_device", "_mapping", "buffers")
+    __slots__ = ("_contents", "_device", "_mapping", "buffers")
 
     def __init__(
         self, device: wgpu.GPUDevice, encoder: wgpu.GPUCommandEncoder, buffers: Sequence[wgpu.GPUBuffer]
     ) -> None:
         self._device = device
         self.buffers = buffers
+        self._contents: list[memoryview] | None = None
         try:
             self._mapping = interface.start_mapping(device, encoder.finish(), buffers)
         except wgpu.GPUError:
@@ -110,14 +111,16 @@ class Download:
     def wait(self) -> list[memoryview]:
         """Wait for the GPU, and return each buffer's contents. They are valid until close()."""
         check_not_lost(self._device)  # Waiting on a lost device may hang, or end the process.
-        contents = self._mapping.wait()
-        if contents is None:
+        if self._contents is None:
+            self._contents = self._mapping.wait()
+        if self._contents is None:
             raise DeviceError(DEVICE_LOST)
-        return contents
+        return self._contents
 
     def close(self) -> None:
         """Wait for the GPU, and unmap the buffers."""
         self.wait()
+        self._contents = None
         self._mapping.unmap()
 
 

@@ -19,6 +19,8 @@ from .outputs import Output
 
 ROW_ALIGNMENT = 256  # WebGPU requires it of the rows that a texture is copied into.
 MAX_STAGING_BYTES = 2**30
+# After this much, the next output goes in a download of its own, and arrives while this is copied out.
+MIN_BYTES_PER_DOWNLOAD = 2**22
 
 
 class StagedRows(NamedTuple):
@@ -32,7 +34,7 @@ class StagedRows(NamedTuple):
 
 
 def _lay_out_staging(spec: FrameSpec, padding: int) -> tuple[list[StagedRows], list[int]]:
-    """Return where each image goes, and the staging buffers' sizes. They are few, as each costs a mapping."""
+    """Return where each image goes, and the staging buffers' sizes. They are few, as each costs a submit."""
     limit = min(spec.device.limits["max-buffer-size"], MAX_STAGING_BYTES) - padding
     staged, sizes = [], [ROW_ALIGNMENT]  # The rasterizer's report of overflow comes first.
     width, height = spec.image_size
@@ -40,7 +42,7 @@ def _lay_out_staging(spec: FrameSpec, padding: int) -> tuple[list[StagedRows], l
         stride = ceil_div(width * memory.texel_bytes(output.format), ROW_ALIGNMENT) * ROW_ALIGNMENT
         for top in range(0, height, limit // stride):
             count = min(limit // stride, height - top)
-            if sizes[-1] + count * stride > limit:
+            if sizes[-1] >= MIN_BYTES_PER_DOWNLOAD or sizes[-1] + count * stride > limit:
                 sizes.append(0)
             staged.append(StagedRows(output, slice(top, top + count), len(sizes) - 1, sizes[-1], stride))
             sizes[-1] += count * stride
@@ -56,7 +58,7 @@ class Readback:
         self._rows = rows
         self._frames = frames
         self._into_tensors = not isinstance(frames[0].rgba, np.ndarray)
-        self._copies: ArrayCopies | tensors.TensorCopies  # `start_copy` makes them.
+        self._copies: list[ArrayCopies | tensors.TensorCopies] = []
         self._submit()
 
     def _submit(self) -> None:
@@ -64,15 +66,20 @@ class Readback:
         plan = self.frame.plan
         self._device = device = plan.spec.device
         self._staged, sizes = _lay_out_staging(plan.spec, tensors.PIN_PADDING if self._into_tensors else 0)
-        buffers = [self._cache.staging.lend(size) for size in sizes]
-        encoder = device.create_command_encoder()
-        self.frame.record(encoder, self._rows)
-        self._record_overflow_report(encoder, buffers[0])
-        for output, rows, buffer, offset, stride in self._staged:
-            box = 0, rows.start, plan.spec.size[0], rows.stop - rows.start
-            texture = plan.memory.get(image_of(output)).texture
-            recording.copy_rows(encoder, texture, box, buffers[buffer], offset, stride)
-        self._download = recording.Download(device, encoder, buffers)
+        self._downloads: list[recording.Download] = []
+        for number, buffer in enumerate([self._cache.staging.lend(size) for size in sizes]):
+            encoder = device.create_command_encoder()
+            if number == 0:
+                self.frame.record(encoder, self._rows)
+                self._record_overflow_report(encoder, buffer)
+            for output, rows, _, offset, stride in self._staged_in(number):
+                box = 0, rows.start, plan.spec.size[0], rows.stop - rows.start
+                texture = plan.memory.get(image_of(output)).texture
+                recording.copy_rows(encoder, texture, box, buffer, offset, stride)
+            self._downloads.append(recording.Download(device, encoder, [buffer]))
+
+    def _staged_in(self, buffer: int) -> list[StagedRows]:
+        return [staged for staged in self._staged if staged.buffer == buffer]
 
     def _record_overflow_report(self, encoder: wgpu.GPUCommandEncoder, staging: wgpu.GPUBuffer) -> None:
         if overflow := self.frame.plan.overflow:
@@ -83,26 +90,30 @@ class Readback:
 
     @property
     def is_drawn(self) -> bool:
-        return self._download.arrived
+        return self._downloads[-1].arrived
 
     def start_copy(self, caller_is_idle: bool) -> None:
         check_usable(self._device)  # The caller of capture_many may have destroyed it since the submit.
-        mapped = self._download.wait()
+        self._draw_again_after_overflow()
+        for number, download in enumerate(self._downloads):
+            (mapped,) = download.wait()
+            copies = [copy for staged in self._staged_in(number) for copy in self._copies_of(staged, mapped)]
+            if not self._into_tensors:
+                is_last = download is self._downloads[-1]
+                self._copies.append(ArrayCopies(copies, download, caller_is_idle and is_last))
+            elif copies:
+                if copies[0].target.is_cuda:
+                    tensors.pin(download.buffers[0], mapped)
+                self._copies.append(tensors.TensorCopies(copies, download))
+
+    def _draw_again_after_overflow(self) -> None:
+        """A frame that overflowed is right, but is rounded differently, and a capture must repeat exactly."""
         if overflow := self.frame.plan.overflow:
-            wanted = mapped[0].cast("I")[0]
-            if wanted > overflow.capacity(self.frame.plan.spec) and self._cache.grow_for(self.frame, wanted):
-                # The frame is right, but it was rounded differently, and a capture must repeat exactly.
-                self._cache.staging.take_back(self._download)
+            capacity = overflow.capacity(self.frame.plan.spec)
+            wanted = self._downloads[0].wait()[0].cast("I")[0]
+            if wanted > capacity and self._cache.grow_for(self.frame, wanted):
+                self._cache.staging.take_back(*self._downloads)
                 self._submit()
-                mapped = self._download.wait()
-        copies = [copy for staged in self._staged for copy in self._copies_of(staged, mapped[staged.buffer])]
-        if not self._into_tensors:
-            self._copies = ArrayCopies(copies, self._download, caller_is_idle)
-            return
-        if copies[0].target.is_cuda:
-            for buffer, contents in zip(self._download.buffers, mapped, strict=True):
-                tensors.pin(buffer, contents)
-        self._copies = tensors.TensorCopies(copies, self._download)
 
     def _copies_of(self, staged: StagedRows, mapped: memoryview) -> Iterator[Copy]:
         """Cut the staged rows into parts that each lie in one Frame."""
@@ -121,10 +132,11 @@ class Readback:
 
     @property
     def is_copied(self) -> bool:
-        return self._copies.done()
+        return all(copies.done() for copies in self._copies)
 
     def finish(self) -> list[Frame]:
         check_usable(self._device)
-        self._copies.result()
-        self._cache.staging.take_back(self._download)
+        for copies in self._copies:
+            copies.result()
+        self._cache.staging.take_back(*self._downloads)
         return self._frames

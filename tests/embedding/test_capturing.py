@@ -6,13 +6,16 @@ import itertools
 import pickle
 import resource
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import splatview as sv
+from splatview.gpu import recording
 from splatview.render import copying, readback
+from splatview.render.frames import cache
 
 from support import oracle
 from support.embedding.hosting import (
@@ -24,6 +27,7 @@ from support.embedding.hosting import (
     expected,
     placement,
 )
+from support.render.insides import plans_of
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -62,6 +66,20 @@ def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeyp
     for frame in sv.Renderer(SCENE, method="quads").capture_many([camera] * 5, depth=True):
         assert np.array_equal(frame.rgba, wanted.rgba)
         assert np.array_equal(frame.depth, wanted.depth)
+
+
+def test_outputs_in_downloads_of_their_own_survive_a_frame_that_is_drawn_again(monkeypatch):
+    renderer, options = sv.Renderer(SCENE, method="tiles"), {"depth": True, "ids": True}
+    wanted = renderer.capture(CAMERA, **options)
+    monkeypatch.setattr(readback, "MIN_BYTES_PER_DOWNLOAD", 1024)
+    # Every frame seems to have overflowed, and to have been given more room.
+    plan = plans_of(renderer)[-1]
+    monkeypatch.setattr(plan, "overflow", plan.overflow._replace(capacity=lambda _: -1))
+    monkeypatch.setattr(cache.FrameCache, "grow_for", lambda *_: True)
+    downloads = Mock(wraps=recording.Download)
+    monkeypatch.setattr(recording, "Download", downloads)
+    np.testing.assert_equal(renderer.capture(CAMERA, **options).arrays(), wanted.arrays())
+    assert downloads.call_count == 2 * len(wanted.arrays())
 
 
 def test_each_frame_shows_the_instances_as_its_camera_found_them(renderer):
