@@ -8,7 +8,6 @@ import wgpu
 from numpy.typing import NDArray
 
 from ...gpu import memory, wgsl
-from ...gpu.memory import stage_write
 from ...levels.levels import Indices
 from ..instance_table import CLUSTER_SIZE
 from .pages import RowRanges
@@ -50,5 +49,5 @@ def describe_clusters(groups: Sequence[RowRanges]) -> ClusterWords:
 
 def upload_clusters(device: wgpu.GPUDevice, words: ClusterWords) -> wgpu.GPUBuffer:
     buffer = memory.create_buffer(device, "clusters", words.nbytes)
-    stage_write(device, buffer, 0, words)
+    memory.stage_write(device, buffer, 0, words)
     return buffer
