@@ -19,7 +19,7 @@ from ..companions import Archive, Folder, open_archive
 from ..document import Json
 from .draft import ANTIALIASED, Draft
 from .packing import BYTES, lerp, smallest_three
-from .progress import Progress
+from .progress import BLOCK, Progress
 from .record import RECORD_KEY
 from .request import Request
 from .sog_images import Pixels, SogImage
@@ -176,9 +176,19 @@ class SogPixels:
             if palette is not None:
                 palette.take(block["labels"], axis=0, out=draft.sh[some], mode="clip")
             elif self._degree:
-                self._rest.take(self._palette.take(block["labels"], axis=0), out=draft.sh[some], mode="clip")
+                self._look_up_sh(block["labels"], draft.sh[some])
             draft.sh[some, 0] = self._colors.take(block["sh0"][:, :3] + TABLE_STARTS)
         return draft
+
+    def _look_up_sh(self, labels: NDArray[Any], out: Floats) -> None:
+        """Write the SH of these palette entries, a few at a time.
+
+        NumPy widens each byte to an index of eight, and holds the GIL while it frees that large array.
+        """
+        codes = self._palette.take(labels, axis=0)
+        for first in range(0, len(codes), BLOCK):
+            rows = slice(first, first + BLOCK)
+            self._rest.take(codes[rows], out=out[rows], mode="clip")
 
 
 def _comments(entry: Json) -> tuple[str, ...]:
