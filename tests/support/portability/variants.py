@@ -11,9 +11,11 @@ import pytest
 import splatview as sv
 from splatview.camera.lenses import LENSES
 from splatview.gpu import recording, trust
+from splatview.gpu.shaders import compiler
 from splatview.render.first_use.scenes import HEIGHT, WIDTH, trial_camera
 from splatview.render.host import TARGET_FORMATS
 from splatview.render.outputs import SHOWN
+from splatview.render.storage import gpu_packing
 from splatview.sort import PrefixSum, RadixSorter
 from splatview.sort.radix import ALGORITHMS, KEY_TYPES
 from splatview.splats import KERNELS
@@ -119,4 +121,5 @@ def variants(device, rounds, seed=0):
             sort_somehow(device, choose)
         for _ in range(rounds):
             present_from_the_cpu(device, choose)
+        _ = gpu_packing.packing_shader(compiler(device)).pipeline  # Only a large scene asks for it.
     return found
