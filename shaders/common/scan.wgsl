@@ -13,8 +13,20 @@ struct Scanned {
 const MIN_SUBGROUP_WIDTH = 4u;
 var<workgroup> subgroup_sums: array<vec2u, THREADS / MIN_SUBGROUP_WIDTH>;
 
+// NVIDIA's subgroupInclusiveAdd allows for idle lanes, and so takes twice as long as this.
+fn inclusive_sum(at: Invocation, value: u32) -> u32 {
+    var sum = value;
+    @unroll for (var doubling = 0u; doubling < 7u; doubling++) {
+        let distance = 1u << doubling;
+        if distance < at.width {
+            sum += select(0u, subgroupShuffleUp(sum, distance), at.lane >= distance);
+        }
+    }
+    return sum;
+}
+
 fn workgroup_scan(at: Invocation, value: vec2u) -> Scanned {
-    let inclusive = vec2u(subgroupInclusiveAdd(value.x), subgroupInclusiveAdd(value.y));
+    let inclusive = vec2u(inclusive_sum(at, value.x), inclusive_sum(at, value.y));
     if at.width >= THREADS {
         return Scanned(inclusive - value, vec2u(subgroupAdd(value.x), subgroupAdd(value.y)));
     }
