@@ -1,5 +1,6 @@
 // Culls, projects and colours the splats of one page.
-// A workgroup takes one cluster in one view, and a thread takes one splat.
+// A workgroup takes one cluster in one view. A thread takes SPLATS_PER_THREAD splats, which share its work on the
+// cluster. For a single splat, that is a third of all instructions.
 //
 // For each slot it writes an ordered depth, or CULLED. For a visible one it also writes the projected splat, and
 // adds to the view's depth histogram. The rasterizer's PROJECTION_HOOK can store more.
@@ -21,7 +22,7 @@
 @bind var<storage, read_write> depths: array<u32>;
 @bind var<storage, read_write> depth_histograms: array<DepthHistogram>;
 
-const THREADS = CLUSTER_SIZE;
+const THREADS = CLUSTER_SIZE / SPLATS_PER_THREAD;
 const MAX_COLOUR = 65000.0;  // A colour must fit half precision.
 const MIN_BLUR = 1e-7;  // This keeps an ellipse's factors within half precision.
 const HIGHLIGHT = vec3f(1.0, 0.75, 0.1);
@@ -112,9 +113,6 @@ fn pixels_in(given: vec4f, intrinsics: vec4f) -> PixelRange {
 // Returns the ordered depth by which the splat is sorted, or CULLED.
 fn project(view: u32, source: Source, slot: u32) -> u32 {
     let instance = source.instance;
-    if source.offset >= source.cluster.count || instance.visible == 0u || is_cluster_out_of_view(source.cluster, instance) {
-        return CULLED;
-    }
     var splat = load_shape(source);
     // A modifier is a file in streams/ whose apply_NAME changes the splat between loading and projection.
 #for MODIFIERS
@@ -170,17 +168,27 @@ fn run(at: Invocation) {
     workgroupBarrier();
     let cluster = clusters[at.group / views_per_cluster];
     let view = select(cluster.only_view - 1u, at.group % views_per_cluster, cluster.only_view == 0u);
-    let slot = view * frame.slots_per_view + cluster.number * CLUSTER_SIZE + at.thread;
-    let depth = project(view, Source(cluster, instance_in(view, cluster.instance), at.thread), slot);
-    depths[slot] = depth;
-    if cluster.count == 0u {
-        for (var unused = 1u; unused < cluster.first_row; unused++) {
-            depths[slot + unused * CLUSTER_SIZE] = CULLED;
+    let instance = instance_in(view, cluster.instance);
+    let first_slot = view * frame.slots_per_view + cluster.number * CLUSTER_SIZE;
+    let may_show = instance.visible != 0u && !is_cluster_out_of_view(cluster, instance);
+    let count = select(0u, cluster.count, may_show);
+
+    // The count and the range of depths are reduced within the thread, the subgroup, the workgroup, and the view.
+    var found = vec3u(0u);
+    @unroll for (var k = 0u; k < SPLATS_PER_THREAD; k++) {
+        let offset = k * THREADS + at.thread;
+        if offset < count {
+            let depth = project(view, Source(cluster, instance, offset), first_slot + offset);
+            depths[first_slot + offset] = depth;
+            if depth != CULLED {
+                found = vec3u(found.x + 1u, max(found.y, ~depth), max(found.z, depth));
+            }
         }
     }
-
-    // The count and the range of depths are reduced within the subgroup, then the workgroup, and then the view.
-    var found = select(vec3u(1u, ~depth, depth), vec3u(0u), depth == CULLED);
+    let slot_count = select(1u, cluster.first_row, cluster.count == 0u) * CLUSTER_SIZE;
+    for (var offset = count + at.thread; offset < slot_count; offset += THREADS) {
+        depths[first_slot + offset] = CULLED;
+    }
 #if SUBGROUPS
     found = vec3u(subgroupAdd(found.x) * u32(at.lane == 0u), subgroupMax(found.y), subgroupMax(found.z));
 #endif

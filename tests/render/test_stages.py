@@ -96,7 +96,7 @@ def test_culling_whole_clusters_loses_no_splat(lens, monkeypatch):
                 HaltedFrame("project", splats, camera, device=new_device()).read(projection.DEPTHS) != CULLED
             )
 
-    test = "|| is_cluster_out_of_view(source.cluster, instance)"
+    test = "&& !is_cluster_out_of_view(cluster, instance)"
     found = HaltedFrame("project", splats, camera).read(projection.DEPTHS) != CULLED
     assert found.sum() > 10 * CLUSTER_SIZE and np.array_equal(found, shown(test, ""))
     assert shown("+ MAX_SIGMAS * cluster.high.w", "").sum() < found.sum()  # so the scene has such splats

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu import wgsl
+from ...gpu.adapters import is_cpu
 from ...gpu.commands import Command
 from ...sort.dispatches import SortMemory
 from ...sort.passes import SortPasses
@@ -88,6 +89,8 @@ def _project(stage: StageBuilder, hook: Hook) -> list[Step]:
         PROJECTION_HOOK=hook.shader,
         PROJECTED_ACCESS="storage, read_write",
         WRITES_PROJECTED=True,
+        # A second splat makes the code twice as long, and a CPU adapter is slow to compile it.
+        SPLATS_PER_THREAD=1 if is_cpu(spec.device) else 2,
         UNROLL=True,  # The harmonics are indexed by constants, so their loops are unrolled on a CPU too.
     )
     bind_group = shader.bind(stage)
