@@ -48,18 +48,16 @@ fn ellipse_powers(u_per_x: Real, log_opacity: Real, row_terms: vec4<Real>, colum
     return fma(-u, u, fma(-uv.yy, uv.yy, vec2(log_opacity)));
 }
 
-// The ellipse's greatest power within a box lies on the box's row that is nearest to its centre, or on the nearest
-// column. So two points settle whether it shows there.
+// Three steps find the point of a box at which the ellipse's power is greatest: take the row that is nearest to its
+// centre, then the best column in that row, and then the best row in that column.
 fn ellipse_touches(splat: ProjectedSplat, pixels: vec4f) -> bool {
     let box = pixels - splat.centre.xyxy;
-    let nearest = clamp(vec2f(0.0), box.xy, box.zw);
+    let nearest_y = clamp(0.0, box.y, box.w);
+    let x = clamp(-splat.u_per_y * nearest_y / splat.u_per_x, box.x, box.z);
     let conic_yy = splat.u_per_y * splat.u_per_y + splat.v_per_y * splat.v_per_y;
-    let x = vec2f(clamp(-splat.u_per_y * nearest.y / splat.u_per_x, box.x, box.z), nearest.x);
-    let y = vec2f(nearest.y, clamp(-splat.u_per_x * splat.u_per_y * nearest.x / conic_yy, box.y, box.w));
-    let u = splat.u_per_x * x + splat.u_per_y * y;
-    let v = splat.v_per_y * y;
-    let falloff = u * u + v * v;
-    return min(falloff.x, falloff.y) <= splat.log_opacity + 0.01;
+    let y = clamp(-splat.u_per_x * x * splat.u_per_y / conic_yy, box.y, box.w);
+    let uv = vec2f(splat.u_per_x * x + splat.u_per_y * y, splat.v_per_y * y);
+    return power_at(splat.log_opacity + 0.01, uv) >= 0.0;
 }
 
 // Returns one corner of the smallest parallelogram around the ellipse that has a level top and bottom.

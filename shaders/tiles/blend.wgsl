@@ -17,7 +17,7 @@ enable f16;
 const PARTS_PER_ROUND = 1u;
 
 struct Payload {
-    blue: vec2<Real>,  // It is stored twice, once for each pixel.
+    blue: Real,
 #if ONLY_ELLIPSES
 #for BLENDED
     $name: $value_type,
@@ -39,7 +39,7 @@ var<private> sums: array<Sums, 2>;
 
 fn payload_of(splat: ProjectedSplat, slot: u32) -> Payload {
     var payload: Payload;
-    payload.blue = vec2<Real>(splat.colour.bb);
+    payload.blue = Real(splat.colour.b);
 #if ONLY_ELLIPSES
 #for BLENDED
     payload.$name = ${name}_value(splat);
@@ -52,7 +52,7 @@ fn take(position: u32, splat: StagedSplat, payload: Payload, alphas: vec2<Real>)
     let weights = fma(-alphas, coverage, alphas);
     red = fma(weights, splat.terms.zz, red);
     green = fma(weights, splat.terms.ww, green);
-    blue = fma(weights, payload.blue, blue);
+    blue = fma(weights, vec2(payload.blue), blue);
     coverage = fma(weights, vec2(Real(MAX_ALPHA)), coverage);
 #for BLENDED
     @unroll for (var p = 0u; p < 2u; p++) {
