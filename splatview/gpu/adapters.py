@@ -170,6 +170,11 @@ def is_cpu(device: wgpu.GPUDevice) -> bool:
     return _kind(device.adapter) == "cpu"
 
 
+def is_discrete(device: wgpu.GPUDevice) -> bool:
+    """Return whether the device is a GPU with memory of its own."""
+    return _kind(device.adapter) == "discrete"
+
+
 def no_gpu_advice() -> str:
     """Return one sentence on how to make a GPU visible."""
     if sys.platform != "linux":

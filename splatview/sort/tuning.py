@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..gpu.adapters import is_cpu
+from ..gpu.adapters import is_cpu, is_discrete
 from ..gpu.shaders import Compiler, ceil_div
 
 NVIDIA_VENDOR_ID = 0x10DE
@@ -58,7 +58,7 @@ def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str
         "BALLOTS": has_subgroups and not prefers_atomics,
         "SUBGROUP_BARRIERS": has_subgroup_barriers,
         # These two are look_back.wgsl's: the entries that it fetches at once, and its polls of a late block.
-        "LOOK_AHEAD": 3 if longest_blocks or capacity <= 4_000_000 else 2,
+        "LOOK_AHEAD": _look_ahead(digit_bits, capacity, longest_blocks),
         "PATIENCE": 4 if is_cpu(device) else 512,
     }
 
@@ -68,10 +68,17 @@ def _keys_per_thread(digit_bits: int, capacity: int, on_cpu: bool) -> int:
     if on_cpu and digit_bits == 8 and capacity > 50_000:
         return 20
     if digit_bits <= 6:
-        return 10
+        return 14
     if digit_bits == 7 or capacity <= 600_000:
         return 8
     return 16 if capacity <= 2_500_000 else 20
+
+
+def _look_ahead(digit_bits: int, capacity: int, longest_blocks: bool) -> int:
+    """Fetching more entries shortens the look-back, but wastes traffic in proportion to the radix."""
+    if digit_bits <= 6:
+        return 4
+    return 3 if longest_blocks or capacity <= 4_000_000 else 2
 
 
 def _takes_longest_blocks(compiler: Compiler, digit_bits: int, capacity: int) -> bool:
@@ -86,5 +93,5 @@ def fastest_algorithm(compiler: Compiler) -> str:
     """onesweep won at every size on a discrete GPU. Elsewhere, waiting for another workgroup may stall."""
     info = compiler.device.adapter.info
     # On DX12, naga makes atomicLoad and atomicStore plain accesses, so a look-back may never see an update.
-    suits_onesweep = info["adapter_type"] == "DiscreteGPU" and info["backend_type"] != "D3D12"
+    suits_onesweep = is_discrete(compiler.device) and info["backend_type"] != "D3D12"
     return "onesweep" if suits_onesweep and not compiler.plain else "reduce_scan"

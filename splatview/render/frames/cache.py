@@ -7,6 +7,7 @@ import wgpu
 
 from ...errors import DeviceError
 from ...gpu import memory, wgsl
+from ...gpu.adapters import is_discrete
 from ...gpu.recording import Download
 from ...gpu.shaders import Compiler, ShaderError
 from ..instance_table import CLUSTER_SIZE
@@ -20,7 +21,10 @@ MAX_PLANS = 32
 MAX_PLAN_PIXELS = 2**25  # In the images of all plans together, unless there are only two.
 # When an allocation grows, this many recent plans move to the new one, and the others are dropped.
 MAX_REBUILT_PLANS = 4
-MAX_BATCH_SLOTS = 2**23
+MAX_BATCH_SLOTS = 2**23  # A slot takes about 70 bytes.
+# A frame ends with a few long lists on an idle GPU, so larger batches are faster where there is memory for
+# them.
+DISCRETE_GPU_BATCH_FACTOR = 2
 MAX_BATCH_BUFFER_BYTES = 2**29
 FRAMES_BETWEEN_POLLS = 64
 
@@ -97,8 +101,9 @@ class FrameCache:
         spec, rasterizer = self._spec(settings, self._chooser.choose(settings))
         if spec not in self._max_views:
             largest_buffer = max(buffer.nbytes(spec) for buffer in lifetimes(all_stages(spec, rasterizer)))
+            factor = DISCRETE_GPU_BATCH_FACTOR if is_discrete(self._device) else 1
             limits = [
-                MAX_BATCH_SLOTS // spec.slots,
+                factor * MAX_BATCH_SLOTS // spec.slots,
                 self._device.limits["max-texture-dimension-2d"] // spec.size[1],
                 min(memory.binding_limit(self._device), MAX_BATCH_BUFFER_BYTES) // largest_buffer,
                 None if rasterizer is None else rasterizer.max_views(spec),
