@@ -7,7 +7,7 @@ from ..gpu.shaders import Compiler, ceil_div
 
 NVIDIA_VENDOR_ID = 0x10DE
 # The workgroup memory that these need.
-MIN_BYTES_FOR_8_BIT_DIGITS = 24 * 1024
+MIN_BYTES_FOR_USUAL_BLOCKS = 24 * 1024  # With less, digits have at most 7 bits, and blocks are short.
 MIN_BYTES_FOR_LONGEST_BLOCKS = 48 * 1024
 
 
@@ -36,7 +36,8 @@ def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str
     """Return the constants that set the sort's speed and leave its result alone."""
     device = compiler.device
     workgroup_bytes = device.limits["max-compute-workgroup-storage-size"]
-    max_digit_bits = 8 if workgroup_bytes >= MIN_BYTES_FOR_8_BIT_DIGITS else 7
+    has_room = workgroup_bytes >= MIN_BYTES_FOR_USUAL_BLOCKS
+    max_digit_bits = 8 if has_room else 7
     passes = ceil_div(key_bits, max_digit_bits)
     digit_bits = ceil_div(key_bits, passes)
 
@@ -47,6 +48,8 @@ def sort_constants(compiler: Compiler, key_bits: int, capacity: int) -> dict[str
     longest_blocks = prefers_atomics and _takes_longest_blocks(compiler, digit_bits, capacity)
     if longest_blocks:
         threads, keys_per_thread = 512, 22
+    elif not has_room:
+        threads, keys_per_thread = 256, 8
     else:
         threads, keys_per_thread = 256, _keys_per_thread(digit_bits, capacity, is_cpu(device))
     return {
