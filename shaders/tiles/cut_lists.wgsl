@@ -22,6 +22,13 @@ var<workgroup> in_higher_classes: array<vec2u, CLASSES>;
 // For the lowest class that has a segment number n: where the segments of that number start.
 var<workgroup> segment_starts: array<u32, CLASSES>;
 
+// Returns where the segment of this number starts in its list. The segments shrink steadily, to a third of the first
+// one's length. Later ones start later, and the frame would otherwise end with a wait for them.
+fn start_in_list(number: u32, count: u32, length: u32) -> u32 {
+    let fraction = f32(number * (3u * count - number)) / f32(2u * count * count);
+    return select(length, min(u32(fraction * f32(length)), length), number < count);
+}
+
 fn run(at: Invocation) {
     let view = at.group % frame.views;
     let index = at.group / frame.views * THREADS + at.thread;
@@ -48,11 +55,10 @@ fn run(at: Invocation) {
     let before = in_higher_classes[list.size_class] + list.rank_in_class * vec2u(1u, count);
     let rank = before.x + select(0u, used - tiles, list.size_class < FIRST_LONG_CLASS);
     let cut = select(UNCUT, before.y | (rank << 16u), count > 1u);
-    let length = ceil_div(list.length, count);
     let tile = tile_at(index);
     let address = tile.x | (tile.y << 10u) | ((frame.cell_shift + intersections.coarsening) << 20u);
     for (var number = 0u; number < count; number++) {
-        let ends = list.start + min(vec2u(number, number + 1u) * length, vec2u(list.length));
+        let ends = list.start + vec2u(start_in_list(number, count, list.length), start_in_list(number + 1u, count, list.length));
         let position = select(segment_starts[UNCUT_CLASSES - 1u + number], 0u, number == 0u) + rank;
         segments[position * frame.views + view] = Segment(ends.x, ends.y, address | (number << 24u), cut);
     }
