@@ -23,6 +23,9 @@
 @bind var<storage, read_write> depth_histograms: array<DepthHistogram>;
 
 const THREADS = CLUSTER_SIZE / SPLATS_PER_THREAD;
+// This many threads take neighbouring splats, and then the next ones. So even a short cluster, as in a first-use
+// check, runs through every copy of the unrolled code.
+const STRIP_SIZE = 8u;
 const MAX_COLOUR = 65000.0;  // A colour must fit half precision.
 const MIN_BLUR = 1e-7;  // This keeps an ellipse's factors within half precision.
 const HIGHLIGHT = vec3f(1.0, 0.75, 0.1);
@@ -176,7 +179,7 @@ fn run(at: Invocation) {
     // The count and the range of depths are reduced within the thread, the subgroup, the workgroup, and the view.
     var found = vec3u(0u);
     @unroll for (var k = 0u; k < SPLATS_PER_THREAD; k++) {
-        let offset = k * THREADS + at.thread;
+        let offset = (at.thread / STRIP_SIZE * SPLATS_PER_THREAD + k) * STRIP_SIZE + at.thread % STRIP_SIZE;
         if offset < count {
             let depth = project(view, Source(cluster, instance, offset), first_slot + offset);
             depths[first_slot + offset] = depth;

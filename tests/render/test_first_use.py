@@ -106,6 +106,12 @@ def capture(**options):
     return lambda renderer: renderer.capture(CAMERA, **options)
 
 
+def draw_a_batch_of_levels(renderer):
+    renderer.add(sv.Levels.build(cloud(600), leaf_size=100))
+    renderer.budget = 400
+    renderer.capture_batch([CAMERA] * 2)
+
+
 def hide_and_capture(renderer):
     renderer.instances[0].hidden = np.arange(20) < 9
     renderer.capture(CAMERA)
@@ -163,6 +169,14 @@ SPOILT_PATHS = {
         lambda renderer: renderer.capture_batch([CAMERA] * 2),
         "a batch",
     ),
+    "levels in a batch": (
+        "render/project",
+        "cluster.only_view - 1u",
+        "0u",
+        {},
+        draw_a_batch_of_levels,
+        "a batch, levels",
+    ),
     "masks": ("streams/masks", "% 2u == 1u", "% 2u == 0u", {}, hide_and_capture, "masks"),
     "motion": ("streams/motion", "dt * spin", "-dt * spin", {"motion": MOTION}, capture(), "motion"),
     "features": (
@@ -194,6 +208,16 @@ def test_a_path_that_every_method_gets_wrong_is_refused_at_its_first_use(monkeyp
     monkeypatch.setenv("SPLATVIEW_PLAIN", "1")  # This halves the shaders to compile.
     with pytest.raises(sv.DeviceError, match=f"gets [^(]*{words}[^(]* wrong"):
         use(sv.Renderer(cloud(20, **settings), device=new_device(), method="quads"))
+
+
+@pytest.mark.long
+def test_a_fault_in_only_the_second_splat_of_a_thread_is_found(monkeypatch):
+    spoilt = "project(view, Source(cluster, instance, offset - k * u32(SH_TERMS > 1u)),"
+    edit_shader(monkeypatch, "render/project", "project(view, Source(cluster, instance, offset),", spoilt)
+    monkeypatch.setenv("SPLATVIEW_PLAIN", "1")
+    renderer = sv.Renderer(cloud(20, degree=1), device=disguised(new_device(), **DISCRETE), method="quads")
+    with pytest.raises(sv.DeviceError, match=r"gets [^(]*degree 1[^(]* wrong"):
+        renderer.capture(CAMERA)
 
 
 def test_a_variant_that_only_one_method_gets_wrong_is_drawn_by_the_other(monkeypatch):

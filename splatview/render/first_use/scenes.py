@@ -1,5 +1,6 @@
 """Generated scenes for trying an adapter: small ones whose pictures are known, and a realistic load."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,12 +9,14 @@ from numpy.typing import NDArray
 from ...camera import Camera
 from ...camera.lenses import LENSES
 from ...common.arrays import Matrix
+from ...levels.levels import Levels, settings_of
 from ...splats import Splats
 from . import reference
 
 WIDTH, HEIGHT = 35, 20  # Two tiles, and no whole number of blocks.
 TRIAL_DISTORTION = (0.08, -0.02, 0.01, 0.005)
 WIDE_TRIAL_DISTORTION = (0.002, 0, 0, 0)  # A wide image reaches much farther from the axis.
+TRANSPARENT_SPLATS = 600  # They fill more than two clusters.
 
 
 def trial_camera(
@@ -44,6 +47,24 @@ def trial_splats(camera: Camera, count: int, sh_degree: int, max_scale: float, s
     scales = max_scale * random.uniform(0.1, 1, (count, 3))
     opacities = random.uniform(0.05, 0.9, count)
     return Splats(*(array.astype(np.float32) for array in (means, quats, scales, opacities, sh)))
+
+
+def levels_showing(splats: Splats) -> Levels:
+    """Return levels that look like these splats, whichever of their two levels a renderer chooses.
+
+    The first leaf holds the splats, and has only the finest level. The second holds transparent ones.
+    """
+    filler = splats[np.zeros(TRANSPARENT_SPLATS, np.int64)]
+    box = splats.means.min(axis=0), splats.means.max(axis=0)
+    return Levels(
+        bounds=np.array([box, box], np.float64),
+        range_chunks=np.array([[0, 1], [0, 1]]),
+        range_offsets=np.zeros((2, 2), np.int64),
+        range_counts=np.array([[len(splats), TRANSPARENT_SPLATS], [0, 1]]),
+        chunks=[splats, replace(filler, opacities=0 * filler.opacities)],
+        sh_degree=splats.sh_degree,
+        **settings_of(splats),
+    )
 
 
 @cache

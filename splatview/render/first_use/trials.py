@@ -33,7 +33,7 @@ from ..outputs import COLOUR, FLOAT_COLOUR, MEDIAN, Output
 from ..settings import RenderOptions
 from . import reference
 from .reference import Reference
-from .scenes import known_scene, trial_camera, trial_splats
+from .scenes import known_scene, levels_showing, trial_camera, trial_splats
 
 MIN_PSNR = 48  # Of any blended image, against its own greatest value or 1.
 # Rounding may choose the next splat where a transmittance is very near one half.
@@ -88,6 +88,7 @@ class Variant(NamedTuple):
     has_occluder: bool
     has_background_image: bool
     is_batch: bool
+    has_levels: bool
     follow_up: FeatureGroup | ContributionGroup | None
 
     @classmethod
@@ -95,6 +96,7 @@ class Variant(NamedTuple):
         job, contents, lens = settings.job, settings.scene.layout.contents, settings.optics.lens
         textures = dict(job.textures)
         colour = FLOAT_COLOUR if FLOAT_COLOUR in job.outputs else COLOUR
+        follow_up = job.follow_up if isinstance(job.follow_up, FeatureGroup | ContributionGroup) else None
         return cls(
             kernels=contents.kernels,
             sh_degree=contents.sh_degree,
@@ -109,7 +111,9 @@ class Variant(NamedTuple):
             has_occluder="occluder" in textures,
             has_background_image="background_image" in textures,
             is_batch=settings.views > 1,
-            follow_up=job.follow_up if isinstance(job.follow_up, FeatureGroup | ContributionGroup) else None,
+            # A follow-up reads only what projection has written, which is the same with levels.
+            has_levels=bool(contents.streamed) and follow_up is None,
+            follow_up=follow_up,
         )
 
     def __str__(self) -> str:
@@ -129,6 +133,7 @@ class Variant(NamedTuple):
             "an occluder": self.has_occluder,
             "a background image": self.has_background_image,
             "a batch": self.is_batch,
+            "levels": self.has_levels,
         }
         words += [word for word, is_set in flags.items() if is_set]
         if isinstance(self.follow_up, FeatureGroup):
@@ -146,6 +151,8 @@ def try_variant(compiler: Compiler, rasterizer: Rasterizer, variant: Variant) ->
     if variant.sorts_by_distance:
         engine.options = engine.options._replace(order="distance")
     scenes = _add_scenes(engine.table, camera, variant)
+    if variant.has_levels:
+        scenes.append(_add_levels(engine, camera, like=scenes[0], seed=len(scenes)))
     random, size = np.random.default_rng(0), (camera.height, camera.width)
     occluder = random.uniform(3, 8, size).astype(np.float32) if variant.has_occluder else None
     expected = reference.draw(scenes, camera, occluder, variant.sorts_by_distance)
@@ -198,6 +205,15 @@ def _add_scenes(table: InstanceTable, camera: Camera, variant: Variant) -> list[
             splats = replace(splats, opacities=splats.opacities * ~hidden)
         plain_scenes.append(splats)
     return plain_scenes
+
+
+def _add_levels(engine: GpuEngine, camera: Camera, like: Splats, seed: int) -> Splats:
+    """Add levels that exceed the budget, so that each view has clusters of its own. Return what they show."""
+    splats = trial_splats(camera, len(like), like.sh_degree, max_scale=float(like.scales.max()), seed=seed)
+    splats = replace(splats, kernel=like.kernel, color_space=like.color_space)
+    engine.table.add(levels_showing(splats), None)
+    engine.set_budget(sum(len(entry.data.splats) for entry in engine.table) - 1)
+    return splats
 
 
 def _verdict_on_frame(
