@@ -3,7 +3,7 @@
     python benchmarks/selecting.py [--count 5M] [--size 1920x1080]
 
 The scene is a ball of random splats, and the viewer draws offscreen. Each figure is the median of five
-selections, and includes reading the frame back.
+selections, and includes reading the frame back. The last two columns show that a selection took effect.
 """
 
 import argparse
@@ -56,17 +56,23 @@ def main() -> None:
             "Invert": selection.invert,
         }
         print(f"{args.count:,} splats on {renderer.adapter.name}\n")
-        print("| Selection | Wall ms | CPU ms |\n|---|--:|--:|")
+        print("| Selection | Wall ms | CPU ms | Selected | Pixels changed |\n|---|--:|--:|--:|--:|")
+        unselected = np.array(viewer.canvas.draw())
         for name, select in selections.items():
             wall_times, cpu_times = [], []
             for _ in range(REPEATS):
                 wall_start, cpu_start = time.perf_counter(), time.process_time()
                 select()
-                viewer.canvas.draw()
+                image = viewer.canvas.draw()
                 wall_times.append(time.perf_counter() - wall_start)
                 cpu_times.append(time.process_time() - cpu_start)
             wall, cpu = statistics.median(wall_times), statistics.median(cpu_times)
-            print(f"| {name} | {1000 * wall:.1f} | {1000 * cpu:.1f} |", flush=True)
+            selected = np.count_nonzero(renderer.instances[0].selected)
+            changed = np.mean((image != unselected).any(axis=2))
+            print(
+                f"| {name} | {1000 * wall:.1f} | {1000 * cpu:.1f} | {selected:,} | {changed:.0%} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 from harness import Loop, camera_of, gsplat_call, print_table, scene_of, views, wall_ms
 
 import splatview as sv
+from splatview.testing import psnr
 
 LIDAR_ELEVATIONS = np.radians(np.linspace(22.5, -22.5, 64))  # Those of an Ouster OS1-64.
 ROS_AXES = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])  # To a world with -Y up.
@@ -27,21 +28,35 @@ def time_gsplat(splats: sv.Splats, faces: list[sv.Camera]) -> float:
     return len(faces) * wall_ms(gsplat_call(splats, *faces), torch.cuda.synchronize, 2 * len(faces))
 
 
-def time_panorama(renderer: sv.Renderer, eye: np.ndarray, height: int, frames: int) -> float:
-    """Return the milliseconds for a turning panorama that is left on the GPU."""
+def psnr_against_quads(renderer: sv.Renderer, camera: sv.Camera, image: np.ndarray) -> float:
+    """gsplat has neither camera, so the other rasterizer checks the image, with exact depth order."""
+    usual = renderer.method, renderer.depth_bits
+    renderer.method, renderer.depth_bits = "quads", 32
+    expected = renderer.capture(camera).rgb
+    renderer.method, renderer.depth_bits = usual
+    return psnr(image, expected)
+
+
+def time_panorama(renderer: sv.Renderer, eye: np.ndarray, height: int, frames: int) -> list[str]:
+    """Return the time of a turning panorama that is left on the GPU, and its PSNR."""
     ahead = eye + np.array([0, 0, 1])
     camera = sv.Camera.look_at(eye, ahead, projection="equirectangular", width=2 * height, height=height)
     loop = Loop(renderer, camera, storage=True)
-    return wall_ms(loop.turning_frames(), loop.wait, frames)
+    milliseconds = wall_ms(loop.turning_frames(), loop.wait, frames)
+    print("Milliseconds in each stage of the panorama:", _stage_times(renderer))
+    return [f"{milliseconds:.2f} ms", f"{psnr_against_quads(renderer, loop.camera, loop.image()):.1f}"]
 
 
-def time_lidar(renderer: sv.Renderer, eye: np.ndarray, scans: int, columns: int, **outputs: object) -> float:
-    """Return the scans a second, into NumPy, of a sensor that moves forward from the eye."""
+def time_lidar(
+    renderer: sv.Renderer, eye: np.ndarray, scans: int, columns: int, **outputs: object
+) -> list[str]:
+    """Return the rate into NumPy of a sensor that moves forward from the eye, and a scan's PSNR in colour."""
     poses = np.tile(ROS_AXES, (scans, 1, 1))
     poses[:, :3, 3] = eye + np.outer(np.linspace(0, 1, scans), (0, 0, 1))
     lidar, views = sv.Camera.lidar(poses[0], LIDAR_ELEVATIONS, columns), np.linalg.inv(poses)
     milliseconds = wall_ms(lambda: renderer.capture_batch(lidar, views, **outputs), lambda: None, 1)
-    return 1000 * scans / milliseconds
+    score = psnr_against_quads(renderer, lidar, renderer.capture_batch(lidar, views, **outputs).rgb[0])
+    return [f"{1000 * scans / milliseconds:.0f} scans a second", f"{score:.1f}"]
 
 
 def main() -> None:
@@ -58,21 +73,19 @@ def main() -> None:
     renderer = sv.Renderer(splats)
     print(f"{renderer.adapter}, {renderer.method}, {len(splats):,} splats")
 
-    panorama = time_panorama(renderer, eye, height, frames)
-    print("Milliseconds in each stage of the panorama:", _stage_times(renderer))
-    rows = {f"A panorama of {2 * height}x{height}": [f"{panorama:.2f} ms"]}
+    rows = {f"A panorama of {2 * height}x{height}": time_panorama(renderer, eye, height, frames)}
     if not args.no_gsplat:
         faces = time_gsplat(splats, cube_faces(eye, height // 2))
-        rows[f"Six faces of {height // 2}x{height // 2} by gsplat"] = [f"{faces:.2f} ms"]
+        rows[f"Six faces of {height // 2}x{height // 2} by gsplat"] = [f"{faces:.2f} ms", ""]
     kinds = {
         "ranges": {"depth": "median"},
         "with ids and normals": {"depth": "median", "ids": True, "normals": True},
     }
     for name, outputs in kinds.items():
-        rate = time_lidar(renderer, eye, scans, columns, **outputs)
-        rows[f"{scans} lidar scans of 64x{columns}, {name}"] = [f"{rate:.0f} scans a second"]
-    print("Milliseconds in each stage of a scan's colour:", _stage_times(renderer))
-    print_table(["Work", "Speed"], rows)
+        rows[f"{scans} lidar scans of 64x{columns}, {name}"] = time_lidar(
+            renderer, eye, scans, columns, **outputs
+        )
+    print_table(["Work", "Speed", "dB"], rows)
 
 
 def _stage_times(renderer: sv.Renderer) -> dict[str, float]:
