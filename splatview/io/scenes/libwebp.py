@@ -20,9 +20,9 @@ def _library() -> ctypes.CDLL | None:
         get_info, decode_into = library.WebPGetInfo, library.WebPDecodeRGBAInto
     except (ImportError, OSError, AttributeError):
         return None
-    file_types = [ctypes.c_char_p, ctypes.c_size_t]
-    get_info.argtypes = [*file_types, ctypes.POINTER(ctypes.c_int), ctypes.POINTER(ctypes.c_int)]
-    decode_into.argtypes = [*file_types, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+    int_pointer = ctypes.POINTER(ctypes.c_int)
+    get_info.argtypes = [ctypes.c_char_p, ctypes.c_size_t, int_pointer, int_pointer]
+    decode_into.argtypes = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
     decode_into.restype = ctypes.c_void_p
     return library
 
