@@ -95,7 +95,7 @@ def assert_fit(sources, limit):
 
 
 @pytest.mark.parametrize(
-    "limit", [2**14, tuning.MIN_BYTES_FOR_8_BIT_DIGITS - 4, tuning.MIN_BYTES_FOR_8_BIT_DIGITS, 2**15]
+    "limit", [2**14, tuning.MIN_BYTES_FOR_USUAL_BLOCKS - 4, tuning.MIN_BYTES_FOR_USUAL_BLOCKS, 2**15]
 )
 @pytest.mark.parametrize("features", [True, False])
 def test_every_shape_of_the_sort_fits(kernels, monkeypatch, limit, features):
