@@ -112,7 +112,7 @@ class Loop:
         """Draw a frame, and then wait until at most `ahead` frames are unfinished, as a swap chain does."""
         encoder, marker = self._recorded(), self._staging.lend(4)
         encoder.clear_buffer(marker)
-        self._in_flight.append(recording.Download(self.device, encoder, [marker]))
+        self._in_flight.append(recording.Download(self.device, encoder, marker))
         while len(self._in_flight) > ahead:
             self._staging.take_back(self._in_flight.popleft())
 

@@ -135,7 +135,7 @@ def flush(device: wgpu.GPUDevice) -> None:
     marker = create_buffer(device, "marker", 4, READABLE)
     encoder = device.create_command_encoder()
     encoder.clear_buffer(marker)
-    Download(device, encoder, [marker]).close()
+    Download(device, encoder, marker).close()
 
 
 class Staging:
@@ -161,7 +161,7 @@ class Staging:
         """Close downloads and keep their buffers. Older spares are dropped if the pool grows too large."""
         for download in downloads:
             download.close()
-        returned = [buffer for download in downloads for buffer in download.buffers]
+        returned = [download.buffer for download in downloads]
         self.spare = [*returned, *self.spare][:MAX_SPARE_BUFFERS]
         while len(self.spare) > len(returned) and sum(b.size for b in self.spare) > MAX_SPARE_BYTES:
             self.spare.pop()

@@ -84,21 +84,21 @@ def copy_rows(
 
 
 class Download:
-    """Submits an encoder that fills some buffers, and maps those for reading.
+    """Submits an encoder that fills a buffer, and maps that for reading.
 
-    A download may be dropped at any point, as by a Ctrl+C. Its buffers may be used again only after close().
+    A download may be dropped at any point, as by a Ctrl+C. Its buffer may be used again only after close().
     """
 
-    __slots__ = ("_contents", "_device", "_mapping", "buffers")
+    __slots__ = ("_contents", "_device", "_mapping", "buffer")
 
     def __init__(
-        self, device: wgpu.GPUDevice, encoder: wgpu.GPUCommandEncoder, buffers: Sequence[wgpu.GPUBuffer]
+        self, device: wgpu.GPUDevice, encoder: wgpu.GPUCommandEncoder, buffer: wgpu.GPUBuffer
     ) -> None:
         self._device = device
-        self.buffers = buffers
-        self._contents: list[memoryview] | None = None
+        self.buffer = buffer
+        self._contents: memoryview | None = None
         try:
-            self._mapping = interface.start_mapping(device, encoder.finish(), buffers)
+            self._mapping = interface.start_mapping(device, encoder.finish(), buffer)
         except wgpu.GPUError:
             check_not_lost(device)
             raise
@@ -108,8 +108,8 @@ class Download:
         """Whether wait() would return at once. It may stay False until the device's next submit."""
         return self._mapping.is_done()
 
-    def wait(self) -> list[memoryview]:
-        """Wait for the GPU, and return each buffer's contents. They are valid until close()."""
+    def wait(self) -> memoryview:
+        """Wait for the GPU, and return the buffer's contents. They are valid until close()."""
         check_not_lost(self._device)  # Waiting on a lost device may hang, or end the process.
         if self._contents is None:
             self._contents = self._mapping.wait()
@@ -118,7 +118,7 @@ class Download:
         return self._contents
 
     def close(self) -> None:
-        """Wait for the GPU, and unmap the buffers."""
+        """Wait for the GPU, and unmap the buffer."""
         self.wait()
         self._contents = None
         self._mapping.unmap()

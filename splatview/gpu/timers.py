@@ -99,7 +99,7 @@ def _time_by_clock(device: wgpu.GPUDevice, commands: NamedCommands) -> dict[str,
         recording.record(encoder, [command])
         encoder.clear_buffer(marker)
         start = time.perf_counter()
-        recording.Download(device, encoder, [marker]).close()
+        recording.Download(device, encoder, marker).close()
         if not isinstance(command, Write):
             totals[name] += 1000 * (time.perf_counter() - start)
     return dict(totals)

@@ -207,25 +207,25 @@ class _MapRequest:
 
 
 class NativeMapping:
-    """Submits commands and maps the buffers that they fill.
+    """Submits commands and maps the buffer that they fill.
 
     It waits on the caller's thread, and for this submission alone. wgpu's own mapping waits on another
     thread, for everything submitted so far.
     """
 
     def __init__(
-        self, device: wgpu.GPUDevice, commands: wgpu.GPUCommandBuffer, buffers: Sequence[wgpu.GPUBuffer]
+        self, device: wgpu.GPUDevice, commands: wgpu.GPUCommandBuffer, buffer: wgpu.GPUBuffer
     ) -> None:
         self._device = device
-        self._buffers = buffers
+        self._buffer = buffer
         handles = ffi.new("WGPUCommandBuffer[]", [commands._internal])
         self._submission = checked.wgpuQueueSubmitForIndex(device.queue._internal, 1, handles)
-        self._requests = [_MapRequest(buffer) for buffer in buffers]
+        self._request = _MapRequest(buffer)
 
     def is_done(self) -> bool:
-        return all(request.status for request in self._requests)
+        return bool(self._request.status)
 
-    def wait(self) -> list[memoryview] | None:
+    def wait(self) -> memoryview | None:
         submission = ffi.new("WGPUSubmissionIndex *", self._submission)
         stop_spinning = time.perf_counter()
         if self._device.adapter.info["adapter_type"] != "CPU":  # A software driver needs the core itself.
@@ -235,17 +235,13 @@ class NativeMapping:
                 checked.wgpuDevicePoll(self._device._internal, False, ffi.NULL)
             else:
                 checked.wgpuDevicePoll(self._device._internal, True, submission)
-        if any(request.status != lib.WGPUMapAsyncStatus_Success for request in self._requests):
+        if self._request.status != lib.WGPUMapAsyncStatus_Success:
             return None
-        contents = []
-        for buffer in self._buffers:
-            start = lib.wgpuBufferGetConstMappedRange(buffer._internal, 0, buffer.size)
-            contents.append(memoryview(ffi.buffer(start, buffer.size)))
-        return contents
+        start = lib.wgpuBufferGetConstMappedRange(self._buffer._internal, 0, self._buffer.size)
+        return memoryview(ffi.buffer(start, self._buffer.size))
 
     def unmap(self) -> None:
-        for buffer in self._buffers:
-            lib.wgpuBufferUnmap(buffer._internal)
+        lib.wgpuBufferUnmap(self._buffer._internal)
 
 
 start_mapping = NativeMapping

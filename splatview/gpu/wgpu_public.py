@@ -90,21 +90,20 @@ def copy_rows(
 
 
 class PromisedMapping:
-    """Submits commands and maps the buffers that they fill, with wgpu's promises."""
+    """Submits commands and maps the buffer that they fill, with wgpu's promise."""
 
     def __init__(
-        self, device: wgpu.GPUDevice, commands: wgpu.GPUCommandBuffer, buffers: Sequence[wgpu.GPUBuffer]
+        self, device: wgpu.GPUDevice, commands: wgpu.GPUCommandBuffer, buffer: wgpu.GPUBuffer
     ) -> None:
-        self._buffers = buffers
+        self._buffer = buffer
         device.queue.submit([commands])
-        self._promises = [buffer.map_async(wgpu.MapMode.READ) for buffer in buffers]
+        self._promise = buffer.map_async(wgpu.MapMode.READ)
         self._watcher: threading.Thread | None = None
 
-    def _wait_for_promises(self) -> bool:
-        """Return whether all the buffers were mapped."""
+    def _wait_for_promise(self) -> bool:
+        """Return whether the buffer was mapped."""
         try:
-            for promise in self._promises:
-                promise.sync_wait()
+            self._promise.sync_wait()
         except RuntimeError:
             return False
         return True
@@ -112,7 +111,7 @@ class PromisedMapping:
     def is_done(self) -> bool:
         # Without an event loop, a promise can only be waited for, so a thread does the waiting.
         if self._watcher is None:
-            watcher = threading.Thread(target=self._wait_for_promises, daemon=True)
+            watcher = threading.Thread(target=self._wait_for_promise, daemon=True)
             try:
                 watcher.start()
             except RuntimeError:  # Python 3.12 starts no thread once the main one has ended.
@@ -120,16 +119,15 @@ class PromisedMapping:
             self._watcher = watcher
         return not self._watcher.is_alive()
 
-    def wait(self) -> list[memoryview] | None:
+    def wait(self) -> memoryview | None:
         if self._watcher is not None:
             self._watcher.join()
-        if not self._wait_for_promises():
+        if not self._wait_for_promise():
             return None
-        return [memoryview(buffer.read_mapped(copy=False)) for buffer in self._buffers]
+        return memoryview(self._buffer.read_mapped(copy=False))
 
     def unmap(self) -> None:
-        for buffer in self._buffers:
-            buffer.unmap()
+        self._buffer.unmap()
 
 
 start_mapping = PromisedMapping

@@ -151,7 +151,7 @@ class ContributionTotals:
         """Submit, and wait until few enough earlier submits are unfinished."""
         marker = self._staging.lend(4)
         encoder.clear_buffer(marker)
-        self._in_flight.append(recording.Download(self._device, encoder, [marker]))
+        self._in_flight.append(recording.Download(self._device, encoder, marker))
         if len(self._in_flight) > MAX_SUBMITS_IN_FLIGHT:
             self._staging.take_back(self._in_flight.popleft())
 

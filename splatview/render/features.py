@@ -96,13 +96,11 @@ def read_features(
             image = staging.lend(4 * group.channels * width * height)
             frame.record_follow_up(encoder, {"attribute_values": values, "cluster_rows": cluster_rows})
             encoder.copy_buffer_to_buffer(frame.plan.memory.get(FEATURE_SUMS).buffer, 0, image, 0, image.size)
-            yield number * group.channels, Download(spec.device, encoder, [image])
+            yield number * group.channels, Download(spec.device, encoder, image)
 
     def finish_group(first_channel: int, download: Download) -> None:
         target = features[..., first_channel : first_channel + group.channels]
-        source: NDArray[np.float32] = np.ndarray(
-            (height, width, group.channels), np.float32, download.wait()[0]
-        )
+        source: NDArray[np.float32] = np.ndarray((height, width, group.channels), np.float32, download.wait())
         copy = Copy(target, source[..., : target.shape[2]])
         ArrayCopies([copy], download, caller_is_idle=True).result()
         staging.take_back(download)

@@ -76,7 +76,7 @@ class Readback:
                 box = 0, rows.start, plan.spec.size[0], rows.stop - rows.start
                 texture = plan.memory.get(image_of(output)).texture
                 recording.copy_rows(encoder, texture, box, buffer, offset, stride)
-            self._downloads.append(recording.Download(device, encoder, [buffer]))
+            self._downloads.append(recording.Download(device, encoder, buffer))
 
     def _staged_in(self, buffer: int) -> list[StagedRows]:
         return [staged for staged in self._staged if staged.buffer == buffer]
@@ -96,21 +96,21 @@ class Readback:
         check_usable(self._device)  # The caller of capture_many may have destroyed it since the submit.
         self._draw_again_after_overflow()
         for number, download in enumerate(self._downloads):
-            (mapped,) = download.wait()
+            mapped = download.wait()
             copies = [copy for staged in self._staged_in(number) for copy in self._copies_of(staged, mapped)]
             if not self._into_tensors:
                 is_last = download is self._downloads[-1]
                 self._copies.append(ArrayCopies(copies, download, caller_is_idle and is_last))
             elif copies:
                 if copies[0].target.is_cuda:
-                    tensors.pin(download.buffers[0], mapped)
+                    tensors.pin(download.buffer, mapped)
                 self._copies.append(tensors.TensorCopies(copies, download))
 
     def _draw_again_after_overflow(self) -> None:
         """A frame that overflowed is right, but is rounded differently, and a capture must repeat exactly."""
         if overflow := self.frame.plan.overflow:
             capacity = overflow.capacity(self.frame.plan.spec)
-            wanted = self._downloads[0].wait()[0].cast("I")[0]
+            wanted = self._downloads[0].wait().cast("I")[0]
             if wanted > capacity and self._cache.grow_for(self.frame, wanted):
                 self._cache.staging.take_back(*self._downloads)
                 self._submit()

@@ -104,13 +104,13 @@ def test_a_download_arrives_without_a_wait_and_its_buffer_serves_again(interface
     for words in [1, 2], [3, 4]:
         encoder = device.create_command_encoder()
         encoder.copy_buffer_to_buffer(memory.upload(device, "words", np.uint32(words)), 0, staging, 0, 8)
-        download = recording.Download(device, encoder, [staging])
+        download = recording.Download(device, encoder, staging)
         for _ in range(6000):
             if download.arrived:
                 break
             time.sleep(0.01)
             device.queue.submit([])
-        assert download.arrived and download.wait()[0].cast("I").tolist() == words
+        assert download.arrived and download.wait().cast("I").tolist() == words
         download.close()
 
 
@@ -158,7 +158,7 @@ def test_a_lost_device_raises_device_error_and_a_new_one_takes_its_place(interfa
         lambda: sv.Renderer(device=lost),
         lambda: memory.create_buffer(lost, "things", 4),
         lambda: memory.read(lost, buffers.keys, np.uint32, 1),
-        lambda: recording.Download(lost, encoder, [staging]),
+        lambda: recording.Download(lost, encoder, staging),
     ):
         with pytest.raises(sv.DeviceError, match="lost or destroyed"):
             use()

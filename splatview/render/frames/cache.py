@@ -200,7 +200,7 @@ class FrameCache:
         demand = self._demand
         if self._poll is not None and self._poll.arrived:
             poll, self._poll = self._poll, None
-            wanted = poll.wait()[0].cast("I")[0]
+            wanted = poll.wait().cast("I")[0]
             self.staging.take_back(poll)
             self.grow_for(frame, wanted)
         # The first frames ask more often: after 1, 2, 4, 8 frames and so on.
@@ -213,5 +213,5 @@ class FrameCache:
             encoder, staged = self._device.create_command_encoder(), self.staging.lend(4)
             offset = wgsl.offset_of(report.element, "max_wanted")
             encoder.copy_buffer_to_buffer(frame.plan.memory.get(report).buffer, offset, staged, 0, 4)
-            self._poll = Download(self._device, encoder, [staged])
+            self._poll = Download(self._device, encoder, staged)
         return self._demand != demand
