@@ -1,27 +1,18 @@
-"""The images of a chunk, decoded by libwebp itself or through Pillow."""
-
-import sys
+"""The images of a chunk."""
 
 import numpy as np
 import pytest
 
 from splatview import FormatError
 from splatview.io.companions import Folder
-from splatview.io.scenes import libwebp
 from splatview.io.scenes.sog_images import SogImage, encode_image
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (35, 4), np.uint8)
 PIXELS[::3, 3] = 0  # The colour under zero alpha is data too.
 
 
-@pytest.fixture(params=["libwebp", "Pillow"])
-def decoder(request, monkeypatch):
-    if request.param == "Pillow":
-        monkeypatch.setattr(libwebp, "_library", lambda: None)
-
-
 @pytest.mark.parametrize("channels", [3, 4])
-def test_a_webp_gives_back_its_exact_pixels(tmp_path, decoder, channels):
+def test_a_webp_gives_back_its_exact_pixels(tmp_path, channels):
     (tmp_path / "a.webp").write_bytes(encode_image(PIXELS[:, :channels], 7))
     image = SogImage(Folder(tmp_path), "a.webp", len(PIXELS))
     assert (image.width, image.height) == (7, 5)
@@ -30,12 +21,7 @@ def test_a_webp_gives_back_its_exact_pixels(tmp_path, decoder, channels):
 
 
 @pytest.mark.parametrize("length", [14, 40, -20])
-def test_a_webp_that_is_cut_short_is_refused(tmp_path, decoder, length):
+def test_a_webp_that_is_cut_short_is_refused(tmp_path, length):
     (tmp_path / "a.webp").write_bytes(encode_image(PIXELS, 7)[:length])
     with pytest.raises(FormatError, match=r"'a\.webp' is damaged or cut short"):
         SogImage(Folder(tmp_path), "a.webp", len(PIXELS)).decode()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="other builds of Pillow may hide libwebp")
-def test_on_linux_a_webp_is_decoded_without_pillows_copies():
-    np.testing.assert_array_equal(libwebp.decode(encode_image(PIXELS, 7)), PIXELS.reshape(5, 7, 4))

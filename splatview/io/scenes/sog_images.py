@@ -6,17 +6,42 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
+import webp
 from numpy.typing import NDArray
-from PIL import Image, PngImagePlugin, WebPImagePlugin
+from PIL import Image, PngImagePlugin
 
 from ...errors import FormatError
 from ..companions import Archive, Folder
 from ..diagnosis import check_not_stand_in
-from . import libwebp
 
 Pixels = NDArray[np.uint8]  # (N, 4): an RGBA row for each pixel
-_KINDS = {b"RIFF": WebPImagePlugin.WebPImageFile, b"\x89PNG": PngImagePlugin.PngImageFile}
 MAX_SPARE_PIXELS = 1 << 22  # Writers round an image up to a square or a power of two.
+
+
+class _WebpFile:
+    """Pillow would copy the pixels several times while it holds the GIL, and so stall a thread that draws."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data, header = webp.WebPData.from_buffer(data), webp.WebPDecoderConfig.new()
+        header.read_features(self._data)
+        self.size: tuple[int, int] = header.input.width, header.input.height
+
+    def rgba(self) -> NDArray[np.uint8]:
+        return self._data.decode(webp.WebPColorMode.RGBA)
+
+
+class _PngFile:
+    def __init__(self, data: bytes) -> None:
+        # Image.open would warn of a decompression bomb at 90 million pixels, which a city can have.
+        self._image = PngImagePlugin.PngImageFile(io.BytesIO(data))
+        self.size = self._image.size
+
+    def rgba(self) -> NDArray[np.uint8]:
+        with closing(self._image) as image:
+            return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+
+
+_KINDS: dict[bytes, type[_WebpFile | _PngFile]] = {b"RIFF": _WebpFile, b"\x89PNG": _PngFile}
 
 
 class SogImage:
@@ -32,31 +57,31 @@ class SogImage:
         check_not_stand_in(data[:1024], repr(name))
         if data[:4] not in _KINDS:
             raise FormatError(f"{name!r} is not a WebP or PNG image")
-        self._data = data
         with self._faults():
-            self.width, self.height = libwebp.size_of(data) or self._opened().size
+            self._file = _KINDS[data[:4]](data)
+        self.width, self.height = self._file.size
         if self.width * self.height > max_pixels:
             raise FormatError(
                 f"{name!r} expands to {self.width}x{self.height} pixels, far past the scene's declared size"
             )
 
     def decode(self) -> Pixels:
-        """Return the pixels in row-major order."""
-        pixels = libwebp.decode(self._data)
-        if pixels is None:
-            with self._faults(), closing(self._opened()) as image:
-                pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
-        return pixels.reshape(-1, 4)
-
-    def _opened(self) -> Image.Image:
-        # Image.open would warn of a decompression bomb at 90 million pixels, which a city can have.
-        return _KINDS[self._data[:4]](io.BytesIO(self._data))
+        """Return the pixels in row-major order. It can be called only once."""
+        with self._faults():
+            return self._file.rgba().reshape(-1, 4)
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        except (
+            OSError,
+            ValueError,
+            SyntaxError,
+            EOFError,
+            Image.DecompressionBombError,
+            webp.WebPError,
+        ) as error:
             raise FormatError(f"the image {self.name!r} is damaged or cut short: {error}") from error
 
 
