@@ -28,26 +28,29 @@ fn subgroupShuffle(value: u32, lane: u32) -> u32 {
     return lane_values[shared_out(value) + lane];
 }
 
-// The sum and the greatest of the first lanes' values.
-fn over_lanes(value: u32, lanes: u32) -> vec2u {
+// The first lanes have no lane so far before them, and get a value that spoils any sum.
+fn subgroupShuffleUp(value: u32, distance: u32) -> u32 {
+    let lane = own_thread % WIDTH;
+    let found = subgroupShuffle(value, lane - min(distance, lane));
+    return select(0xdeadbeefu, found, lane >= distance);
+}
+
+// The sum and the greatest of the lanes' values.
+fn over_lanes(value: u32) -> vec2u {
     let first = shared_out(value);
     var found = vec2u(0u);
-    for (var thread = first; thread < min(first + lanes, THREADS); thread++) {
+    for (var thread = first; thread < min(first + WIDTH, THREADS); thread++) {
         found = vec2u(found.x + lane_values[thread], max(found.y, lane_values[thread]));
     }
     return found;
 }
 
-fn subgroupInclusiveAdd(value: u32) -> u32 {
-    return over_lanes(value, own_thread % WIDTH + 1u).x;
-}
-
 fn subgroupAdd(value: u32) -> u32 {
-    return over_lanes(value, WIDTH).x;
+    return over_lanes(value).x;
 }
 
 fn subgroupMax(value: u32) -> u32 {
-    return over_lanes(value, WIDTH).y;
+    return over_lanes(value).y;
 }
 
 fn subgroupBarrier() {
