@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..camera import Camera
+from ..errors import DeviceError
 from ..frame import Frame
 from . import outputs, tensors
 from .batches import Batch
@@ -72,7 +73,7 @@ def capture_many(
                 views = np.array([each.view for each in together])
                 Ks = np.array([each.K for each in together])
                 rows = engine.table.rows_for_views(views, Ks)
-                yield engine.start_capture(CaptureRequest(together[-1], rows, options, frames))
+                yield from _start_in_parts(engine, CaptureRequest(together[-1], rows, options, frames))
 
     return _finish_in_turn(start_captures())
 
@@ -102,13 +103,29 @@ def capture_batch(
             own_rows = slice(first * camera.height, end * camera.height)
             part = Frame(**{name: array[own_rows] for name, array in stacked.items()})
             rows = batch.rows(engine.table, first, end)
-            yield engine.start_capture(CaptureRequest(camera, rows, options, [part], first))
+            yield from _start_in_parts(engine, CaptureRequest(camera, rows, options, [part], first))
             first = end
 
     if count:
         for _ in _finish_in_turn(start_captures()):
             pass
     return frame
+
+
+def _start_in_parts(engine: Engine, request: CaptureRequest) -> Iterator[PendingCapture]:
+    """Start a request or, if the device has no room for that many views at once, each of its halves."""
+    try:
+        started = engine.start_capture(request)
+    except DeviceError:
+        if request.views == 1:
+            raise
+        started = None  # The halves start outside this block, whose traceback holds on to the memory.
+    if started is not None:
+        yield started
+        return
+    middle = request.views // 2
+    yield from _start_in_parts(engine, request.part(0, middle))
+    yield from _start_in_parts(engine, request.part(middle, request.views))
 
 
 def _views_in_next_request(camera: Camera, remaining: int, limit: int) -> int:

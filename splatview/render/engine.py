@@ -30,6 +30,16 @@ class CaptureRequest(NamedTuple):
     def views(self) -> int:
         return len(self.frames) * len(self.frames[0].rgba) // self.camera.height
 
+    def part(self, first: int, end: int) -> "CaptureRequest":
+        """Return the request for some of its views. It has either a frame for each view, or one for all."""
+        frames = self.frames[first:end]
+        if len(self.frames) == 1:
+            own_rows = slice(first * self.camera.height, end * self.camera.height)
+            frames = [Frame(**{name: array[own_rows] for name, array in self.frames[0].arrays().items()})]
+        bytes_per_view = len(self.rows) // self.views
+        rows = self.rows[first * bytes_per_view : end * bytes_per_view]
+        return self._replace(rows=rows, frames=frames, first_view=self.first_view + first)
+
 
 class PendingCapture(Protocol):
     """A capture that has started. It is first drawn, and then copied into its arrays. It may be dropped."""

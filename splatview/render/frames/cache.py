@@ -1,6 +1,7 @@
 """The one cache of a renderer's frames, and the working memory that they share."""
 
 import math
+import sys
 from typing import NamedTuple, Protocol
 
 import wgpu
@@ -9,7 +10,7 @@ from ...errors import DeviceError
 from ...gpu import memory, wgsl
 from ...gpu.adapters import is_discrete
 from ...gpu.recording import Download
-from ...gpu.shaders import Compiler, ShaderError
+from ...gpu.shaders import Compiler, ShaderError, ceil_div
 from ..instance_table import CLUSTER_SIZE
 from ..storage.pages import max_slots
 from .memory import Allocations, lifetimes
@@ -57,6 +58,7 @@ class FrameCache:
         self._chooser = chooser
         self.staging = memory.Staging(device)
         self.staging.spare.append(self.staging.lend(4))  # So that even a steady frame's poll creates nothing.
+        self._fitting_batch_slots = sys.maxsize  # It falls when the device has no room for a batch.
         self._start_empty(0)
 
     def _start_empty(self, slots_per_view: int) -> None:
@@ -92,6 +94,11 @@ class FrameCache:
                 frame = self._plan(*self._spec(settings, path)).prepare(settings)
             except ShaderError as error:
                 self._chooser.report(settings, path, error)
+            except DeviceError:
+                if settings.views > 1:  # Half as many views may fit, once this batch's memory is free.
+                    self._fitting_batch_slots = ceil_div(settings.views, 2) * self._slots_per_view
+                    self._start_empty(self._slots_per_view)
+                raise
             else:
                 self._latest = frame if settings.job.may_repeat else None
                 return frame
@@ -103,7 +110,7 @@ class FrameCache:
             largest_buffer = max(buffer.nbytes(spec) for buffer in lifetimes(all_stages(spec, rasterizer)))
             factor = DISCRETE_GPU_BATCH_FACTOR if is_discrete(self._device) else 1
             limits = [
-                factor * MAX_BATCH_SLOTS // spec.slots,
+                min(factor * MAX_BATCH_SLOTS, self._fitting_batch_slots) // spec.slots,
                 self._device.limits["max-texture-dimension-2d"] // spec.size[1],
                 min(memory.binding_limit(self._device), MAX_BATCH_BUFFER_BYTES) // largest_buffer,
                 None if rasterizer is None else rasterizer.max_views(spec),
