@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +35,8 @@ class CaptureRequest(NamedTuple):
         frames = self.frames[first:end]
         if len(self.frames) == 1:
             own_rows = slice(first * self.camera.height, end * self.camera.height)
-            frames = [Frame(**{name: array[own_rows] for name, array in self.frames[0].arrays().items()})]
+            arrays: dict[str, Any] = self.frames[0].arrays()
+            frames = [Frame(**{name: array[own_rows] for name, array in arrays.items()})]
         bytes_per_view = len(self.rows) // self.views
         rows = self.rows[first * bytes_per_view : end * bytes_per_view]
         return self._replace(rows=rows, frames=frames, first_view=self.first_view + first)
