@@ -13,6 +13,10 @@ class DeviceError(SplatviewError):
     """No adapter is usable, or the work does not fit the device."""
 
 
+class NoRoomError(DeviceError):
+    """The device has no memory left for something, so less work might succeed."""
+
+
 def describe(error: BaseException) -> str:
     """An error in the words that a user needs."""
     if isinstance(error, OSError) and error.strerror:

@@ -9,7 +9,7 @@ import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
-from ..errors import DeviceError
+from ..errors import DeviceError, NoRoomError
 from .attached import attached
 from .recording import DEVICE_LOST, Download, check_not_lost
 
@@ -44,7 +44,7 @@ def allocating(label: str, size: int) -> Iterator[None]:
         cause = str(error).strip().splitlines()[-1].strip()
         if "device is lost" in cause:
             raise DeviceError(DEVICE_LOST) from error
-        raise DeviceError(f"The device has no room for {mebibytes(size)} of {label}: {cause}") from error
+        raise NoRoomError(f"The device has no room for {mebibytes(size)} of {label}: {cause}") from error
 
 
 def create_buffer(device: wgpu.GPUDevice, label: str, size: int, usage: int = STORAGE) -> wgpu.GPUBuffer:

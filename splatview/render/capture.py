@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..camera import Camera
-from ..errors import DeviceError
+from ..errors import NoRoomError
 from ..frame import Frame
 from . import outputs, tensors
 from .batches import Batch
@@ -116,7 +116,7 @@ def _start_in_parts(engine: Engine, request: CaptureRequest) -> Iterator[Pending
     """Start a request or, if the device has no room for that many views at once, each of its halves."""
     try:
         started = engine.start_capture(request)
-    except DeviceError:
+    except NoRoomError:
         if request.views == 1:
             raise
         started = None  # The halves start outside this block, whose traceback holds on to the memory.

@@ -8,6 +8,7 @@ import pytest
 import wgpu
 
 import splatview as sv
+from splatview.errors import NoRoomError
 from splatview.gpu import memory
 from splatview.render import capture
 from splatview.render.frames import cache, projection
@@ -174,7 +175,7 @@ def test_a_batch_that_does_not_fit_the_gpu_is_drawn_in_parts_and_is_not_tried_ag
     def with_room_for_two_views(device, label, size, *rest):
         if label == "key ranges" and size > 2 * 16 * projection.DEPTH_BINS:
             refused.append(size)
-            raise sv.DeviceError("no room")
+            raise NoRoomError("no room")
         return create_buffer(device, label, size, *rest)
 
     def draw():

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...camera import Camera
+from ...errors import NoRoomError
 from ...frame import Frame
 from ...gpu import trust
 from ...gpu.shaders import Compiler, ShaderError
@@ -171,6 +172,8 @@ def try_variant(compiler: Compiler, rasterizer: Rasterizer, variant: Variant) ->
         looking_away = np.diag([-1.0, 1, -1, 1])
         batch = Batch.checked(camera, [looking_away, camera.view], None, None, None, len(scenes))
         frame = capture_batch(engine, batch, options, None)[1]
+        if engine.max_views(camera, options) < 2:  # The views were drawn apart, which proves nothing.
+            raise NoRoomError("The device has no room for a batch of two small views")
     else:
         frame = capture_one(engine, camera, options)
     behind = np.array(BACKGROUND) if background is None else background[..., :3]

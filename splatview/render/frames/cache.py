@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import wgpu
 
-from ...errors import DeviceError
+from ...errors import DeviceError, NoRoomError
 from ...gpu import memory, wgsl
 from ...gpu.adapters import is_discrete
 from ...gpu.recording import Download
@@ -94,7 +94,7 @@ class FrameCache:
                 frame = self._plan(*self._spec(settings, path)).prepare(settings)
             except ShaderError as error:
                 self._chooser.report(settings, path, error)
-            except DeviceError:
+            except NoRoomError:
                 if settings.views > 1:  # Half as many views may fit, once this batch's memory is free.
                     self._fitting_batch_slots = ceil_div(settings.views, 2) * self._slots_per_view
                     self._start_empty(self._slots_per_view)
