@@ -16,7 +16,7 @@ from ..frame import Frame
 from . import outputs, tensors
 from .batches import Batch
 from .capture_options import CaptureOptions, feature_shape
-from .engine import CaptureRequest, Engine, PendingCapture
+from .engine import CaptureRequest, Engine, PendingCapture, views_within
 from .refusals import check_fits_in_memory
 from .settings import Optics
 
@@ -91,17 +91,17 @@ def capture_batch(
         return tensors.fill_tensors(frame, capture_batch(engine, batch, options, None))
 
     # In these arrays the views lie one below the other, as they do in a request.
-    stacked: dict[str, Any] = {
+    arrays: dict[str, Any] = {
         name: array.reshape(count * camera.height, *array.shape[len(batch.shape) + 1 :])
         for name, array in frame.arrays().items()
     }
+    stacked = Frame(**arrays)
 
     def start_captures() -> Iterator[PendingCapture]:
         first, limit = 0, engine.max_views(camera, options)
         while first < count:
             end = first + _views_in_next_request(camera, count - first, limit)
-            own_rows = slice(first * camera.height, end * camera.height)
-            part = Frame(**{name: array[own_rows] for name, array in stacked.items()})
+            part = views_within(stacked, camera, first, end)
             rows = batch.rows(engine.table, first, end)
             yield from _start_in_parts(engine, CaptureRequest(camera, rows, options, [part], first))
             first = end
@@ -119,10 +119,10 @@ def _start_in_parts(engine: Engine, request: CaptureRequest) -> Iterator[Pending
     except NoRoomError:
         if request.views == 1:
             raise
-        started = None  # The halves start outside this block, whose traceback holds on to the memory.
-    if started is not None:
+    else:
         yield started
         return
+    # The halves start only here, because the error's traceback held on to the memory.
     middle = request.views // 2
     yield from _start_in_parts(engine, request.part(0, middle))
     yield from _start_in_parts(engine, request.part(middle, request.views))

@@ -16,14 +16,20 @@ from .results import Contribution, Stats
 from .settings import RenderOptions
 
 
+def views_within(stacked: Frame, camera: Camera, first: int, end: int) -> Frame:
+    """Return some views of a frame in which they lie one below the other. No pixel is copied."""
+    rows = slice(first * camera.height, end * camera.height)
+    arrays: dict[str, Any] = {name: array[rows] for name, array in stacked.arrays().items()}
+    return Frame(**arrays)
+
+
 class CaptureRequest(NamedTuple):
     """Some views to draw in one go, and the arrays to put them in."""
 
     camera: Camera  # It gives the optics of all views. Their poses and intrinsics are in the rows.
     rows: bytes  # From `InstanceTable.rows_for_views`.
     options: CaptureOptions
-    # They are all of one size, and together have the rows of all views, one view below the other.
-    frames: list[Frame]
+    frames: list[Frame]  # One for each view, or a single one in which the views lie one below the other.
     first_view: int = 0  # Its position in the whole batch, which chooses among the options' images.
 
     @property
@@ -31,12 +37,11 @@ class CaptureRequest(NamedTuple):
         return len(self.frames) * len(self.frames[0].rgba) // self.camera.height
 
     def part(self, first: int, end: int) -> "CaptureRequest":
-        """Return the request for some of its views. It has either a frame for each view, or one for all."""
-        frames = self.frames[first:end]
+        """Return the request for the views from first up to end."""
         if len(self.frames) == 1:
-            own_rows = slice(first * self.camera.height, end * self.camera.height)
-            arrays: dict[str, Any] = self.frames[0].arrays()
-            frames = [Frame(**{name: array[own_rows] for name, array in arrays.items()})]
+            frames = [views_within(self.frames[0], self.camera, first, end)]
+        else:
+            frames = self.frames[first:end]
         bytes_per_view = len(self.rows) // self.views
         rows = self.rows[first * bytes_per_view : end * bytes_per_view]
         return self._replace(rows=rows, frames=frames, first_view=self.first_view + first)
@@ -154,7 +159,10 @@ class Engine(ABC):
 
     @abstractmethod
     def start_capture(self, request: CaptureRequest) -> PendingCapture:
-        """Start to draw. The result shows the instances as they are now."""
+        """Start to draw. The result shows the instances as they are now.
+
+        Raises NoRoomError if the views do not fit in memory. `max_views` then gives fewer for a while.
+        """
 
     @abstractmethod
     def pick(self, camera: Camera, pixel: tuple[int, int]) -> PickedSplat | None:

@@ -10,7 +10,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from ..camera import Camera
-from ..errors import DeviceError, FormatError
+from ..errors import DeviceError, FormatError, NoRoomError
 from ..gpu import memory
 from ..gpu.adapters import check_usable
 from ..gpu.timers import time_commands
@@ -117,6 +117,14 @@ class GpuEngine(Engine):
         return self.cache.max_views(FrameSettings(self.options, Optics.of(camera), scene, job))
 
     def start_capture(self, request: CaptureRequest) -> PendingCapture:
+        try:
+            return self._submit_capture(request)
+        except NoRoomError:
+            if request.views > 1:
+                self.cache.give_up_batch(request.views)
+            raise
+
+    def _submit_capture(self, request: CaptureRequest) -> PendingCapture:
         camera, rows, options, frames, first = request
         job = self._capture_job(camera, options, slice(first, first + request.views), upload=True)
         settings = self.settings_for(camera, rows, job, request.views, wait=True)

@@ -1,12 +1,12 @@
 """The one cache of a renderer's frames, and the working memory that they share."""
 
 import math
-import sys
+import time
 from typing import NamedTuple, Protocol
 
 import wgpu
 
-from ...errors import DeviceError, NoRoomError
+from ...errors import DeviceError
 from ...gpu import memory, wgsl
 from ...gpu.adapters import is_discrete
 from ...gpu.recording import Download
@@ -23,10 +23,12 @@ MAX_PLAN_PIXELS = 2**25  # In the images of all plans together, unless there are
 # When an allocation grows, this many recent plans move to the new one, and the others are dropped.
 MAX_REBUILT_PLANS = 4
 MAX_BATCH_SLOTS = 2**23  # A slot takes about 70 bytes.
-# A frame ends with a few long lists on an idle GPU, so larger batches are faster where there is memory for
-# them.
+# The GPU is mostly idle while a frame's last long lists are blended. So fewer and larger frames are faster,
+# where there is memory for them.
 DISCRETE_GPU_BATCH_FACTOR = 2
 MAX_BATCH_BUFFER_BYTES = 2**29
+# Batches stay smaller for this long after one did not fit. By then another program may have freed its memory.
+SHORTAGE_SECONDS = 60
 FRAMES_BETWEEN_POLLS = 64
 
 
@@ -35,6 +37,13 @@ class DrawingPath(NamedTuple):
 
     rasterizer: Rasterizer
     compiler: Compiler
+
+
+class Shortage(NamedTuple):
+    """A limit on batches, after the device had no room for one."""
+
+    max_slots: int
+    end_seconds: float  # The clock's time at which it ends.
 
 
 class PathChooser(Protocol):
@@ -58,7 +67,7 @@ class FrameCache:
         self._chooser = chooser
         self.staging = memory.Staging(device)
         self.staging.spare.append(self.staging.lend(4))  # So that even a steady frame's poll creates nothing.
-        self._fitting_batch_slots = sys.maxsize  # It falls when the device has no room for a batch.
+        self._shortage = Shortage(0, -math.inf)
         self._start_empty(0)
 
     def _start_empty(self, slots_per_view: int) -> None:
@@ -94,11 +103,6 @@ class FrameCache:
                 frame = self._plan(*self._spec(settings, path)).prepare(settings)
             except ShaderError as error:
                 self._chooser.report(settings, path, error)
-            except NoRoomError:
-                if settings.views > 1:  # Half as many views may fit, once this batch's memory is free.
-                    self._fitting_batch_slots = ceil_div(settings.views, 2) * self._slots_per_view
-                    self._start_empty(self._slots_per_view)
-                raise
             else:
                 self._latest = frame if settings.job.may_repeat else None
                 return frame
@@ -110,13 +114,23 @@ class FrameCache:
             largest_buffer = max(buffer.nbytes(spec) for buffer in lifetimes(all_stages(spec, rasterizer)))
             factor = DISCRETE_GPU_BATCH_FACTOR if is_discrete(self._device) else 1
             limits = [
-                min(factor * MAX_BATCH_SLOTS, self._fitting_batch_slots) // spec.slots,
+                factor * MAX_BATCH_SLOTS // spec.slots,
                 self._device.limits["max-texture-dimension-2d"] // spec.size[1],
                 min(memory.binding_limit(self._device), MAX_BATCH_BUFFER_BYTES) // largest_buffer,
                 None if rasterizer is None else rasterizer.max_views(spec),
             ]
-            self._max_views = {spec: max(1, min(limit for limit in limits if limit is not None))}
-        return self._max_views[spec]
+            self._max_views = {spec: min(limit for limit in limits if limit is not None)}
+        views = self._max_views[spec]
+        if time.monotonic() < self._shortage.end_seconds:
+            views = min(views, self._shortage.max_slots // spec.slots)
+        return max(views, 1)
+
+    def give_up_batch(self, views: int) -> None:
+        """Free the memory of a batch that did not fit, and allow half as many views for a while."""
+        slots = ceil_div(views, 2) * self._slots_per_view
+        self._shortage = Shortage(slots, time.monotonic() + SHORTAGE_SECONDS)
+        self.staging.spare.clear()
+        self._start_empty(self._slots_per_view)
 
     def _spec(self, settings: FrameSettings, path: DrawingPath) -> tuple[FrameSpec, Rasterizer | None]:
         job, lens, layout = settings.job, settings.optics.lens, settings.scene.layout
