@@ -82,17 +82,6 @@ def _plain_pages(device: wgpu.GPUDevice, groups: Sequence[RowRanges]) -> list[Pa
     return [PageClusters(page, upload_clusters(device, own), own) for page, own in of_pages.items()]
 
 
-def _upload_table(device: wgpu.GPUDevice, words: ClusterWords, empty: ClusterWords | None) -> wgpu.GPUBuffer:
-    """Upload clusters, and any empty ones after them. Two writes spare a copy of a batch's large table."""
-    if empty is None:
-        return upload_clusters(device, words)
-    buffer = memory.create_buffer(device, "clusters", words.nbytes + empty.nbytes)
-    if len(words):
-        memory.stage_write(device, buffer, 0, words)
-    memory.stage_write(device, buffer, words.nbytes, empty)
-    return buffer
-
-
 def _with_columns(words: ClusterWords, columns: dict[str, NDArray[Any]]) -> ClusterWords:
     """Set some fields of clusters in place, and return the clusters."""
     clusters = fields_of(words)
@@ -171,16 +160,15 @@ class Layout:
         clusters_per_view = int(cluster_counts.max())
         if clusters_per_view:
             clusters_per_view = max(clusters_per_view, min_slots // CLUSTER_SIZE)
-        empty = None
-        if (cluster_counts < clusters_per_view).any():
-            empty = self._empty_clusters(cluster_counts, clusters_per_view - cluster_counts)
-            tables = tables or {contents.plain_pages[0].page: empty[:0]}
+        empty = self._empty_clusters(cluster_counts, clusters_per_view - cluster_counts)
+        if len(empty) and not tables:
+            tables = {contents.plain_pages[0].page: empty[:0]}
 
         self.pages = list(contents.plain_pages)
-        for page, words in tables.items():
-            buffer = _upload_table(contents.device, words, empty)
+        for number, (page, words) in enumerate(tables.items()):
+            # Empty clusters read nothing, so they can all join the first page's table.
+            buffer = upload_clusters(contents.device, words, empty if number == 0 else empty[:0])
             self.pages.append(PageClusters(page, buffer, words, is_shared=self._views == 1))
-            empty = None  # Empty clusters read nothing, so they have all joined the first page's table.
         self.slots = clusters_per_view * CLUSTER_SIZE
         self.slots_to_reserve = max(slots_to_reserve, self.slots)
 
