@@ -16,6 +16,7 @@ var<workgroup> subgroup_sums: array<vec2u, THREADS / MIN_SUBGROUP_WIDTH>;
 // NVIDIA's subgroupInclusiveAdd allows for idle lanes, and so takes twice as long as this.
 fn inclusive_sum(at: Invocation, value: u32) -> u32 {
     var sum = value;
+    // Seven doublings cover the widest subgroup, which has 128 lanes.
     @unroll for (var doubling = 0u; doubling < 7u; doubling++) {
         let distance = 1u << doubling;
         if distance < at.width {

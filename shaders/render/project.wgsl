@@ -1,6 +1,6 @@
 // Culls, projects and colours the splats of one page.
-// A workgroup takes one cluster in one view. A thread takes SPLATS_PER_THREAD splats, which share its work on the
-// cluster. For a single splat, that is a third of all instructions.
+// A workgroup takes one cluster in one view, and a thread takes SPLATS_PER_THREAD of its splats. Loading and culling
+// the cluster would be a third of the instructions of a thread that took only one.
 //
 // For each slot it writes an ordered depth, or CULLED. For a visible one it also writes the projected splat, and
 // adds to the view's depth histogram. The rasterizer's PROJECTION_HOOK can store more.

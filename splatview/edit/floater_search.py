@@ -28,12 +28,10 @@ T = TypeVar("T")
 NEIGHBOURS = 6  # A splat's spacing is its distance to the farthest of this many neighbours.
 REGION_SIZE = 2048  # The usual spacing is the median among this many splats that lie together.
 MAX_SPACING_PER_SIZE = 3  # A small splat in a sparse region, such as a sky, is held to its own size.
-NEAR = (
-    3.0  # Splats are linked within this many usual spacings: their region's, or the scene's if that is more.
-)
-OVERLAP = (
-    2.5  # They are linked too if each one's centre is within this many standard deviations of the other.
-)
+# Splats are linked within this many usual spacings: their region's, or the scene's if that is more.
+NEAR = 3.0
+# They are linked too if each one's centre is within this many standard deviations of the other.
+OVERLAP = 2.5
 THICKNESS = 0.2  # Flat splats are thickened by this part of their size, so that those of one surface meet.
 MIN_COVER = 0.4  # A splat touches the body if the body's alphas at its centre add up to this.
 MAX_CLUMP_EXTENT = 0.3  # A group that is longer than this part of the scene's radius is a thin part.
