@@ -19,7 +19,10 @@ MAX_SPARE_PIXELS = 1 << 22  # Writers round an image up to a square or a power o
 
 
 class _WebpFile:
-    """Pillow would copy the pixels several times while it holds the GIL, and so stall a thread that draws."""
+    """A WebP image, which libwebp decodes straight into an array.
+
+    Pillow would copy the pixels several times while it holds the GIL, and so stall a thread that draws.
+    """
 
     def __init__(self, data: bytes) -> None:
         self._data, header = webp.WebPData.from_buffer(data), webp.WebPDecoderConfig.new()
@@ -31,6 +34,8 @@ class _WebpFile:
 
 
 class _PngFile:
+    """A PNG image, which Pillow decodes."""
+
     def __init__(self, data: bytes) -> None:
         # Image.open would warn of a decompression bomb at 90 million pixels, which a city can have.
         self._image = PngImagePlugin.PngImageFile(io.BytesIO(data))
