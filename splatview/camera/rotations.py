@@ -34,9 +34,9 @@ def level_direction(up: Matrix) -> Matrix:
 def look_rotation(forward: Matrix, up: Matrix) -> Matrix:
     """Return the right, down and forward axes of an upright camera, in rows. Both vectors are unit."""
     right = np.cross(forward, up)
-    if np.linalg.norm(right) < 1e-9:  # The camera looks along the up axis, so any roll will do.
+    if math.hypot(*right) < 1e-9:  # The camera looks along the up axis, so any roll will do.
         right = np.cross(forward, level_direction(up))
-    right /= np.linalg.norm(right)
+    right /= math.hypot(*right)  # np.linalg.norm would give up the GIL, and a render loop would wait for it.
     return np.array([right, np.cross(forward, right), forward])
 
 

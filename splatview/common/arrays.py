@@ -1,5 +1,6 @@
 """Checks on the values and small arrays that callers pass."""
 
+import math
 import os
 from collections.abc import Hashable
 from tokenize import TokenError
@@ -51,7 +52,7 @@ def affine_matrix(name: str, values: ArrayLike, many: tuple[int, ...] = ()) -> M
 def unit(vector: ArrayLike) -> Matrix:
     """Return the vector at a length of 1. Its square need not fit a float."""
     scaled = np.asarray(vector, np.float64) / np.abs(np.asarray(vector, np.float64)).max()
-    return scaled / np.linalg.norm(scaled)
+    return scaled / math.hypot(*scaled)
 
 
 def one_of(name: str, value: object, choices: tuple[object, ...]) -> None:

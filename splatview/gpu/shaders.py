@@ -62,6 +62,29 @@ def _with_our_lines(report: str, origins: list[str]) -> str:
     return "\n".join(kept)
 
 
+def _group_layout(
+    device: wgpu.GPUDevice, bindings: list[dict[str, Any]], stages: int
+) -> wgpu.GPUBindGroupLayout:
+    """Return the device's one layout for such bindings. Shaders that share it can share bind groups."""
+    entries: list[Any] = [{**binding, "visibility": stages} for binding in bindings]
+    return per_device(device, repr(entries), lambda: device.create_bind_group_layout(entries=entries))
+
+
+class LateGroup(NamedTuple):
+    """A bind group of `@bind_late` resources. It is kept on the first of them, under its layout."""
+
+    bind_group: wgpu.GPUBindGroup
+    other_resources: list[Any]
+
+
+def bind_ahead(device: wgpu.GPUDevice, buffer: wgpu.GPUBuffer) -> None:
+    """Make the bind group for a compute shader's `@bind_late var<storage>` now, so that no frame has to."""
+    binding = {"binding": 0, "buffer": {"type": wgsl.BUFFER_TYPES["storage"]}}
+    layout = _group_layout(device, [binding], wgpu.ShaderStage.COMPUTE)
+    entries: list[Any] = [{"binding": 0, "resource": buffer}]
+    attached(buffer)[layout] = LateGroup(device.create_bind_group(layout=layout, entries=entries), [])
+
+
 class Shader:
     """A compute or render pipeline, with the layout of its resources. `Compiler.shader` makes them.
 
@@ -91,8 +114,7 @@ class Shader:
             stages = wgpu.ShaderStage.VERTEX | wgpu.ShaderStage.FRAGMENT
         with self._explaining_errors():
             self._group_layouts = [
-                device.create_bind_group_layout(entries=[{**b.layout, "visibility": stages} for b in group])
-                for group in self._groups
+                _group_layout(device, [binding.layout for binding in group], stages) for group in self._groups
             ]
             self._layout = device.create_pipeline_layout(
                 bind_group_layouts=self._group_layouts, immediate_size=state.immediate_bytes
@@ -157,10 +179,10 @@ class Shader:
         groups = []
         for group, bindings in enumerate(self._groups[1:], start=1):
             first, *others = (resources[binding.name] for binding in bindings)
-            made = attached(first)
-            if self not in made or made[self][0] != others:
-                made[self] = others, self.bind(resources, group)
-            groups.append(made[self][1])
+            made, layout = attached(first), self._group_layouts[group]
+            if layout not in made or made[layout].other_resources != others:
+                made[layout] = LateGroup(self.bind(resources, group), others)
+            groups.append(made[layout].bind_group)
         return groups
 
     def over(self, groups: int, *bind_groups: wgpu.GPUBindGroup) -> Dispatch:

@@ -164,6 +164,23 @@ def test_frames_of_a_walk_neither_choose_nor_upload_nor_wait(renderer, levels, m
     assert threads and threading.current_thread() not in threads
 
 
+def test_a_frame_finds_the_clusters_of_a_step_already_bound(renderer, levels, monkeypatch):
+    renderer.add(levels)
+    renderer.budget = 1500
+    list(until_loaded(renderer, camera_at(0)))
+    create_bind_group, threads = renderer.device.create_bind_group, set()
+
+    def noting_thread(*, layout, entries):
+        if any(getattr(entry["resource"], "label", "") == "clusters" for entry in entries):
+            threads.add(threading.current_thread())
+        return create_bind_group(layout=layout, entries=entries)
+
+    monkeypatch.setattr(renderer.device, "create_bind_group", noting_thread)
+    for z in np.arange(0.1, 3, 0.1):
+        after_a_step(renderer, camera_at(z))
+    assert threads and threading.current_thread() not in threads
+
+
 def test_a_step_waits_for_its_frame_to_end_unless_a_capture_needs_the_levels(renderer, levels, monkeypatch):
     monkeypatch.setattr(selection, "STEP_DELAY_SHARE", 1e9)
     monkeypatch.setattr(selection, "MAX_STEP_DELAY_SECONDS", 90)

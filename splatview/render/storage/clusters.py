@@ -8,6 +8,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from ...gpu import memory, wgsl
+from ...gpu.shaders import bind_ahead
 from ...levels.levels import Indices
 from ..instance_table import CLUSTER_SIZE
 from .pages import RowRanges
@@ -55,4 +56,5 @@ def upload_clusters(device: wgpu.GPUDevice, *parts: ClusterWords) -> wgpu.GPUBuf
         if len(words):
             memory.stage_write(device, buffer, offset, words)
         offset += words.nbytes
+    bind_ahead(device, buffer)  # The streaming thread makes new tables for almost every frame.
     return buffer

@@ -136,7 +136,12 @@ class GpuScene:
             latest = self._recent_pins[-1] if self._recent_pins else []
             if latest is not layout.pins:
                 # The steps of a fade differ only in opacity, and should not push older layouts out.
-                if len(latest) == len(layout.pins) and all(map(np.array_equal, latest, layout.pins)):
+                if _as_bytes(latest) == _as_bytes(layout.pins):
                     self._recent_pins[-1] = layout.pins
                 else:
                     self._recent_pins.append(layout.pins)
+
+
+def _as_bytes(pins: list[Indices]) -> list[bytes]:
+    """Return the pins in a form that is compared without giving up the GIL, which a frame would wait for."""
+    return [ranges.tobytes() for ranges in pins]
