@@ -1,9 +1,9 @@
-"""Captures: sharing their views out among requests to the engine, and keeping a few of those in flight."""
+"""Captures: making their frames, and sharing their views out among requests to the engine."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, islice
 from operator import length_hint
 from typing import Any
@@ -11,19 +11,17 @@ from typing import Any
 import numpy as np
 
 from ..camera import Camera
-from ..errors import NoRoomError
 from ..frame import Frame
 from . import outputs, tensors
 from .batches import Batch
 from .capture_options import CaptureOptions, feature_shape
-from .engine import CaptureRequest, Engine, PendingCapture, views_within
+from .capture_queue import RequestMaker, draw_and_wait, finish_in_turn
+from .engine import CaptureRequest, Engine, views_within
 from .refusals import check_fits_in_memory
 from .settings import Optics
 
 MAX_PIXELS_PER_STREAMED_REQUEST = 2**21  # For capture_many, whose caller waits for the first frame.
 MAX_PIXELS_IN_LAST_REQUEST = 2**21  # A larger one is cut in two; see _views_in_next_request.
-MAX_DRAWING = 3  # Requests that have started, and have not been waited for.
-MAX_COPYING = 4  # Requests that are on their way into arrays.
 
 
 def check_camera(engine: Engine, camera: Camera) -> None:
@@ -37,9 +35,8 @@ def capture_one(engine: Engine, camera: Camera, options: CaptureOptions) -> Fram
     check_camera(engine, camera)
     options.check_against(camera)
     frame = _blank_frame(engine, options, camera)
-    pending = engine.start_capture(CaptureRequest(camera, engine.rows_for(camera), options, [frame]))
-    pending.start_copy(caller_is_idle=True)
-    return pending.finish()[0]
+    draw_and_wait(engine, CaptureRequest(camera, engine.rows_for(camera), options, [frame]))
+    return frame
 
 
 def capture_many(
@@ -55,7 +52,14 @@ def capture_many(
     def optics_of(camera: Any) -> Optics | None:
         return Optics.of(camera) if isinstance(camera, Camera) else None
 
-    def start_captures() -> Iterator[PendingCapture]:
+    def request_for(together: list[Camera]) -> tuple[Engine, CaptureRequest]:
+        engine = open_engine()
+        frames = [_blank_frame(engine, options, camera) for camera in together]
+        views = np.array([camera.view for camera in together])
+        Ks = np.array([camera.K for camera in together])
+        return engine, CaptureRequest(together[-1], engine.table.rows_for_views(views, Ks), options, frames)
+
+    def request_makers() -> Iterator[RequestMaker]:
         remaining = length_hint(cameras)
         groups = (alike for _, alike in groupby(cameras, optics_of)) if makes_batches else [iter(cameras)]
         for alike in groups:
@@ -69,13 +73,9 @@ def capture_many(
                     # This takes from the iterator of the loop, which then goes on after these cameras.
                     together += islice(alike, _views_in_next_request(camera, max(remaining, 1), limit) - 1)
                 remaining -= len(together)
-                frames = [_blank_frame(engine, options, camera) for _ in together]
-                views = np.array([each.view for each in together])
-                Ks = np.array([each.K for each in together])
-                rows = engine.table.rows_for_views(views, Ks)
-                yield from _start_in_parts(engine, CaptureRequest(together[-1], rows, options, frames))
+                yield partial(request_for, together)
 
-    return _finish_in_turn(start_captures())
+    return finish_in_turn(request_makers())
 
 
 def capture_batch(
@@ -97,35 +97,21 @@ def capture_batch(
     }
     stacked = Frame(**arrays)
 
-    def start_captures() -> Iterator[PendingCapture]:
-        first, limit = 0, engine.max_views(camera, options)
+    def request_for(first: int, end: int) -> tuple[Engine, CaptureRequest]:
+        part = views_within(stacked, camera, first, end)
+        return engine, CaptureRequest(camera, batch.rows(engine.table, first, end), options, [part], first)
+
+    def request_makers() -> Iterator[RequestMaker]:
+        first = 0
         while first < count:
-            end = first + _views_in_next_request(camera, count - first, limit)
-            part = views_within(stacked, camera, first, end)
-            rows = batch.rows(engine.table, first, end)
-            yield from _start_in_parts(engine, CaptureRequest(camera, rows, options, [part], first))
+            # The limit falls when the device runs short of memory, so it is asked for each time.
+            end = first + _views_in_next_request(camera, count - first, engine.max_views(camera, options))
+            yield partial(request_for, first, end)
             first = end
 
-    if count:
-        for _ in _finish_in_turn(start_captures()):
-            pass
+    for _ in finish_in_turn(request_makers()):
+        pass
     return frame
-
-
-def _start_in_parts(engine: Engine, request: CaptureRequest) -> Iterator[PendingCapture]:
-    """Start a request or, if the device has no room for that many views at once, each of its halves."""
-    try:
-        started = engine.start_capture(request)
-    except NoRoomError:
-        if request.views == 1:
-            raise
-    else:
-        yield started
-        return
-    # The halves start only here, because the error's traceback held on to the memory.
-    middle = request.views // 2
-    yield from _start_in_parts(engine, request.part(0, middle))
-    yield from _start_in_parts(engine, request.part(middle, request.views))
 
 
 def _views_in_next_request(camera: Camera, remaining: int, limit: int) -> int:
@@ -189,29 +175,3 @@ def _checked_out(out: Frame, blank: Frame) -> Frame:
     if (out.transparent, out.depth_kind) == (blank.transparent, blank.depth_kind):
         return out
     return replace(out, transparent=blank.transparent, depth_kind=blank.depth_kind)
-
-
-def _finish_in_turn(captures: Iterator[PendingCapture]) -> Iterator[Frame]:
-    """Yield the captures' frames in order, while later ones are drawn and copied."""
-    drawing: deque[PendingCapture] = deque()
-    copying: deque[PendingCapture] = deque()
-    failure: Exception | None = None  # It is raised once the frames before it are out.
-    while True:
-        started = None
-        if failure is None:
-            try:
-                started = next(captures, None)
-            except Exception as error:
-                failure = error
-        if started is not None:
-            drawing.append(started)
-        if drawing and (started is None or len(drawing) >= MAX_DRAWING or drawing[0].is_drawn):
-            drawing[0].start_copy(caller_is_idle=started is None)
-            copying.append(drawing.popleft())
-        is_all_drawn = started is None and not drawing
-        if copying and (is_all_drawn or len(copying) >= MAX_COPYING or copying[0].is_copied):
-            yield from copying.popleft().finish()
-        elif is_all_drawn:
-            break
-    if failure is not None:
-        raise failure

@@ -55,7 +55,10 @@ class PendingCapture(Protocol):
         """Whether `start_copy` would not have to wait."""
 
     def start_copy(self, caller_is_idle: bool) -> None:
-        """Wait until it is drawn, and start to copy it. An idle caller may take a share of that."""
+        """Wait until it is drawn, and start to copy it. An idle caller may take a share of that.
+
+        Raises NoRoomError if its views turn out to need more memory together than there is.
+        """
 
     @property
     def is_copied(self) -> bool:
@@ -161,8 +164,12 @@ class Engine(ABC):
     def start_capture(self, request: CaptureRequest) -> PendingCapture:
         """Start to draw. The result shows the instances as they are now.
 
-        Raises NoRoomError if the views do not fit in memory. `max_views` then gives fewer for a while.
+        Raises NoRoomError if the views do not fit in memory.
         """
+
+    @abstractmethod
+    def make_room(self, refused_views: int) -> None:
+        """Free the working memory. For a while, `max_views` is at most half of a batch that did not fit."""
 
     @abstractmethod
     def pick(self, camera: Camera, pixel: tuple[int, int]) -> PickedSplat | None:

@@ -10,7 +10,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from ..camera import Camera
-from ..errors import DeviceError, FormatError, NoRoomError
+from ..errors import DeviceError, FormatError
 from ..gpu import memory
 from ..gpu.adapters import check_usable
 from ..gpu.timers import time_commands
@@ -117,14 +117,6 @@ class GpuEngine(Engine):
         return self.cache.max_views(FrameSettings(self.options, Optics.of(camera), scene, job))
 
     def start_capture(self, request: CaptureRequest) -> PendingCapture:
-        try:
-            return self._submit_capture(request)
-        except NoRoomError:
-            if request.views > 1:
-                self.cache.give_up_batch(request.views)
-            raise
-
-    def _submit_capture(self, request: CaptureRequest) -> PendingCapture:
         camera, rows, options, frames, first = request
         job = self._capture_job(camera, options, slice(first, first + request.views), upload=True)
         settings = self.settings_for(camera, rows, job, request.views, wait=True)
@@ -137,6 +129,9 @@ class GpuEngine(Engine):
         readback.start_copy(caller_is_idle=False)
         read_features(readback.frame, self.cache.staging, groups, cluster_rows, frames[0])
         return FinishedCapture(readback.finish())
+
+    def make_room(self, refused_views: int) -> None:
+        self.cache.make_room(refused_views)
 
     def attribute_for(
         self, name: str, settings: FrameSettings

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import wgpu
 
+from ..errors import NoRoomError
 from ..frame import Frame
 from ..gpu import memory, recording, wgsl
 from ..gpu.adapters import check_usable
@@ -108,12 +109,17 @@ class Readback:
 
     def _draw_again_after_overflow(self) -> None:
         """A frame that overflowed is right, but is rounded differently, and a capture must repeat exactly."""
-        if overflow := self.frame.plan.overflow:
-            capacity = overflow.capacity(self.frame.plan.spec)
-            wanted = self._downloads[0].wait().cast("I")[0]
-            if wanted > capacity and self._cache.grow_for(self.frame, wanted):
-                self._cache.staging.take_back(*self._downloads)
-                self._submit()
+        overflow = self.frame.plan.overflow
+        if overflow is None:
+            return
+        wanted = self._downloads[0].wait().cast("I")[0]
+        if wanted <= overflow.capacity(self.frame.plan.spec):
+            return
+        if self._cache.grow_for(self.frame, wanted):
+            self._cache.staging.take_back(*self._downloads)
+            self._submit()
+        elif self._settings.views > 1:  # Fewer views may have room. A single one stays as it is.
+            raise NoRoomError(f"The device has no room for the {wanted:,} tile intersections of a batch")
 
     def _copies_of(self, staged: StagedRows, mapped: memoryview) -> Iterator[Copy]:
         """Cut the staged rows into parts that each lie in one Frame."""

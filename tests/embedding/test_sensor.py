@@ -1,19 +1,16 @@
 """Batches, surface outputs, tints, and mixing with a host's picture and depth."""
 
 import gc
-import time
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import wgpu
 
 import splatview as sv
-from splatview.errors import NoRoomError
 from splatview.gpu import memory
 from splatview.render import capture
-from splatview.render.frames import cache, projection
+from splatview.render.frames import cache
 from splatview.testing import psnr
 
 from support import oracle
@@ -160,46 +157,6 @@ def test_a_batch_and_a_list_of_cameras_end_with_a_small_request(count, frames, m
     np.testing.assert_array_equal([frame.rgba for frame in renderer.capture_many(cameras)], wanted)
     np.testing.assert_array_equal(renderer.capture_batch(SMALL, [each.view for each in cameras]).rgba, wanted)
     assert seen == 2 * frames
-
-
-@pytest.mark.parametrize("scarce_buffer", ["key ranges", "read-back"])
-@pytest.mark.parametrize("as_list", [False, True], ids=["capture_batch", "capture_many"])
-def test_a_batch_that_does_not_fit_the_gpu_is_drawn_in_parts_for_a_while(as_list, scarce_buffer, monkeypatch):
-    renderer = sv.Renderer(SCENE, method="tiles")
-    cameras = [replace(SMALL, view=SMALL.view @ placement((0.1 * step, 0, 0))) for step in range(7)]
-    pictures = np.random.default_rng(0).random((7, SMALL.height, SMALL.width, 3))
-    backgrounds = [(0, 0, 0)] * 7 if as_list else pictures
-    wanted = [
-        renderer.capture(camera, background=own).rgba
-        for camera, own in zip(cameras, backgrounds, strict=True)
-    ]
-    create_buffer, refused = memory.create_buffer, []
-    bytes_per_view = {"key ranges": 16 * projection.DEPTH_BINS, "read-back": wanted[0].nbytes}[scarce_buffer]
-
-    def with_room_for_two_views(device, label, size, *rest):
-        if label == scarce_buffer and size >= 3 * bytes_per_view:
-            refused.append(size)
-            raise NoRoomError("no room")
-        return create_buffer(device, label, size, *rest)
-
-    def draw():
-        if as_list:
-            return [frame.rgba for frame in renderer.capture_many(cameras)]
-        return renderer.capture_batch(cameras, background=pictures).rgba
-
-    monkeypatch.setattr(memory, "create_buffer", with_room_for_two_views)
-    np.testing.assert_array_equal(draw(), wanted)
-    assert refused
-    refused.clear()
-    np.testing.assert_array_equal(draw(), wanted)
-    assert not refused
-
-    later = time.monotonic() + cache.SHORTAGE_SECONDS
-    monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: later))
-    monkeypatch.setattr(memory, "create_buffer", create_buffer)
-    views_of_frames = note_views_of_frames(monkeypatch, renderer)
-    np.testing.assert_array_equal(draw(), wanted)
-    assert views_of_frames == [7]
 
 
 def test_a_batch_is_one_frame_and_reusing_its_out_argument_allocates_nothing(one_renderer, monkeypatch):

@@ -70,6 +70,9 @@ class CpuEngine(Engine):
     def max_views(self, camera: Camera, options: CaptureOptions) -> int:
         return 1
 
+    def make_room(self, refused_views: int) -> None:
+        self._workspace = Workspace()
+
     def _setup(self, camera: Camera, rows: bytes | None = None, *, wait: bool = True) -> ViewSetup:
         instances = np.frombuffer(self.rows_for(camera) if rows is None else rows, ROW)
         layout = self.scene.layout_for(camera, instances, wait=wait)

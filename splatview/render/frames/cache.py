@@ -125,12 +125,14 @@ class FrameCache:
             views = min(views, self._shortage.max_slots // spec.slots)
         return max(views, 1)
 
-    def give_up_batch(self, views: int) -> None:
-        """Free the memory of a batch that did not fit, and allow half as many views for a while."""
-        slots = ceil_div(views, 2) * self._slots_per_view
-        self._shortage = Shortage(slots, time.monotonic() + SHORTAGE_SECONDS)
+    def make_room(self, refused_views: int) -> None:
+        """Free the working memory. After a batch that did not fit, allow half as many views for a while."""
+        if refused_views > 1:
+            slots = ceil_div(refused_views, 2) * self._slots_per_view
+            self._shortage = Shortage(slots, time.monotonic() + SHORTAGE_SECONDS)
         self.staging.spare.clear()
         self._start_empty(self._slots_per_view)
+        memory.flush(self._device)  # wgpu frees a buffer only once the work that uses it is done.
 
     def _spec(self, settings: FrameSettings, path: DrawingPath) -> tuple[FrameSpec, Rasterizer | None]:
         job, lens, layout = settings.job, settings.optics.lens, settings.scene.layout
