@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from splatview import FormatError
 from splatview.io.companions import Folder
@@ -25,3 +26,11 @@ def test_a_webp_that_is_cut_short_is_refused(tmp_path, length):
     (tmp_path / "a.webp").write_bytes(encode_image(PIXELS, 7)[:length])
     with pytest.raises(FormatError, match=r"'a\.webp' is damaged or cut short"):
         SogImage(Folder(tmp_path), "a.webp", len(PIXELS)).decode()
+
+
+@pytest.mark.parametrize("name", ["a.webp", "a.png"])
+def test_an_animation_is_refused_as_such(tmp_path, name):
+    first, second = (Image.fromarray(pixels.reshape(5, 7, 4)) for pixels in (PIXELS, ~PIXELS))
+    first.save(tmp_path / name, save_all=True, append_images=[second])
+    with pytest.raises(FormatError, match=f"'{name}' is an animation"):
+        SogImage(Folder(tmp_path), name, len(PIXELS))

@@ -28,6 +28,7 @@ class _WebpFile:
         self._data, header = webp.WebPData.from_buffer(data), webp.WebPDecoderConfig.new()
         header.read_features(self._data)
         self.size: tuple[int, int] = header.input.width, header.input.height
+        self.is_animated = bool(header.input.has_animation)
 
     def rgba(self) -> NDArray[np.uint8]:
         return self._data.decode(webp.WebPColorMode.RGBA)
@@ -39,7 +40,7 @@ class _PngFile:
     def __init__(self, data: bytes) -> None:
         # Image.open would warn of a decompression bomb at 90 million pixels, which a city can have.
         self._image = PngImagePlugin.PngImageFile(io.BytesIO(data))
-        self.size = self._image.size
+        self.size, self.is_animated = self._image.size, self._image.is_animated
 
     def rgba(self) -> NDArray[np.uint8]:
         with closing(self._image) as image:
@@ -64,6 +65,8 @@ class SogImage:
             raise FormatError(f"{name!r} is not a WebP or PNG image")
         with self._faults():
             self._file = _KINDS[data[:4]](data)
+        if self._file.is_animated:
+            raise FormatError(f"{name!r} is an animation, and a SOG's images are still")
         self.width, self.height = self._file.size
         if self.width * self.height > max_pixels:
             raise FormatError(
