@@ -3,7 +3,7 @@
     python benchmarks/selecting.py [--count 5M] [--size 1920x1080]
 
 The scene is a ball of random splats, and the viewer draws offscreen. Each figure is the median of five
-selections, and includes reading the frame back. The last two columns show that a selection took effect.
+selections, and includes reading the frame back. One that takes no splat or changes no pixel is an error.
 """
 
 import argparse
@@ -59,6 +59,7 @@ def main() -> None:
         print("| Selection | Wall ms | CPU ms | Selected | Pixels changed |\n|---|--:|--:|--:|--:|")
         unselected = np.array(viewer.canvas.draw())
         for name, select in selections.items():
+            selection.clear()
             wall_times, cpu_times = [], []
             for _ in range(REPEATS):
                 wall_start, cpu_start = time.perf_counter(), time.process_time()
@@ -69,6 +70,10 @@ def main() -> None:
             wall, cpu = statistics.median(wall_times), statistics.median(cpu_times)
             selected = np.count_nonzero(renderer.instances[0].selected)
             changed = np.mean((image != unselected).any(axis=2))
+            if select != viewer.request_draw and not (selected and changed):
+                raise SystemExit(
+                    f"{name}: {selected:,} splats are selected, and {changed:.0%} of the pixels changed"
+                )
             print(
                 f"| {name} | {1000 * wall:.1f} | {1000 * cpu:.1f} | {selected:,} | {changed:.0%} |",
                 flush=True,
