@@ -188,6 +188,7 @@ fn run(at: Invocation) {
             }
         }
     }
+    // An entry with no splats stands for first_row empty clusters.
     let slot_count = select(1u, cluster.first_row, cluster.count == 0u) * CLUSTER_SIZE;
     for (var offset = count + at.thread; offset < slot_count; offset += THREADS) {
         depths[first_slot + offset] = CULLED;

@@ -85,9 +85,10 @@ class RangeLoader(ABC, Generic[Arrival]):
 
     @abstractmethod
     def _store(self, arrival: Arrival, wanted: Indices, /) -> int:
-        """Keep what has arrived, and mark the ranges that it completes as present.
+        """Keep what has arrived, and set `_is_present` for the ranges that it completes.
 
-        To make room, any range but the wanted ones may be dropped. Returns how many bytes were copied.
+        To make room, any range but the wanted ones may be dropped, and unset there.
+        Returns how many bytes were copied.
         """
 
     def _store_while_waiting(self, wanted: Indices) -> list[int]:
