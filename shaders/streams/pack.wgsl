@@ -12,6 +12,9 @@ const MAX_HALF_BITS = 0x477fe000u;
 // The exponent, as a float32 stores it, of the smallest half that is not subnormal.
 const MIN_NORMAL_EXPONENT = 113u;
 const HALF_NAN = 0x7e00u;
+const EXPONENT_BIAS = 127u;
+// A number that is halved this often is as good as zero beside the largest, and is still not subnormal.
+const MAX_HALVINGS = 60u;
 
 // The splats that one dispatch packs. They begin with a whole cluster.
 struct Rows {
@@ -52,9 +55,10 @@ fn largest_of(values: vec4u) -> u32 {
 fn over_largest(bits: vec4u) -> vec4f {
     let magnitudes = bits & vec4u(~SIGN_BIT);
     let exponents = max(magnitudes >> vec4u(23u), vec4u(1u));
+    // These are whole numbers, so the largest is at least 1 unless all are zero.
     let significands = vec4f(magnitudes - ((exponents - 1u) << vec4u(23u)));
-    let halvings = min(largest_of(exponents) - exponents, vec4u(60u));
-    let scaled = significands * bitcast<vec4f>((127u - halvings) << vec4u(23u));
+    let halvings = min(largest_of(exponents) - exponents, vec4u(MAX_HALVINGS));
+    let scaled = significands * bitcast<vec4f>((EXPONENT_BIAS - halvings) << vec4u(23u));
     let largest = max(max(scaled.x, scaled.y), max(scaled.z, scaled.w));
     return select(scaled, -scaled, bits != magnitudes) / max(largest, 1.0);
 }
@@ -64,7 +68,9 @@ fn shape_of(row: u32) -> array<vec4u, 2> {
     let third_scale = select(scales[3u * row + 2u], 0u, rows.is_flat != 0u);
     let sizes = vec4u(scales[3u * row], scales[3u * row + 1u], third_scale, 0u) & vec4u(~SIGN_BIT);
     let fractions = vec4f(sqrt(over_largest(sizes).xyz), opacities[row]);
-    let quat = over_largest(quats[row]);
+    // An array that was edited in place may hold any value. Projection culls a quaternion of zero.
+    let is_finite_quat = largest_of(quats[row] & vec4u(~SIGN_BIT)) < INFINITY_BITS;
+    let quat = select(vec4f(0.0), over_largest(quats[row]), is_finite_quat);
     return array(
         vec4u(means[3u * row], means[3u * row + 1u], means[3u * row + 2u], largest_of(sizes)),
         vec4u(pack2x16snorm(quat.xy), pack2x16snorm(quat.zw), pack2x16unorm(fractions.xy), pack2x16unorm(fractions.zw)),

@@ -38,14 +38,16 @@ def pack(splats: Splats, start: int, end: int) -> PackedSplats:
     return PackedSplats(end - start, shapes, harmonics)
 
 
+@np.errstate(invalid="ignore")
 def _shape_columns(splats: Splats, rows: slice) -> NDArray[np.float32]:
-    """Return (splats, fields)."""
+    """Return (splats, fields). Arrays that were edited in place may hold any value."""
     quats, scales = splats.quats[rows], splats.scales[rows]
     # Scaling the quaternions keeps their squares within the range of float32.
     largest = np.maximum.reduce(list(np.abs(quats).T))[:, None]
     if splats.kernel == "disc":
         scales = scales * np.array([1, 1, 0], np.float32)
-    columns = [splats.means[rows], quats / largest, scales, splats.opacities[rows]]
+    opacities = np.fmin(np.fmax(splats.opacities[rows], 0), 1)  # Unlike clip, these turn a NaN into zero.
+    columns = [splats.means[rows], quats / largest, np.abs(scales), opacities]
     if (motion := splats.motion) is not None:
         columns += [motion.peak_times[rows], 1 / np.maximum(motion.durations[rows], 1e-30)]
         columns.append(np.zeros_like(quats) if motion.spin is None else motion.spin[rows] / largest)

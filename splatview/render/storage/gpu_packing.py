@@ -21,7 +21,10 @@ from . import streams
 
 SHADER = "streams/pack"
 PACKED_STREAMS = ["shape", "harmonics"]
-ROWS_PACKER = wgsl.Packer(wgsl.struct_dtype(SHADER, "Rows"))
+ROWS = wgsl.struct_dtype(SHADER, "Rows")
+ROWS_PACKER = wgsl.Packer(ROWS)
+ROWS_BYTES = 16 * ceil_div(ROWS.itemsize, 16)  # OpenGL pads a uniform block to whole vectors.
+BOUNDS = wgsl.struct_dtype(SHADER, "Bounds")
 MIN_SPLATS = 2**18  # A smaller scene is not worth compiling and checking the shader for.
 MAX_SCRATCH_BYTES = 2**26  # The arrays pass through this much GPU memory, a part at a time.
 BYTES_PER_WRITE = 2**22
@@ -60,8 +63,10 @@ def upload(
     part_rows, clusters = max_clusters * CLUSTER_SIZE, ceil_div(len(rows), CLUSTER_SIZE)
 
     scratch = {name: memory.create_buffer(device, name, arrays[name][:part_rows].nbytes) for name in ARRAYS}
-    bounds = memory.create_buffer(device, "bounds", 32 * clusters)
-    parameters = memory.create_buffer(device, "rows", 32, memory.Usage.UNIFORM | memory.Usage.COPY_DST)
+    bounds = memory.create_buffer(device, "bounds", BOUNDS.itemsize * clusters)
+    parameters = memory.create_buffer(
+        device, "rows", ROWS_BYTES, memory.Usage.UNIFORM | memory.Usage.COPY_DST
+    )
     bind_group = shader.bind({**scratch, "rows": parameters, "page": page, "bounds": bounds})
     shape_vectors, sh_vectors = streams.vectors_of(splats)[:2]
 
@@ -83,7 +88,7 @@ def upload(
             recording.record(encoder, [shader.over(ceil_div(count, CLUSTER_SIZE), bind_group)])
             device.queue.submit([encoder.finish()])
             memory.flush(device)  # Otherwise wgpu's copies of the writes would pile up before a slow GPU.
-    return memory.read(device, bounds, np.float32, 8 * clusters).reshape(clusters, 8)
+    return memory.read(device, bounds, BOUNDS, clusters).view(np.float32).reshape(clusters, -1)
 
 
 def _write_all(

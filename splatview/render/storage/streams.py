@@ -43,8 +43,12 @@ def _columns(rows: NDArray[np.float32]) -> NDArray[np.float32]:
     return rows.T.copy()
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def _pack_shapes(splats: Splats, rows: slice) -> NDArray[np.float32]:
+    """Arrays that were edited in place may hold any value. Projection culls a shape that is not finite."""
     scales, quats = _columns(splats.scales[rows]), _columns(splats.quats[rows])
+    opacities = np.fmin(np.fmax(splats.opacities[rows], 0), 1)  # Unlike clip, these turn a NaN into zero.
+    np.abs(scales, out=scales)
     if splats.kernel == "disc":
         scales[2] = 0
     largest = scales.max(axis=0)
@@ -62,7 +66,7 @@ def _pack_shapes(splats: Splats, rows: slice) -> NDArray[np.float32]:
     # In Fortran's order, NumPy's inner loop goes along the splats, and not along a splat's few fields.
     np.rint(quats.T, out=packed.view(np.int16)[:, 8:12], casting="unsafe", order="F")
     np.rint(scales.T, out=packed.view(np.uint16)[:, 12:15], casting="unsafe", order="F")
-    np.rint(splats.opacities[rows] * 65535, out=packed.view(np.uint16)[:, 15], casting="unsafe")
+    np.rint(opacities * 65535, out=packed.view(np.uint16)[:, 15], casting="unsafe")
     return packed
 
 
