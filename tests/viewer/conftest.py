@@ -1,9 +1,12 @@
-"""Renderers, users and desktops for the tests of the viewer."""
+"""Renderers, users, desktops and servers for the tests of the viewer."""
+
+import signal
 
 import pytest
 
 import splatview as sv
 
+from support.viewer.browsing import trainer
 from support.viewer.desktop import virtual_desktop
 from support.viewer.driving import DISPLAY_SETTINGS, User, blobs
 
@@ -72,3 +75,20 @@ def no_display(tmp_path, monkeypatch):
 def desktop():
     with virtual_desktop() as desktop:
         yield desktop
+
+
+@pytest.fixture(scope="module")
+def kept_server(tmp_path_factory):
+    with trainer(tmp_path_factory.mktemp("served")) as program:
+        yield program
+        program.process.send_signal(signal.SIGINT)
+        program.ends_cleanly()
+        assert "has its Ctrl+C" in program.stdout
+
+
+@pytest.fixture
+def server(kept_server):
+    """A served viewer, which is put back as it was after each test."""
+    yield kept_server
+    kept_server.ask("[viewer.edits.undo() for _ in range(len(viewer.edits))]")
+    kept_server.ask("setattr(viewer.tools, 'name', None), viewer.files.show([])")

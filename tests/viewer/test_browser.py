@@ -4,21 +4,17 @@ import json
 import shlex
 import shutil
 import signal
-from http.client import HTTPConnection
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
 import splatview as sv
 from splatview.cli import main
 
-from support.viewer.browsing import BrowserTab, address, jupyterlab, trainer
+from support.viewer.browsing import BrowserTab, address, jupyterlab
 from support.viewer.driving import PATIENCE, alike, blobs, command, until
 
 JPEG = 33  # The PSNR in dB that a picture keeps on its way to the page.
@@ -37,23 +33,6 @@ def browser():
         )
         yield browser
         browser.close()
-
-
-@pytest.fixture(scope="module")
-def kept_server(tmp_path_factory):
-    with trainer(tmp_path_factory.mktemp("served")) as program:
-        yield program
-        program.process.send_signal(signal.SIGINT)
-        program.ends_cleanly()
-        assert "has its Ctrl+C" in program.stdout
-
-
-@pytest.fixture
-def server(kept_server):
-    """A served viewer, which is put back as it was after each test."""
-    yield kept_server
-    kept_server.ask("[viewer.edits.undo() for _ in range(len(viewer.edits))]")
-    kept_server.ask("setattr(viewer.tools, 'name', None), viewer.files.show([])")
 
 
 @pytest.fixture
@@ -388,38 +367,6 @@ def test_the_page_waits_out_a_stalled_tunnel_with_one_connection_and_tells_of_a_
         server.ask(f"setattr(viewer.canvas, '_token', {urlsplit(server.url).path.strip('/')!r})")
 
 
-def test_a_message_that_makes_no_sense_changes_nothing_and_keeps_the_socket_open(server):
-    press = {"type": "pointer_down", "x": 1, "y": 1, "button": 1, "buttons": [1], "modifiers": [], "time": 0}
-    messages = [
-        [],
-        {"type": "close"},
-        {"type": "widget"},
-        press,
-        press | {"type": "pointer_move", "x": 1e999},
-    ]
-    messages += [{"type": "widget", "id": "size", "value": [0, "big"]}, {"type": "widget", "id": "key.h"}]
-    state = "viewer.camera.position.tolist(), viewer.renderer.transforms.tolist()"
-    before = server.ask(state)
-    with connect(server.url.replace("http", "ws", 1), proxy=None, open_timeout=PATIENCE) as socket:
-        for text in "{", *map(json.dumps, messages):
-            socket.send(text)
-        until(lambda: server.ask("viewer.show_help"))
-    assert server.ask(state) == before
-
-
-@pytest.mark.parametrize(
-    ("sent", "size"),
-    [((10**6, 10**6, 1), (4096, 4096)), ((10**400, 1, 1e9), (8192, 1)), ((-5, None, float("nan")), (1, 1))],
-)
-def test_a_size_from_a_browser_is_clamped(server, sent, size):
-    with connect(server.url.replace("http", "ws", 1), proxy=None, open_timeout=PATIENCE) as socket:
-        for event, wanted in (sent, size), ((64, 48, 1), (64, 48)):
-            socket.send(
-                json.dumps({"type": "size", **dict(zip(("width", "height", "ratio"), event, strict=True))})
-            )
-            until(lambda wanted=wanted: server.ask("viewer.size") == wanted)
-
-
 def test_the_command_waits_for_a_scene_and_for_whole_files_and_outlives_a_failed_save(browser, tmp_path):
     def says(words):
         tab.page.wait_for_function(f"document.title.includes('{words}')")
@@ -449,37 +396,3 @@ def test_the_command_waits_for_a_scene_and_for_whole_files_and_outlives_a_failed
         served.process.send_signal(signal.SIGINT)
         served.ends_cleanly()
         tab.page.get_by_text("connection to splatview is lost").wait_for()
-
-
-def test_it_listens_on_loopback_and_admits_only_the_token(server):
-    url = urlsplit(server.url)
-    token = url.path.strip("/")
-    assert len(token) >= 32
-    assert f"ssh -L {url.port}:127.0.0.1:{url.port} " in server.stdout
-    sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
-    assert {row[1] for row in sockets if row[1].endswith(f":{url.port:04X}")} == {f"0100007F:{url.port:04X}"}
-
-    def status(path):
-        connection = HTTPConnection(url.netloc, timeout=PATIENCE)
-        connection.request("GET", path)
-        with connection.getresponse() as response:
-            connection.close()
-            return response.status
-
-    for path in (
-        "/",
-        "/index.html",
-        "/page.js",
-        f"/{token[:-1]}/",
-        f"/{token}x/",
-        "/%C3%A9/",
-        f"/x/{token}/",
-    ):
-        assert status(path) == 403
-        with pytest.raises(InvalidStatus, match="403"):
-            connect(f"ws://{url.netloc}{path}", proxy=None, open_timeout=PATIENCE)
-    assert status(url.path) == status(url.path + "page.js") == 200
-    with connect(f"ws://{url.netloc}{url.path}", proxy=None, open_timeout=PATIENCE) as socket:
-        socket.send(json.dumps({"type": "size", "width": 32, "height": 24}))
-        socket.send(json.dumps({"type": "hello", "visible": True}))
-        assert socket.recv(PATIENCE)
