@@ -94,6 +94,11 @@ def test_each_part_of_a_batch_has_its_own_backgrounds(room):
 def test_batches_stay_small_for_a_while_after_one_did_not_fit(room, as_list, monkeypatch):
     renderer, singles = room.renderer_with_room_for(5, SCENE, CAMERAS)
     draw(renderer, CAMERAS, as_list)
+    assert room.refusals
+    room.refusals = 0
+    assert_same(draw(renderer, CAMERAS, as_list), singles)
+    assert not room.refusals
+
     room.limit, views_of_frames = math.inf, note_views_of_frames(monkeypatch, renderer)
     assert_same(draw(renderer, CAMERAS, as_list), singles)
     assert 1 < max(views_of_frames) <= 5
