@@ -22,6 +22,11 @@ def sample(values: NDArray[Any]) -> NDArray[Any]:
     return values[:: len(values) // MAX_SAMPLE_ROWS + 1]
 
 
+def clipped_opacities(opacities: Floats) -> Floats:
+    """Clip opacities to 0..1, and turn a NaN into zero. They may have been edited since they were checked."""
+    return np.fmin(np.fmax(opacities, 0), 1)
+
+
 @dataclass
 class Arrays:
     """The arrays of `Splats`, unchecked and writable. The means may be float64."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...splats import Splats
+from ...splats.arrays import clipped_opacities
 from .lanes import LANES
 
 # The fields of a group's shapes.
@@ -46,7 +47,7 @@ def _shape_columns(splats: Splats, rows: slice) -> NDArray[np.float32]:
     largest = np.maximum.reduce(list(np.abs(quats).T))[:, None]
     if splats.kernel == "disc":
         scales = scales * np.array([1, 1, 0], np.float32)
-    opacities = np.fmin(np.fmax(splats.opacities[rows], 0), 1)  # Unlike clip, these turn a NaN into zero.
+    opacities = clipped_opacities(splats.opacities[rows])
     columns = [splats.means[rows], quats / largest, np.abs(scales), opacities]
     if (motion := splats.motion) is not None:
         columns += [motion.peak_times[rows], 1 / np.maximum(motion.durations[rows], 1e-30)]

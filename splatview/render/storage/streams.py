@@ -15,6 +15,7 @@ from ...gpu import wgsl
 from ...gpu.shaders import ceil_div
 from ...levels import Scene
 from ...splats import Splats
+from ...splats.arrays import clipped_opacities
 
 VECTOR_BYTES = 16
 SHAPE_VECTORS = wgsl.constant("streams/shape", "SHAPE_VECTORS")
@@ -45,9 +46,12 @@ def _columns(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def _pack_shapes(splats: Splats, rows: slice) -> NDArray[np.float32]:
-    """Arrays that were edited in place may hold any value. Projection culls a shape that is not finite."""
+    """Pack the means, quaternions, scales and opacities, in the layout of shaders/streams/shape.wgsl.
+
+    Arrays that were edited in place may hold any value. Projection culls a shape that is not finite.
+    """
     scales, quats = _columns(splats.scales[rows]), _columns(splats.quats[rows])
-    opacities = np.fmin(np.fmax(splats.opacities[rows], 0), 1)  # Unlike clip, these turn a NaN into zero.
+    opacities = clipped_opacities(splats.opacities[rows])
     np.abs(scales, out=scales)
     if splats.kernel == "disc":
         scales[2] = 0
