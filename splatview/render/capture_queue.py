@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from ..errors import NoRoomError
 from ..frame import Frame
+from ..gpu.shaders import ceil_div
 from .engine import CaptureRequest, Engine, FinishedCapture, PendingCapture
 
 MAX_DRAWING = 3  # Requests that have started, and have not been waited for.
 MAX_COPYING = 4  # Requests that are on their way into arrays.
 
-# A request is good only until the caller next runs, since the caller may add or remove instances.
-# So one that must be drawn again is made again.
+# It makes a request from the instances as they are now. The queue keeps this and not the request, because a
+# program may add or remove instances between two frames, and a request may have to be drawn again after that.
 RequestMaker = Callable[[], tuple[Engine, CaptureRequest]]
 
 
@@ -96,7 +97,7 @@ def _draw_in_parts(engine: Engine, request: CaptureRequest) -> FinishedCapture:
     first, part_views = 0, request.views
     while first < request.views:
         engine.make_room(part_views)
-        part_views = (part_views + 1) // 2
+        part_views = ceil_div(part_views, 2)
         try:
             while first < request.views:
                 end = min(first + part_views, request.views)

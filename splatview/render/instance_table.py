@@ -223,7 +223,7 @@ class InstanceTable:
         columns = self._compact_columns()
         end = columns.end
         columns.to_camera[:end] = self._to_camera(view[:3], columns.transforms[:end])
-        columns.intrinsics[:end] = K.ravel()[INTRINSICS_IN_K]
+        columns.intrinsics[:end] = K.ravel()[INTRINSICS_IN_K]  # K.take would give up the GIL.
         return columns.row_bytes[: end * ROW.itemsize].tobytes()
 
     def rows_for_views(

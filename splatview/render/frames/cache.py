@@ -42,7 +42,7 @@ class DrawingPath(NamedTuple):
 class Shortage(NamedTuple):
     """A limit on batches, after the device had no room for one."""
 
-    max_slots: int
+    max_slots: int  # In all views of a batch together.
     end_seconds: float  # The clock's time at which it ends.
 
 

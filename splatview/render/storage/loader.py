@@ -87,7 +87,7 @@ class RangeLoader(ABC, Generic[Arrival]):
     def _store(self, arrival: Arrival, wanted: Indices, /) -> int:
         """Keep what has arrived, and set `_is_present` for the ranges that it completes.
 
-        To make room, any range but the wanted ones may be dropped, and unset there.
+        To make room, any range but the wanted ones may be dropped, which clears its `_is_present`.
         Returns how many bytes were copied.
         """
 
