@@ -26,9 +26,10 @@ fn key_in(range: KeyRange, depth: u32) -> u32 {
 }
 
 // What projection learns about the depths in one view. render/fit_keys.wgsl reads it and zeroes it again.
+// A GPU does the atomics on one cache line one after another. Every workgroup updates the first three, so they lie apart.
 struct DepthHistogram {
     visible: atomic<u32>,  // The first view's histogram counts the visible splats of all views.
-    inverted_nearest: atomic<u32>,  // Its bits are inverted, so that zero can stand for "none yet".
-    farthest: atomic<u32>,
-    weights: array<atomic<u32>, DEPTH_BINS>,
+    @align(512) inverted_nearest: atomic<u32>,  // Its bits are inverted, so that zero can stand for "none yet".
+    @align(512) farthest: atomic<u32>,
+    @align(512) weights: array<atomic<u32>, DEPTH_BINS>,
 }

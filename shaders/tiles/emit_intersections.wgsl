@@ -23,7 +23,10 @@
 @bind var<storage, read_write> intersection_keys: array<u32>;
 @bind var<storage, read_write> intersection_slots: array<u32>;
 
+const SPLATS_PER_THREAD = 2u;
 const THREADS = SECTION_SIZE / SPLATS_PER_THREAD;
+
+const_assert THREADS == SECTIONS_PER_SPAN;  // Each thread reads the count of one section of the span.
 
 // For each splat of the section: its first intersection within the section; then its cell box and its slot.
 var<workgroup> starts: array<u32, SECTION_SIZE>;

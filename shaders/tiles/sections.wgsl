@@ -1,13 +1,12 @@
 // How binning divides its work.
 //
-// The depth-sorted splats are taken in sections of SECTION_SIZE, with a workgroup for each. A section must know how
-// many tile intersections come before its own. It adds up the counts of whole spans of sections, and then those of
-// the earlier sections in its own span. That takes the place of a prefix sum.
+// The depth-sorted splats are taken in sections of SECTION_SIZE. The workgroup that writes a section's tile
+// intersections must know how many come before them. It adds up the counts of whole spans of sections, and then those
+// of the earlier sections in its own span. That takes the place of a prefix sum.
 
 const SECTION_BITS = 9u;
 const SECTION_SIZE = 1u << SECTION_BITS;
-const SPLATS_PER_THREAD = 2u;
-const SECTIONS_PER_SPAN = SECTION_SIZE / SPLATS_PER_THREAD;  // One for each thread.
+const SECTIONS_PER_SPAN = 256u;
 
 // A workgroup writes at most this many intersections. A section that has more gets an extra workgroup for each
 // further share. An extra workgroup's task is one word: its section, and in the low SHARE_BITS its share's number.

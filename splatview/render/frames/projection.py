@@ -17,7 +17,7 @@ from .stage import FRAME, INSTANCES, Buffer, Stage, StageBuilder, Step
 
 DEPTH_BINS = wgsl.constant("frame/depth_key", "DEPTH_BINS")
 VECTOR = np.dtype((np.uint32, 4))
-DEPTH_HISTOGRAM = np.dtype((np.uint32, 3 + DEPTH_BINS))
+DEPTH_HISTOGRAM = np.dtype((np.uint8, 3 * 512 + 4 * DEPTH_BINS))  # Three counters, far apart, and the bins.
 
 
 class Hook(NamedTuple):
