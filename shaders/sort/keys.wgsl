@@ -50,7 +50,8 @@ fn ordered(key: u32) -> u32 {
 #else
     let rising = key ^ select(0u, SIGN, SIGNED_KEYS);
 #endif
-    return select(rising, ~rising, DESCENDING) & KEY_MASK;
+    // Only a last digit that is narrower than the others would take in bits from beyond the key.
+    return select(rising, ~rising, DESCENDING) & select(KEY_MASK, 0xffffffffu, KEY_BITS == PASSES * DIGIT_BITS);
 }
 
 fn digit_of(key: u32) -> u32 {

@@ -1,15 +1,17 @@
 """Building the dispatches of one sort. docs/sorting.md explains the two algorithms."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..gpu import memory
-from ..gpu.adapters import is_cpu
+from ..gpu.adapters import is_cpu, is_discrete
 from ..gpu.commands import Dispatch
 from ..gpu.shaders import Compiler, Resources, ceil_div
+from .tuning import max_threads
 
-MAX_HISTOGRAM_GROUPS = 2048  # Each workgroup ends with atomics on the same few counters.
+MAX_HISTOGRAM_GROUPS = 256  # Each workgroup ends with atomics on the same few counters.
 MAX_SERIAL_BLOCKS = 2**15  # for sum_blocks.wgsl: Mesa 22 allows an invocation only 65,535 turns of its loops
 
 
@@ -101,7 +103,10 @@ class SortDispatches:
         return [step for place in range(first, self.passes) for step in self.one_pass(place, buffers, count)]
 
     def _histogram(self, buffers: SortMemory, count: Any, resources: Resources, **switches: Any) -> Dispatch:
-        groups = min(self._blocks, MAX_HISTOGRAM_GROUPS)
+        groups, threads = min(self._blocks, MAX_HISTOGRAM_GROUPS), self.constants["THREADS"]
+        if is_discrete(self._compiler.device):  # The workgroups are few, so only large ones keep it busy.
+            threads = math.gcd(block_size(self.constants), max_threads(self._compiler.device))
+        switches |= {"THREADS": threads, "KEYS_PER_THREAD": block_size(self.constants) // threads}
         return self._dispatch("histogram", groups, 0, buffers, count, resources, **switches)
 
     def _dispatch(

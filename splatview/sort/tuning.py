@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import wgpu
+
 from ..gpu.adapters import is_cpu, is_discrete
 from ..gpu.shaders import Compiler, ceil_div
 
@@ -86,10 +88,15 @@ def _look_ahead(digit_bits: int, capacity: int, longest_blocks: bool) -> int:
 
 def _takes_longest_blocks(compiler: Compiler, digit_bits: int, capacity: int) -> bool:
     """Once the data outgrows the caches, writes are faster the more keys of one digit a block holds."""
-    limits = compiler.device.limits
-    max_threads = min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"])
-    has_memory = limits["max-compute-workgroup-storage-size"] >= MIN_BYTES_FOR_LONGEST_BLOCKS
-    return max_threads >= 512 and has_memory and digit_bits == 8 and capacity > 6_000_000
+    has_memory = compiler.device.limits["max-compute-workgroup-storage-size"] >= MIN_BYTES_FOR_LONGEST_BLOCKS
+    return max_threads(compiler.device) >= 512 and has_memory and digit_bits == 8 and capacity > 6_000_000
+
+
+def max_threads(device: wgpu.GPUDevice) -> int:
+    """Return the largest power of two that a workgroup may have as its number of threads."""
+    limits = device.limits
+    limit = min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"])
+    return 1 << (limit.bit_length() - 1)
 
 
 def fastest_algorithm(compiler: Compiler) -> str:
