@@ -29,7 +29,8 @@ fn inclusive_sum(at: Invocation, value: u32) -> u32 {
 fn workgroup_scan(at: Invocation, value: vec2u) -> Scanned {
     let inclusive = vec2u(inclusive_sum(at, value.x), inclusive_sum(at, value.y));
     if at.width >= THREADS {
-        return Scanned(inclusive - value, vec2u(subgroupAdd(value.x), subgroupAdd(value.y)));
+        let last = THREADS - 1u;
+        return Scanned(inclusive - value, vec2u(subgroupShuffle(inclusive.x, last), subgroupShuffle(inclusive.y, last)));
     }
     let subgroup = at.thread / at.width;
     if at.lane == at.width - 1u {

@@ -50,9 +50,10 @@ fn payload_of(splat: ProjectedSplat, slot: u32) -> Payload {
 
 fn take(position: u32, splat: StagedSplat, payload: Payload, alphas: vec2<Real>) {
     let weights = fma(-alphas, coverage, alphas);
-    red = fma(weights, splat.terms.zz, red);
-    green = fma(weights, splat.terms.ww, green);
-    blue = fma(weights, vec2(payload.blue), blue);
+    // No sum is negative. The abs is free, and keeps NVIDIA's compiler from splitting each sum into two and an addition.
+    red = fma(weights, splat.terms.zz, abs(red));
+    green = fma(weights, splat.terms.ww, abs(green));
+    blue = fma(weights, vec2(payload.blue), abs(blue));
     coverage = fma(weights, vec2(Real(MAX_ALPHA)), coverage);
 #for BLENDED
     @unroll for (var p = 0u; p < 2u; p++) {

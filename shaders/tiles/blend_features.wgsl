@@ -21,12 +21,10 @@ var<private> sums: array<array<vec4f, FEATURE_VECTORS>, 2>;
 
 fn payload_of(splat: ProjectedSplat, slot: u32) -> Payload {
     var payload = Payload();
-    if slot != NO_SLOT {
-        let row = array_row_of(slot);
-        if row >= 0 {
-            @unroll for (var v = 0u; v < FEATURE_VECTORS; v++) {
-                payload.vectors[v] = attribute_values[u32(row) * FEATURE_VECTORS + v];
-            }
+    let row = array_row_of(slot);
+    if row >= 0 {
+        @unroll for (var v = 0u; v < FEATURE_VECTORS; v++) {
+            payload.vectors[v] = attribute_values[u32(row) * FEATURE_VECTORS + v];
         }
     }
     return payload;

@@ -11,6 +11,7 @@
 //   end_part(at, start, end)                follows each part, with the positions that it had
 //   unsaturated()                           says which of the thread's pixels want more splats
 
+#import common/ballot
 #import frame/kernel
 #import frame/projected_buffer
 #import tiles/queue
@@ -22,7 +23,6 @@
 
 const THREADS = 32u;
 const INVISIBLE_POWER = -99.0;
-const SPLATS_PER_STEP = 4u;  // The inner loop is unrolled this far.
 const BLOCKS_ACROSS = TILE_SIZE / BLOCK_SIZE;
 // The walk's alphas are divided by MAX_ALPHA, so that capping them is a saturate, which costs nothing.
 const MIN_SCALED_ALPHA = 1.0 / (255.0 * MAX_ALPHA);
@@ -75,30 +75,33 @@ fn box_around(threads: u32, corner: vec2u) -> vec4f {
     return vec4f(vec4u(low, high) + corner.xyxy) + 0.5;
 }
 
-// Puts the round's splats that touch the box into workgroup memory, in order, and returns how many they are.
-fn stage_round(at: Invocation, splat: ProjectedSplat, slot: u32, middle: vec2f, box: vec4f) -> u32 {
-    let is_kept = (slot != NO_SLOT) & touches(splat, box);
-    let votes = ballot(at, is_kept);
-    let count = countOneBits(votes);
-    let kept_before = votes_before(at, votes);
-    // The other splats go behind them and are made invisible, so that the inner loop can take whole steps.
-    let position = select(count + at.thread - kept_before, kept_before, is_kept) % THREADS;
-    let log_opacity = select(INVISIBLE_POWER, splat.log_opacity + log2(MIN_SCALED_ALPHA), is_kept);
+fn staged_from(splat: ProjectedSplat, middle: vec2f) -> StagedSplat {
+    let log_opacity = splat.log_opacity + log2(MIN_SCALED_ALPHA);
     var staged: StagedSplat;
 #if ONLY_ELLIPSES
-    staged.row_terms = vec4<Real>(vec4f(splat.u_per_y, splat.v_per_y, select(vec2f(0.0), uv_at(splat, middle), is_kept)));
+    staged.row_terms = vec4<Real>(vec4f(splat.u_per_y, splat.v_per_y, uv_at(splat, middle)));
 #else
     staged.splat = splat;
     staged.splat.log_opacity = log_opacity;
 #endif
     staged.terms = vec4<Real>(vec4f(splat.u_per_x * f32(ONLY_ELLIPSES), log_opacity, splat.colour.rg));
-    staged_splats[position] = staged;
-    payloads[position] = payload_of(splat, select(NO_SLOT, slot, is_kept));
+    return staged;
+}
+
+// Puts the round's splats that touch the box into workgroup memory, in order, and returns how many they are.
+fn stage_round(at: Invocation, splat: ProjectedSplat, slot: u32, middle: vec2f, box: vec4f) -> u32 {
+    let is_kept = (slot != NO_SLOT) & touches(splat, box);
+    let votes = ballot(at, is_kept);
+    if is_kept {
+        let position = votes_before(at, votes);
+        staged_splats[position] = staged_from(splat, middle);
+        payloads[position] = payload_of(splat, slot);
 #if OCCLUDED
-    staged_depths[position] = splat.depth;
+        staged_depths[position] = splat.depth;
 #endif
+    }
     workgroupBarrier();
-    return count;
+    return countOneBits(votes);
 }
 
 // What a thread knows of its two pixels.
@@ -122,6 +125,31 @@ fn scaled_alphas(position: u32, staged: StagedSplat, pixels: Pixels) -> vec2<Rea
     let alphas = exp2(powers);
     let shows = saturate(fma(alphas, vec2(Real(STEP_SLOPE)), vec2(Real(0.5 - MIN_SCALED_ALPHA * STEP_SLOPE))));
     return saturate(alphas * shows);
+}
+
+// Takes `count` staged splats, which is a constant of at most SPLATS_PER_STEP. Their latencies then overlap.
+fn take_step(first: u32, count: u32, pixels: Pixels) {
+    @unroll for (var k = 0u; k < SPLATS_PER_STEP; k++) {
+        if k < count {
+            let staged = staged_splats[first + k];
+            take(first + k, staged, payloads[first + k], scaled_alphas(first + k, staged, pixels));
+        }
+    }
+}
+
+// Takes the staged splats from start up to end: in whole steps, and the rest in half a step, a quarter, and so on.
+fn take_part(start: u32, end: u32, pixels: Pixels) {
+    var first = start;
+    for (; first + SPLATS_PER_STEP <= end; first += SPLATS_PER_STEP) {
+        take_step(first, SPLATS_PER_STEP, pixels);
+    }
+    @unroll for (var halving = 0u; halving < STEP_HALVINGS; halving++) {
+        let count = SPLATS_PER_STEP >> (halving + 1u);
+        if first + count <= end {
+            take_step(first, count, pixels);
+            first += count;
+        }
+    }
 }
 
 // Walks until every needed pixel is saturated. Returns false if that was so from the start.
@@ -150,23 +178,17 @@ fn walk(at: Invocation, block: Block, needed: vec2<bool>) -> bool {
     var cursor = Cursor(segment.start, 0u, 0u);
     var box = box_around(unsaturated_threads, block.corner);
     var next = next_slot(at, segment.end, cell_bit, &cursor);
-    let any_valid_slot = intersection_slots[segment.start];
     while waiting_threads != 0u && cursor.head < cursor.tail + THREADS {
         // The load has no branch, so that the search for the next round hides the wait for this one.
         let slot = next;
-        let splat = load_projected(select(any_valid_slot, slot, slot != NO_SLOT));
+        let splat = load_projected(select(0u, slot, slot != NO_SLOT));
         workgroupBarrier();
         next = next_slot(at, segment.end, cell_bit, &cursor);
         let count = stage_round(at, splat, slot, middle, box);
         @unroll for (var part = 0u; part < PARTS_PER_ROUND; part++) {
             let start = part * (THREADS / PARTS_PER_ROUND);
             let end = min(count, start + THREADS / PARTS_PER_ROUND);
-            for (var first = start; first < end; first += SPLATS_PER_STEP) {
-                @unroll for (var k = 0u; k < SPLATS_PER_STEP; k++) {
-                    let staged = staged_splats[first + k];
-                    take(first + k, staged, payloads[first + k], scaled_alphas(first + k, staged, pixels));
-                }
-            }
+            take_part(start, end, pixels);
             end_part(at, start, end);
         }
         waiting_threads = ballot(at, any(unsaturated() & needed));

@@ -14,6 +14,7 @@ BLOCKS_PER_TILE = (TILE_SIZE // BLOCK_SIZE) ** 2
 # The buffers of intersections start with this much room, and grow when a frame wants more.
 INTERSECTIONS_PER_SLOT = 2
 INTERSECTIONS_PER_TILE = 1024
+INTERSECTIONS_PER_VECTOR = 4  # tiles/queue.wgsl reads the buffers in vectors of 16 bytes.
 # Each cut of a list balances the load, but a segment may then blend splats that those before it hide.
 MIN_SPARE_SEGMENTS = 128
 MAX_SPARE_SEGMENTS = 2048
@@ -32,7 +33,8 @@ def cell_shift(spec: FrameSpec) -> int:
 
 def max_intersections(spec: FrameSpec, slots_per_view: int) -> int:
     """Return how far the buffers may grow. With more, the splats are so large that larger bins do as well."""
-    return min(max(2**25, 8 * spec.views * slots_per_view), memory.binding_limit(spec.device) // 4)
+    fitting = memory.binding_limit(spec.device) // 16 * INTERSECTIONS_PER_VECTOR
+    return min(max(2**25, 8 * spec.views * slots_per_view), fitting)
 
 
 def starting_intersections(spec: FrameSpec, slots_per_view: int) -> int:
@@ -43,7 +45,8 @@ def starting_intersections(spec: FrameSpec, slots_per_view: int) -> int:
 
 def intersection_capacity(spec: FrameSpec) -> int:
     wanted = max(starting_intersections(spec, spec.slots_per_view), spec.demand)
-    return min(wanted, max_intersections(spec, spec.slots_per_view))
+    in_whole_vectors = ceil_div(wanted, INTERSECTIONS_PER_VECTOR) * INTERSECTIONS_PER_VECTOR
+    return min(in_whole_vectors, max_intersections(spec, spec.slots_per_view))
 
 
 def spare_segments(spec: FrameSpec, slots_per_view: int) -> int:

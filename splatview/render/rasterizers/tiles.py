@@ -176,11 +176,16 @@ def _partial_sum_constants(spec: FrameSpec) -> dict[str, Any]:
     return {"PRECISE_SUMS": spec.needs_float32, "PARTIAL_SUM_STRIDE": sizes.partial_sum_stride(spec)}
 
 
-def walk(stage: StageBuilder, shader: str, **constants: Any) -> Step:
-    """Return the dispatch of a shader that imports tiles/walk.wgsl, over every block of every segment."""
+def walk(stage: StageBuilder, shader: str, splats_per_step: int = 4, **constants: Any) -> Step:
+    """Return the dispatch of a shader that imports tiles/walk.wgsl, over every block of every segment.
+
+    Its inner loop is unrolled for splats_per_step splats, which is a power of two.
+    """
     workgroups = sizes.max_segments(stage.spec) * sizes.BLOCKS_PER_TILE
+    constants |= _partial_sum_constants(stage.spec)
+    constants |= {"SPLATS_PER_STEP": splats_per_step, "STEP_HALVINGS": splats_per_step.bit_length() - 1}
     # It is unrolled on a CPU too, because Mesa 22 allows an invocation only 65,535 turns of its loops.
-    return stage.dispatch(shader, workgroups, UNROLL=True, **_partial_sum_constants(stage.spec), **constants)
+    return stage.dispatch(shader, workgroups, UNROLL=True, **constants)
 
 
 def over_cut_pixels(stage: StageBuilder, shader: str, **constants: Any) -> Step:
@@ -193,7 +198,10 @@ def _blend(stage: StageBuilder) -> list[Step]:
     spec = stage.spec
     in_half_precision = "shader-f16" in spec.compiler.features and not spec.needs_float32
     wants_images = spec.follow_up is None or not spec.follow_up.is_only_result
-    return [walk(stage, "tiles/blend", HALF_PRECISION=in_half_precision, WANTS_IMAGES=wants_images)]
+    # Only the lightest inner loop has the registers for a longer step.
+    splats_per_step = 8 if in_half_precision and spec.constants()["ONLY_ELLIPSES"] else 4
+    constants = {"HALF_PRECISION": in_half_precision, "WANTS_IMAGES": wants_images}
+    return [walk(stage, "tiles/blend", splats_per_step, **constants)]
 
 
 def _merge(stage: StageBuilder) -> list[Step]:
