@@ -142,9 +142,13 @@ class FrameSpec(NamedTuple):
         return MEDIAN in self.outputs or not self.outputs
 
     @property
+    def only_ellipses(self) -> bool:
+        return self.kernels == ("ellipse",)
+
+    @property
     def splat_vectors(self) -> int:
         """How many 16-byte vectors one projected splat takes. Plain ellipses need only the first two."""
-        is_plain = self.kernels == ("ellipse",) and NORMALS not in self.outputs and not self.finds_hits
+        is_plain = self.only_ellipses and NORMALS not in self.outputs and not self.finds_hits
         return 2 if is_plain else 4
 
     @property
@@ -158,7 +162,7 @@ class FrameSpec(NamedTuple):
             "LENS": self.lens_shader,
             **dict(self.lens_constants),
             "KERNELS": tuple(Numbered(name, KERNEL_FILES.index(name)) for name in self.kernels),
-            "ONLY_ELLIPSES": self.kernels == ("ellipse",),
+            "ONLY_ELLIPSES": self.only_ellipses,
             "FITTED_KEY_BITS": min(self.depth_bits, MAX_FITTED_KEY_BITS),
             "FINDS_HITS": self.finds_hits,
             "SPLAT_VECTORS": self.splat_vectors,

@@ -13,6 +13,7 @@ import numpy as np
 import wgpu
 
 from ...gpu import wgsl
+from ...gpu.adapters import is_cpu
 from ...gpu.shaders import ceil_div
 from ...sort.dispatches import SortMemory
 from ...sort.passes import SortPasses
@@ -198,8 +199,8 @@ def _blend(stage: StageBuilder) -> list[Step]:
     spec = stage.spec
     in_half_precision = "shader-f16" in spec.compiler.features and not spec.needs_float32
     wants_images = spec.follow_up is None or not spec.follow_up.is_only_result
-    # Only the lightest inner loop has the registers for a longer step.
-    splats_per_step = 8 if in_half_precision and spec.constants()["ONLY_ELLIPSES"] else 4
+    # A longer step pays only where a splat takes few instructions, and a CPU adapter is slow to compile it.
+    splats_per_step = 8 if spec.only_ellipses and not is_cpu(spec.device) else 4
     constants = {"HALF_PRECISION": in_half_precision, "WANTS_IMAGES": wants_images}
     return [walk(stage, "tiles/blend", splats_per_step, **constants)]
 
