@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..errors import NoRoomError
@@ -101,7 +102,7 @@ def _draw_in_parts(engine: Engine, request: CaptureRequest) -> FinishedCapture:
         try:
             while first < request.views:
                 end = min(first + part_views, request.views)
-                draw_and_wait(engine, request.part(first, end))
+                _draw_once(engine, request.part(first, end))
                 first = end
         except NoRoomError:
             if part_views == 1:
@@ -109,8 +110,15 @@ def _draw_in_parts(engine: Engine, request: CaptureRequest) -> FinishedCapture:
     return FinishedCapture(request.frames)
 
 
-def draw_and_wait(engine: Engine, request: CaptureRequest) -> None:
-    """Fill a request's frames, with no other request in flight."""
+def _draw_once(engine: Engine, request: CaptureRequest) -> None:
     capture = engine.start_capture(request)
     capture.start_copy(caller_is_idle=True)
     capture.finish()
+
+
+def draw_and_wait(engine: Engine, request: CaptureRequest) -> None:
+    """Fill a request's frames, with no other request in flight. If memory is short, free it and try again."""
+    with suppress(NoRoomError):
+        _draw_once(engine, request)
+        return
+    _draw_in_parts(engine, request)

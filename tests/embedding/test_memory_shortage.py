@@ -168,3 +168,12 @@ def test_a_view_that_cannot_fit_is_an_error_after_the_frames_before_it(room):
     with pytest.raises(sv.DeviceError, match="no room"):
         next(frames)
     assert_same([renderer.capture(CAMERAS[0], depth=True)], singles[:1])
+
+
+def test_one_view_is_drawn_in_the_memory_that_an_earlier_batch_took(room):
+    renderer, singles = room.renderer_with_room_for(100, SCENE, CAMERAS[:1])
+    renderer.capture_batch(CAMERAS, depth=True)
+    room.limit = room.used
+    frame = renderer.capture(CAMERAS[0], depth=True, normals=True)
+    assert room.refusals
+    np.testing.assert_equal(frame.depth, singles[0].depth)
