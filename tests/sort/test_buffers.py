@@ -141,6 +141,7 @@ def test_wrong_sorter_settings_are_refused(settings, message):
 def test_a_wrong_sort_call_raises_before_anything_is_recorded(sorter):
     buffers, encoder = sorter.create_buffers(10), sorter.device.create_command_encoder()
     foreign = plain_device().create_command_encoder()
+    other_sorter = RadixSorter(sorter.device, 16)  # It may run a first-use check, which does record.
     with native_calls() as calls:
         for count in -1, 11:
             with pytest.raises(ValueError, match="between 0 and the capacity, 10"):
@@ -148,7 +149,7 @@ def test_a_wrong_sort_call_raises_before_anything_is_recorded(sorter):
         with pytest.raises(TypeError, match="integer"):
             sorter.sort(encoder, buffers, 2.5)
         with pytest.raises(ValueError, match="bound by another RadixSorter"):
-            RadixSorter(sorter.device, 16).sort(encoder, buffers)
+            other_sorter.sort(encoder, buffers)
         with pytest.raises(TypeError, match="got GPUBuffer"):
             sorter.sort(encoder, buffers.keys)
         with pytest.raises(ValueError, match="encoder belongs to another device"):
