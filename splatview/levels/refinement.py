@@ -59,7 +59,7 @@ class RefinementSteps:
         self.coarsest = self._reached[1]
 
         counts = np.where(self._reached == NO_RANGE, 0, leaves.counts.take(self._reached))
-        self.costs = np.diff(counts, axis=0).astype(np.float64)
+        self.costs = np.diff(counts, axis=0)
 
         # A step is worth the spacing of the level that it replaces. A first step is worth twice its own.
         self._gains = leaves.spacings.take(self._reached[:-1])
@@ -122,15 +122,14 @@ def _steps_within(budget: float, ranks: Priorities, costs: Array) -> Array:
     ranks is (views, steps), and costs is (steps,). Steps of equal rank are taken in their order.
     """
     views = np.arange(len(ranks))
-    histograms = np.array([np.bincount(own, costs, RANK_COUNT) for own in ranks])
-    # Few ranks are in use, so only those are added up. They are listed from the highest down.
-    used_ranks = np.append(RANK_COUNT, np.flatnonzero((histograms != 0).any(axis=0))[::-1])
-    # spent[view, i] is the cost of all steps whose rank is at least used_ranks[i].
-    spent = np.zeros((len(ranks), len(used_ranks)))
-    histograms.take(used_ranks[1:], axis=1).cumsum(axis=1, out=spent[:, 1:])
+    histograms = np.zeros((len(ranks), RANK_COUNT + 1), np.int64)
+    for histogram, own_ranks in zip(histograms, ranks.astype(np.intp), strict=True):
+        np.add.at(histogram, own_ranks, costs)
+    # spent[view, i] is the cost of all steps whose rank is at least RANK_COUNT - i.
+    spent = histograms[:, ::-1].cumsum(axis=1)
     first_over = (spent > budget).argmax(axis=1)
     # The budget runs out among the steps of this rank, if it does at all.
-    thresholds = np.where(spent[:, -1] > budget, used_ranks[first_over], -1).astype(np.int16)[:, None]
+    thresholds = np.where(spent[:, -1] > budget, RANK_COUNT - first_over, -1).astype(np.int16)[:, None]
     taken = ranks > thresholds
 
     tied_views, tied_steps = np.divmod(np.flatnonzero(ranks == thresholds), len(costs))
