@@ -2,10 +2,8 @@
 
 import shutil
 import threading
-from concurrent.futures import Future
 from dataclasses import replace
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -193,20 +191,6 @@ def test_a_step_waits_for_its_frame_to_end_unless_a_capture_needs_the_levels(ren
         after_the_step.result(0.1)
     ThreadPool(1).submit(renderer.capture, camera_at(0)).result(60)
     after_the_step.result(10)
-
-
-def test_a_moving_view_loads_fewer_chunks_at_once_than_a_still_one(renderer, saved, monkeypatch):
-    renderer.add(sv.load_levels(saved))
-    renderer.budget = 1200
-    list(until_loaded(renderer, from_above(0, 15)))
-    never_finishing = mock.Mock(**{"submit.side_effect": lambda *job: Future()})
-    monkeypatch.setattr(loader, "LOADING_THREADS", never_finishing)
-    for position in np.arange(0.5, 30, 0.5):
-        encoded(renderer, camera := from_above(position, 15))
-        selection.STREAMING_THREAD.submit(lambda: None).result()
-    assert never_finishing.submit.call_count == streamed_levels.MAX_JOBS_WHILE_MOVING
-    after_a_step(renderer, camera)
-    assert never_finishing.submit.call_count > streamed_levels.MAX_JOBS_WHILE_MOVING
 
 
 def test_the_frame_after_a_jump_has_no_holes(renderer, levels):

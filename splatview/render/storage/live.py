@@ -61,13 +61,12 @@ def next_live_levels(
         uploads: Whether to upload some of what has been loaded.
     """
     choices = choose_levels(contents.streamed, view.camera, view.rows, allowance.splats, skips_damage=True)
-    is_moving = before is not None and before.view.poses != view.poses
     loading = 0
     drift_matrices = np.zeros((len(view.rows), 4, 4))
     for levels, (instances, visibility, wanted) in choices.items():
         if uploads:
             levels.store_arrivals(wanted, MAX_UPLOAD_BYTES / len(choices))
-        loading += levels.request(wanted, visibility, is_moving)
+        loading += levels.request(wanted, visibility)
         poses = view.rows["to_camera"][instances]
         drift_matrices[instances] = levels.leaves.drift_matrices(poses, visibility, wanted)
     drawable = (

@@ -151,13 +151,11 @@ class RangeLoader(ABC, Generic[Arrival]):
             failed_chunks += self._store_while_waiting(wanted)
             missing = self._missing(self._outside_chunks(missing, failed_chunks))
 
-    def _start_jobs(self, missing: Indices, max_unfinished: int = MAX_JOBS) -> None:
+    def _start_jobs(self, missing: Indices) -> None:
         """Start a job for each chunk that has none, in the order in which the ranges first name them."""
         if self._process != os.getpid():  # The parent's jobs will never end in a forked child.
             self._process, self._jobs = os.getpid(), {}
-        finished = sum(job.done() for job in self._jobs.values())
-        max_jobs = min(finished + max_unfinished, MAX_JOBS)
-        if len(self._jobs) >= max_jobs:
+        if len(self._jobs) >= MAX_JOBS:
             return
         # A job must not refer to self, or a slow read would keep a removed scene's storage alive.
         levels, open_chunks, pack = self.splats, self._chunks, self._pack
@@ -167,7 +165,7 @@ class RangeLoader(ABC, Generic[Arrival]):
 
         chunks = levels.range_chunks.take(missing)
         for chunk in dict.fromkeys(chunks.tolist()):
-            if chunk not in self._jobs and len(self._jobs) < max_jobs:
+            if chunk not in self._jobs and len(self._jobs) < MAX_JOBS:
                 self._jobs[chunk] = LOADING_THREADS.submit(load, chunk, np.unique(missing[chunks == chunk]))
 
     def _update_undamaged_steps(self) -> None:

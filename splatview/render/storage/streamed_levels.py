@@ -16,7 +16,7 @@ from ...levels.visibility import LeafVisibility
 from ..instance_table import CLUSTER_SIZE
 from . import streams
 from .clusters import WORDS_PER_CLUSTER, ClusterWords, clusters_for, describe_clusters
-from .loader import MAX_JOBS, RangeLoader
+from .loader import RangeLoader
 from .pages import RowRanges
 from .pieces import Piece, pack_pieces
 from .pool import ROW_BITS, ROW_MASK, RowPool
@@ -24,8 +24,6 @@ from .pool import ROW_BITS, ROW_MASK, RowPool
 MAX_PERMANENT_SPLATS = 2**20  # A coarsest level up to this size is loaded at once, and never evicted.
 MAX_HEADROOM_ROWS = 2**21  # How far the pool grows beyond what one frame wants.
 MIN_ROWS_TO_RELEASE = 2**16  # A smaller surplus is not worth emptying the pool for.
-# Each job that runs makes frames wait for the GIL now and then, and that shows only while the view moves.
-MAX_JOBS_WHILE_MOVING = 2
 
 
 class StreamedLevels(RangeLoader[Piece]):
@@ -85,7 +83,7 @@ class StreamedLevels(RangeLoader[Piece]):
         self._device.queue.submit([])  # wgpu keeps a copy of each write until a submit.
         return failed_chunks
 
-    def request(self, wanted: Indices, visibility: LeafVisibility, is_moving: bool) -> int:
+    def request(self, wanted: Indices, visibility: LeafVisibility) -> int:
         """Start to load the missing ranges, the most important first. Return how many splats are to come."""
         lacking = np.flatnonzero(~self._is_present.take(wanted))
         lacking = lacking[np.argsort(-visibility.priorities.take(lacking))]
@@ -94,7 +92,7 @@ class StreamedLevels(RangeLoader[Piece]):
         if not len(coarsest) and (wanted != NO_RANGE).any():
             self._can_fill_a_view = True
         missing = np.append(coarsest, wanted.take(lacking))
-        self._start_jobs(missing, MAX_JOBS_WHILE_MOVING if is_moving else MAX_JOBS)
+        self._start_jobs(missing)
         return self.splats_in(missing)
 
     def fallback_steps(self, wanted: Indices, visibility: LeafVisibility) -> RefinementSteps:
