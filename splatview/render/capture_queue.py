@@ -97,8 +97,8 @@ def _draw_in_parts(engine: Engine, request: CaptureRequest) -> FinishedCapture:
     """Draw a request that did not fit, one part at a time. The parts are halved until they fit."""
     first, part_views = 0, request.views
     while first < request.views:
-        engine.make_room(part_views)
         part_views = ceil_div(part_views, 2)
+        engine.make_room(max_views=part_views if request.views > 1 else None)
         try:
             while first < request.views:
                 end = min(first + part_views, request.views)

@@ -168,8 +168,8 @@ class Engine(ABC):
         """
 
     @abstractmethod
-    def make_room(self, refused_views: int) -> None:
-        """Free the working memory. For a while, `max_views` is at most half of a batch that did not fit."""
+    def make_room(self, max_views: int | None) -> None:
+        """Free the working memory. After a batch that did not fit, max_views limits batches for a while."""
 
     @abstractmethod
     def pick(self, camera: Camera, pixel: tuple[int, int]) -> PickedSplat | None:

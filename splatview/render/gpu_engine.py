@@ -130,8 +130,8 @@ class GpuEngine(Engine):
         read_features(readback.frame, self.cache.staging, groups, cluster_rows, frames[0])
         return FinishedCapture(readback.finish())
 
-    def make_room(self, refused_views: int) -> None:
-        self.cache.make_room(refused_views)
+    def make_room(self, max_views: int | None) -> None:
+        self.cache.make_room(max_views)
 
     def attribute_for(
         self, name: str, settings: FrameSettings

@@ -14,6 +14,7 @@ from ..gpu.shaders import ceil_div
 from . import tensors
 from .copying import ArrayCopies, Copy
 from .frames.cache import FrameCache
+from .frames.rasterizer import Overflow
 from .frames.spec import FrameSettings, FrameSpec
 from .frames.stage import image_of
 from .outputs import Output
@@ -84,10 +85,8 @@ class Readback:
 
     def _record_overflow_report(self, encoder: wgpu.GPUCommandEncoder, staging: wgpu.GPUBuffer) -> None:
         if overflow := self.frame.plan.overflow:
-            offset = wgsl.offset_of(overflow.buffer.element, "wanted")
-            encoder.copy_buffer_to_buffer(
-                self.frame.plan.memory.get(overflow.buffer).buffer, offset, staging, 0, 4
-            )
+            report = self.frame.plan.memory.get(overflow.buffer).buffer
+            encoder.copy_buffer_to_buffer(report, 0, staging, 0, overflow.buffer.element.itemsize)
 
     @property
     def is_drawn(self) -> bool:
@@ -112,14 +111,17 @@ class Readback:
         overflow = self.frame.plan.overflow
         if overflow is None:
             return
-        wanted = self._downloads[0].wait().cast("I")[0]
-        if wanted <= overflow.capacity(self.frame.plan.spec):
-            return
-        if self._cache.grow_for(self.frame, wanted):
+        wanted = self._reported(overflow, "wanted")
+        if wanted > overflow.capacity(self.frame.plan.spec) and self._cache.grow_for(self.frame, wanted):
             self._cache.staging.take_back(*self._downloads)
             self._submit()
-        elif self._settings.views > 1:  # Fewer views may have room. A single one stays as it is.
-            raise NoRoomError(f"The device has no room for the {wanted:,} tile intersections of a batch")
+        # Fewer views may fit the device's memory and the buffers' limit. A single one stays as it is.
+        if self._settings.views > 1 and self._reported(overflow, "coarsening"):
+            raise NoRoomError("The device has no room for the tile intersections of a batch")
+
+    def _reported(self, overflow: Overflow, field: str) -> int:
+        """Wait for the rasterizer's report, and return one of its fields."""
+        return self._downloads[0].wait().cast("I")[wgsl.offset_of(overflow.buffer.element, field) // 4]
 
     def _copies_of(self, staged: StagedRows, mapped: memoryview) -> Iterator[Copy]:
         """Cut the staged rows into parts that each lie in one Frame."""

@@ -8,6 +8,7 @@ import pytest
 
 import splatview as sv
 from splatview.gpu import memory
+from splatview.render.rasterizers import tile_sizes
 from splatview.render.rasterizers.tiles import INTERSECTIONS
 
 from support import oracle
@@ -95,6 +96,19 @@ def test_capture_is_right_when_no_binding_could_hold_the_lists():
     renderer = tile_renderer(splats, limited_device(max_storage_buffer_binding_size=2**18))
     assert_shows(renderer, renderer.capture(camera, background=BACKGROUND), picture)
     assert latest_coarsening(renderer) == WHOLE
+
+
+@pytest.mark.parametrize("limit", [2**15, 2**12], ids=["one view fits", "no view fits"])
+@pytest.mark.parametrize("capture", [sv.Renderer.capture_batch, sv.Renderer.capture_many])
+def test_a_batch_with_more_intersections_than_buffers_may_hold_repeats_capture_s_bytes(
+    capture, limit, monkeypatch
+):
+    monkeypatch.setattr(tile_sizes, "MAX_INTERSECTIONS_PER_SLOT", 1)
+    monkeypatch.setattr(tile_sizes, "MAX_INTERSECTIONS_OF_SMALL_FRAMES", limit)
+    splats, camera, _ = overflowing(COARSE)
+    alone = tile_renderer(splats).capture(camera, dtype="float32")
+    frames = capture(tile_renderer(splats), [camera] * 3, dtype="float32")
+    np.testing.assert_array_equal([frame.rgba for frame in frames], [alone.rgba] * 3)
 
 
 def test_a_stream_repeats_capture_s_bytes_when_the_scene_changes_behind_an_overflow():

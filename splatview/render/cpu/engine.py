@@ -70,7 +70,7 @@ class CpuEngine(Engine):
     def max_views(self, camera: Camera, options: CaptureOptions) -> int:
         return 1
 
-    def make_room(self, refused_views: int) -> None:
+    def make_room(self, max_views: int | None) -> None:
         self._workspace = Workspace()
 
     def _setup(self, camera: Camera, rows: bytes | None = None, *, wait: bool = True) -> ViewSetup:

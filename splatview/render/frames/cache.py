@@ -10,7 +10,7 @@ from ...errors import DeviceError
 from ...gpu import memory, wgsl
 from ...gpu.adapters import is_discrete
 from ...gpu.recording import Download
-from ...gpu.shaders import Compiler, ShaderError, ceil_div
+from ...gpu.shaders import Compiler, ShaderError
 from ..instance_table import CLUSTER_SIZE
 from ..storage.pages import max_slots
 from .memory import Allocations, lifetimes
@@ -125,11 +125,10 @@ class FrameCache:
             views = min(views, self._shortage.max_slots // spec.slots)
         return max(views, 1)
 
-    def make_room(self, refused_views: int) -> None:
-        """Free the working memory. After a batch that did not fit, allow half as many views for a while."""
-        if refused_views > 1:
-            slots = ceil_div(refused_views, 2) * self._slots_per_view
-            self._shortage = Shortage(slots, time.monotonic() + SHORTAGE_SECONDS)
+    def make_room(self, max_views: int | None) -> None:
+        """Free the working memory. After a batch that did not fit, max_views limits batches for a while."""
+        if max_views is not None:
+            self._shortage = Shortage(max_views * self._slots_per_view, time.monotonic() + SHORTAGE_SECONDS)
         self.staging.spare.clear()
         self._start_empty(self._slots_per_view)
         memory.flush(self._device)  # wgpu frees a buffer only once the work that uses it is done.

@@ -17,8 +17,9 @@ class Overflow(NamedTuple):
     Such a frame must still be right. The buffers then grow through `FrameSpec.demand`.
 
     Attributes:
-        buffer: A struct with three u32 among its fields: `count`, how much the latest frame used; `wanted`,
-            how much it would have liked; and `max_wanted`, the most that any frame would have liked.
+        buffer: A struct of four u32: `count`, how much the latest frame used; `coarsening`, which is zero if
+            that was all it needed; `wanted`, how much it would have liked of what the buffers could ever
+            hold; and `max_wanted`, the most that any frame would have liked.
         capacity: Gives how much the buffers of a spec hold.
     """
 

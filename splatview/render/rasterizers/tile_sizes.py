@@ -14,6 +14,9 @@ BLOCKS_PER_TILE = (TILE_SIZE // BLOCK_SIZE) ** 2
 # The buffers of intersections start with this much room, and grow when a frame wants more.
 INTERSECTIONS_PER_SLOT = 2
 INTERSECTIONS_PER_TILE = 1024
+# They may grow to the greater of these. With more, the splats are so large that larger bins do as well.
+MAX_INTERSECTIONS_PER_SLOT = 8
+MAX_INTERSECTIONS_OF_SMALL_FRAMES = 2**25
 INTERSECTIONS_PER_VECTOR = 4  # tiles/queue.wgsl reads the buffers in vectors of 16 bytes.
 # Each cut of a list balances the load, but a segment may then blend splats that those before it hide.
 MIN_SPARE_SEGMENTS = 128
@@ -32,9 +35,10 @@ def cell_shift(spec: FrameSpec) -> int:
 
 
 def max_intersections(spec: FrameSpec, slots_per_view: int) -> int:
-    """Return how far the buffers may grow. With more, the splats are so large that larger bins do as well."""
+    """Return how far the buffers may grow."""
+    useful = max(MAX_INTERSECTIONS_PER_SLOT * spec.views * slots_per_view, MAX_INTERSECTIONS_OF_SMALL_FRAMES)
     fitting = memory.binding_limit(spec.device) // 16 * INTERSECTIONS_PER_VECTOR
-    return min(max(2**25, 8 * spec.views * slots_per_view), fitting)
+    return min(useful, fitting)
 
 
 def starting_intersections(spec: FrameSpec, slots_per_view: int) -> int:
