@@ -25,11 +25,14 @@ fn key_in(range: KeyRange, depth: u32) -> u32 {
     return min(range.y + u32(f32(depth - range.x) * bitcast<f32>(range.w)), range.z);
 }
 
+// A GPU does the atomics on one cache line one after another. Every workgroup of projection updates the three counters
+// of a DepthHistogram, so they lie this many bytes apart.
+const COUNTER_STRIDE = 512u;
+
 // What projection learns about the depths in one view. render/fit_keys.wgsl reads it and zeroes it again.
-// A GPU does the atomics on one cache line one after another. Every workgroup updates the first three, so they lie apart.
 struct DepthHistogram {
     visible: atomic<u32>,  // The first view's histogram counts the visible splats of all views.
-    @align(512) inverted_nearest: atomic<u32>,  // Its bits are inverted, so that zero can stand for "none yet".
-    @align(512) farthest: atomic<u32>,
-    @align(512) weights: array<atomic<u32>, DEPTH_BINS>,
+    @align(COUNTER_STRIDE) inverted_nearest: atomic<u32>,  // Its bits are inverted, so that zero can stand for "none yet".
+    @align(COUNTER_STRIDE) farthest: atomic<u32>,
+    @align(COUNTER_STRIDE) weights: array<atomic<u32>, DEPTH_BINS>,
 }

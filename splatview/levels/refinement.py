@@ -122,6 +122,7 @@ def _steps_within(budget: float, ranks: Priorities, costs: Array) -> Array:
     ranks is (views, steps), and costs is (steps,). Steps of equal rank are taken in their order.
     """
     views = np.arange(len(ranks))
+    # No step has the last rank, so the sums below start from zero. np.bincount would sum in floats, slowly.
     histograms = np.zeros((len(ranks), RANK_COUNT + 1), np.int64)
     for histogram, own_ranks in zip(histograms, ranks.astype(np.intp), strict=True):
         np.add.at(histogram, own_ranks, costs)

@@ -8,7 +8,7 @@ import wgpu
 
 from ..errors import NoRoomError
 from ..frame import Frame
-from ..gpu import memory, recording, wgsl
+from ..gpu import memory, recording
 from ..gpu.adapters import check_usable
 from ..gpu.shaders import ceil_div
 from . import tensors
@@ -121,7 +121,8 @@ class Readback:
 
     def _reported(self, overflow: Overflow, field: str) -> int:
         """Wait for the rasterizer's report, and return one of its fields."""
-        return self._downloads[0].wait().cast("I")[wgsl.offset_of(overflow.buffer.element, field) // 4]
+        (report,) = np.frombuffer(self._downloads[0].wait(), overflow.buffer.element, count=1)
+        return int(report[field])
 
     def _copies_of(self, staged: StagedRows, mapped: memoryview) -> Iterator[Copy]:
         """Cut the staged rows into parts that each lie in one Frame."""

@@ -16,8 +16,9 @@ from .spec import FrameResources, FrameSpec, Numbered
 from .stage import FRAME, INSTANCES, Buffer, Stage, StageBuilder, Step
 
 DEPTH_BINS = wgsl.constant("frame/depth_key", "DEPTH_BINS")
+COUNTER_STRIDE = wgsl.constant("frame/depth_key", "COUNTER_STRIDE")
 VECTOR = np.dtype((np.uint32, 4))
-DEPTH_HISTOGRAM = np.dtype((np.uint8, 3 * 512 + 4 * DEPTH_BINS))  # Three counters, far apart, and the bins.
+DEPTH_HISTOGRAM = np.dtype((np.uint8, 3 * COUNTER_STRIDE + 4 * DEPTH_BINS))  # Three counters, and the bins.
 
 
 class Hook(NamedTuple):

@@ -17,9 +17,9 @@ class Overflow(NamedTuple):
     Such a frame must still be right. The buffers then grow through `FrameSpec.demand`.
 
     Attributes:
-        buffer: A struct of four u32: `count`, how much the latest frame used; `coarsening`, which is zero if
-            that was all it needed; `wanted`, how much it would have liked of what the buffers could ever
-            hold; and `max_wanted`, the most that any frame would have liked.
+        buffer: A struct of four u32. `count` is how many entries the latest frame used. `coarsening` is not
+            zero if that frame did not fit, and was drawn with larger bins. `wanted` is how many entries the
+            buffers should grow to hold for it, and `max_wanted` is the greatest `wanted` of any frame.
         capacity: Gives how much the buffers of a spec hold.
     """
 

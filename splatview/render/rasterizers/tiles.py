@@ -24,7 +24,7 @@ from ..frames.stage import FRAME, INSTANCES, Buffer, Stage, StageBuilder, Step, 
 from . import tile_sizes as sizes
 
 SECTION_SIZE = 1 << wgsl.constant("tiles/sections", "SECTION_BITS")
-SECTIONS_PER_COUNT = wgsl.constant("tiles/count_intersections", "SECTIONS_PER_GROUP")
+SECTIONS_PER_GROUP = wgsl.constant("tiles/count_intersections", "SECTIONS_PER_GROUP")
 SHARE_SIZE = wgsl.constant("tiles/sections", "SHARE_SIZE")
 FIRST_SECTION_COUNT = wgsl.constant("tiles/sections", "SECTION_COUNTS")
 CLASSES = wgsl.constant("tiles/tile_lists", "CLASSES")
@@ -145,7 +145,7 @@ class TileRasterizer(Rasterizer):
 
 
 def _count(stage: StageBuilder) -> list[Step]:
-    return [stage.dispatch("tiles/count_intersections", ceil_div(_sections(stage.spec), SECTIONS_PER_COUNT))]
+    return [stage.dispatch("tiles/count_intersections", ceil_div(_sections(stage.spec), SECTIONS_PER_GROUP))]
 
 
 def _emit(stage: StageBuilder) -> list[Step]:
