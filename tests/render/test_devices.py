@@ -12,6 +12,7 @@ import wgpu
 import splatview as sv
 from splatview.gpu import open_device, shaders, trust
 from splatview.gpu.adapters import is_cpu
+from splatview.render.rasterizers import tiles
 from splatview.sort import tuning
 
 from support import oracle
@@ -198,6 +199,15 @@ def test_blending_in_half_precision_meets_the_usual_psnr(half_device):
     check_scenes(
         [*HARD_SCENES, "no blur", "bright", "huge scales", "antialiased"], "tiles", device=half_device
     )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("depth", [False, True], ids=["half precision", "float32"])
+def test_the_longer_steps_of_blending_that_gpus_get_draw_the_same(half_device, monkeypatch, depth):
+    splats, camera, picture = scene("crowd")
+    monkeypatch.setattr(tiles, "is_cpu", lambda _: False)
+    renderer = sv.Renderer(splats, device=half_device, method="tiles")
+    assert_shows(renderer, renderer.capture(camera, background=BACKGROUND, depth=depth), picture)
 
 
 def test_depth_is_right_by_default_where_a_nearly_opaque_pixel_shows_something_very_far(half_device):

@@ -200,7 +200,9 @@ def _blend(stage: StageBuilder) -> list[Step]:
     in_half_precision = "shader-f16" in spec.compiler.features and not spec.needs_float32
     wants_images = spec.follow_up is None or not spec.follow_up.is_only_result
     # A longer step pays only where a splat takes few instructions, and a CPU adapter is slow to compile it.
-    splats_per_step = 8 if spec.only_ellipses and not is_cpu(spec.device) else 4
+    splats_per_step = 4
+    if spec.only_ellipses and not is_cpu(spec.device):
+        splats_per_step = 16 if in_half_precision else 8
     constants = {"HALF_PRECISION": in_half_precision, "WANTS_IMAGES": wants_images}
     return [walk(stage, "tiles/blend", splats_per_step, **constants)]
 
