@@ -21,7 +21,7 @@ from splatview.gpu.adapters import is_cpu
 from splatview.splats import ARRAYS
 
 FRAMES = 100
-WARM_SECONDS = 0.5
+WARM_SECONDS = 1.2
 TURN_DEGREES = 2
 
 load = functools.cache(sv.load)

@@ -125,13 +125,14 @@ def walk(tree, scale):
     sharp, sharp_image = time.perf_counter() - start, loop.image()
 
     def walked(origin, interval, ahead):
-        times, start = [], time.perf_counter()
+        times, backlog, start = [], [], time.perf_counter()
         while (seconds := time.perf_counter() - start) < SECONDS:
             loop.camera = camera_at(origin + seconds)
             loop.frame_within(ahead)
             times.append(time.perf_counter() - start - seconds)
+            backlog.append(renderer.loading)
             time.sleep(max(interval - times[-1], 0))
-        return 1000 * np.array(times), loop.camera, loop.image()
+        return 1000 * np.array(times), np.mean(backlog), loop.camera, loop.image()
 
     paces = {"Back to back": walked(0, 0, 2), "At 60 Hz": walked(SECONDS, 1 / 60, 0)}
     frames = math.ceil(50 * scale**2)
@@ -151,12 +152,13 @@ def walk(tree, scale):
         "First picture, s (dB)": f"{first:.2f} ({score(first_image, camera_at(0)):.1f})",
         "Fully loaded, s (dB)": f"{sharp:.2f} ({sharp_score:.1f})",
     }
-    for pace, (times, camera, image) in paces.items():
+    for pace, (times, backlog, camera, image) in paces.items():
         median, *high = np.percentile(times, [50, 90, 99])
         rows[f"{pace}: median frame, ms"] = f"{median:.2f}"
         rows[f"{pace}: 90th, 99th percentile; slowest, ms"] = "{:.1f}, {:.1f}; {:.0f}".format(
             *high, times.max()
         )
+        rows[f"{pace}: splats still to come, mean"] = f"{backlog:,.0f}"
         rows[f"{pace}: frames; the last one's dB"] = f"{len(times):,}; {score(image, camera):.1f}"
     rows["The GPU's time in the last view, ms"] = f"{gpu_ms:.2f}"
     return rows | {"GPU memory, MB": f"{gpu / 1e6:,.0f}", "Peak host memory, MB": f"{host / 1e6:,.0f}"}
