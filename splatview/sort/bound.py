@@ -33,7 +33,6 @@ def check_buffers(device: wgpu.GPUDevice, buffers: Mapping[str, Any]) -> None:
         if id(buffer) in names_by_id:
             raise ValueError(f"{names_by_id[id(buffer)]} and {name} must be different buffers")
         names_by_id[id(buffer)] = name
-        _check_submittable(device, {name: buffer})
 
 
 def _check_submittable(device: wgpu.GPUDevice, buffers: Mapping[str, wgpu.GPUBuffer]) -> None:
@@ -84,6 +83,7 @@ class BoundWork:
         self.count = count
         self._buffers = {name: buffer for name, buffer in buffers.items() if buffer is not None}
         self._buffers["count"] = count
+        _check_submittable(device, self._buffers)  # It also creates what each later check needs.
         self.dispatches = build(count)
         # A count from the CPU has a buffer of its own, so that it leaves the GPU's count alone.
         self._cpu_count = memory.create_buffer(device, "count", 4)

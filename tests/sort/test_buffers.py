@@ -78,7 +78,6 @@ def test_sorts_in_one_encoder_each_keep_their_count(sorter):
 
 def test_a_sort_with_a_gpu_count_creates_and_writes_nothing(sorter):
     buffers, encoder = sorter.create_buffers(len(WORDS)), sorter.device.create_command_encoder()
-    sorter.sort(encoder, buffers)  # A device's first sort creates the layout with which buffers are probed.
     with native_calls() as calls:
         sorter.sort(encoder, buffers)
     assert calls and all("ComputePass" in name for name in calls), calls
