@@ -62,6 +62,13 @@ def test_each_way_of_scanning_the_blocks_sorts(monkeypatch, device, cpu):
         check_sort(sorter, random_words(50_001), count)
 
 
+def test_the_larger_histogram_workgroups_that_discrete_gpus_get_sort(monkeypatch):
+    """With only two workgroups, each must also go through several blocks."""
+    monkeypatch.setattr(dispatches, "is_discrete", lambda _: True)
+    monkeypatch.setattr(dispatches, "MAX_HISTOGRAM_GROUPS", 2)
+    check_patterns_and_boundaries(RadixSorter(open_device(), 32, "onesweep"))
+
+
 def test_onesweep_sorts_when_it_never_polls_a_late_block(monkeypatch):
     force(monkeypatch, PATIENCE=0)
     sorter = RadixSorter(open_device(), 32, "onesweep")
