@@ -83,7 +83,8 @@ class BoundWork:
         self.count = count
         self._buffers = {name: buffer for name, buffer in buffers.items() if buffer is not None}
         self._buffers["count"] = count
-        _check_submittable(device, self._buffers)  # It also creates what each later check needs.
+        # The first check of this many buffers creates a bind group layout. Then recording creates nothing.
+        _check_submittable(device, self._buffers)
         self.dispatches = build(count)
         # A count from the CPU has a buffer of its own, so that it leaves the GPU's count alone.
         self._cpu_count = memory.create_buffer(device, "count", 4)

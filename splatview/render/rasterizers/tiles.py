@@ -199,7 +199,8 @@ def _blend(stage: StageBuilder) -> list[Step]:
     spec = stage.spec
     in_half_precision = "shader-f16" in spec.compiler.features and not spec.needs_float32
     wants_images = spec.follow_up is None or not spec.follow_up.is_only_result
-    # A longer step pays only where a splat takes few instructions, and a CPU adapter is slow to compile it.
+    # Unrolling the inner loop further pays only where a splat takes few instructions, and a CPU adapter is
+    # slow to compile the longer code.
     splats_per_step = 4
     if spec.only_ellipses and not is_cpu(spec.device):
         splats_per_step = 16 if in_half_precision else 8
