@@ -21,8 +21,6 @@ from .outputs import Output
 
 ROW_ALIGNMENT = 256  # WebGPU requires it of the rows that a texture is copied into.
 MAX_STAGING_BYTES = 2**30
-# After this much, the next output goes in a download of its own, and arrives while this is copied out.
-MIN_BYTES_PER_DOWNLOAD = 2**22
 
 
 class StagedRows(NamedTuple):
@@ -36,7 +34,10 @@ class StagedRows(NamedTuple):
 
 
 def _lay_out_staging(spec: FrameSpec, padding: int) -> tuple[list[StagedRows], list[int]]:
-    """Return where each image goes, and the staging buffers' sizes. They are few, as each costs a submit."""
+    """Return where each image goes, and the staging buffers' sizes.
+
+    The buffers are as few as the limit allows. Each takes a submit, which slows a batch down.
+    """
     limit = min(spec.device.limits["max-buffer-size"], MAX_STAGING_BYTES) - padding
     staged, sizes = [], [ROW_ALIGNMENT]  # The rasterizer's report of overflow comes first.
     width, height = spec.image_size
@@ -44,7 +45,7 @@ def _lay_out_staging(spec: FrameSpec, padding: int) -> tuple[list[StagedRows], l
         stride = ceil_div(width * memory.texel_bytes(output.format), ROW_ALIGNMENT) * ROW_ALIGNMENT
         for top in range(0, height, limit // stride):
             count = min(limit // stride, height - top)
-            if sizes[-1] >= MIN_BYTES_PER_DOWNLOAD or sizes[-1] + count * stride > limit:
+            if sizes[-1] + count * stride > limit:
                 sizes.append(0)
             staged.append(StagedRows(output, slice(top, top + count), len(sizes) - 1, sizes[-1], stride))
             sizes[-1] += count * stride

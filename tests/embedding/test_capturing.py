@@ -68,10 +68,10 @@ def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeyp
         assert np.array_equal(frame.depth, wanted.depth)
 
 
-def test_outputs_in_downloads_of_their_own_survive_a_frame_that_is_drawn_again(monkeypatch):
+def test_several_downloads_survive_a_frame_that_is_drawn_again(monkeypatch):
     renderer, options = sv.Renderer(SCENE, method="tiles"), {"depth": True, "ids": True}
     wanted = renderer.capture(CAMERA, **options)
-    monkeypatch.setattr(readback, "MIN_BYTES_PER_DOWNLOAD", 1024)
+    monkeypatch.setattr(readback, "MAX_STAGING_BYTES", wanted.rgba.nbytes)
     # Every frame seems to have overflowed, and to have been given more room.
     plan = plans_of(renderer)[-1]
     monkeypatch.setattr(plan, "overflow", plan.overflow._replace(capacity=lambda _: -1))
@@ -79,7 +79,7 @@ def test_outputs_in_downloads_of_their_own_survive_a_frame_that_is_drawn_again(m
     downloads = Mock(wraps=recording.Download)
     monkeypatch.setattr(recording, "Download", downloads)
     np.testing.assert_equal(renderer.capture(CAMERA, **options).arrays(), wanted.arrays())
-    assert downloads.call_count == 2 * len(wanted.arrays())
+    assert downloads.call_count >= 2 * len(wanted.arrays())
 
 
 def test_each_frame_shows_the_instances_as_its_camera_found_them(renderer):

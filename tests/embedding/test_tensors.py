@@ -7,6 +7,7 @@ import pytest
 
 import splatview as sv
 from splatview.render import readback
+from splatview.render.tensors import PIN_PADDING
 
 from support.devices import run_python
 from support.embedding.hosting import CAMERA, SCENE, SIDE_CAMERA, placement
@@ -39,7 +40,7 @@ def assert_same(tensors, arrays, device):
     "options", [{"depth": True, "normals": True, "ids": True}, {"features": "height"}], ids=str
 )
 def test_a_batch_of_tensors_has_the_bytes_of_a_batch_of_arrays(device, width, options, monkeypatch):
-    monkeypatch.setattr(readback, "MIN_BYTES_PER_DOWNLOAD", 2**15)  # Some outputs share one, and some do not.
+    monkeypatch.setattr(readback, "MAX_STAGING_BYTES", PIN_PADDING + 2**15)  # It takes several buffers.
     renderer = sv.Renderer(replace(SCENE, attributes={"height": SCENE.means[:, 1]}))
     cameras = [camera.resized(width, 21) for camera in CAMERAS]
     tensors = renderer.capture_batch(cameras, torch_device=device, **options)
