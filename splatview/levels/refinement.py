@@ -124,8 +124,8 @@ def _steps_within(budget: float, ranks: Priorities, costs: Array) -> Array:
     views = np.arange(len(ranks))
     # No step has the last rank, so the sums below start from zero. np.bincount would sum in floats, slowly.
     histograms = np.zeros((len(ranks), RANK_COUNT + 1), np.int64)
-    for histogram, own_ranks in zip(histograms, ranks.astype(np.intp), strict=True):
-        np.add.at(histogram, own_ranks, costs)
+    for histogram, own_ranks in zip(histograms, ranks, strict=True):
+        np.add.at(histogram, own_ranks.astype(np.intp), costs)  # One view's indices stay in the cache.
     # spent[view, i] is the cost of all steps whose rank is at least RANK_COUNT - i.
     spent = histograms[:, ::-1].cumsum(axis=1)
     first_over = (spent > budget).argmax(axis=1)
