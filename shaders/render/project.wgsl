@@ -10,6 +10,7 @@
 #import frame/kernel
 #import frame/projected_buffer
 #import frame/srgb
+#import render/placements
 #import streams/shape
 #import streams/harmonics
 #for MODIFIERS
@@ -155,12 +156,7 @@ fn project(view: u32, source: Source, slot: u32) -> u32 {
 }
 
 fn run(at: Invocation) {
-    // Either all views draw each cluster of the page, or each cluster names its view, as those of levels do.
-    var views_per_cluster = frame.views;
-    if frame.views > 1u && clusters[0].only_view != 0u {
-        views_per_cluster = 1u;
-    }
-    if at.group / views_per_cluster >= arrayLength(&clusters) {
+    if at.group >= placement_count() {
         return;
     }
     if at.thread == 0u {
@@ -169,8 +165,9 @@ fn run(at: Invocation) {
         atomicStore(&farthest, 0u);
     }
     workgroupBarrier();
-    let cluster = clusters[at.group / views_per_cluster];
-    let view = select(cluster.only_view - 1u, at.group % views_per_cluster, cluster.only_view == 0u);
+    let placed = placed_cluster(at.group);
+    let view = placed.view;
+    let cluster = placed.cluster;
     let instance = instance_in(view, cluster.instance);
     let first_slot = view * frame.slots_per_view + cluster.number * CLUSTER_SIZE;
     let may_show = instance.visible != 0u && !is_cluster_out_of_view(cluster, instance);
@@ -188,9 +185,7 @@ fn run(at: Invocation) {
             }
         }
     }
-    // An entry with no splats stands for first_row empty clusters.
-    let slot_count = select(1u, cluster.first_row, cluster.count == 0u) * CLUSTER_SIZE;
-    for (var offset = count + at.thread; offset < slot_count; offset += THREADS) {
+    for (var offset = count + at.thread; offset < placed.slot_count; offset += THREADS) {
         depths[first_slot + offset] = CULLED;
     }
 #if SUBGROUPS

@@ -1,18 +1,17 @@
 // A modifier: the instances' masks of hidden and of selected splats, with a bit for each splat.
 // They lie outside the pages, so that changing one uploads no splats.
 
+#import common/table
 #import streams/splat
 
-// All masks lie end to end, in rows. It is a texture because a device may allow a shader only eight storage buffers.
+// All masks lie end to end.
 @bind_late var masks: texture_2d<i32>;
 
 fn is_in_mask(start: u32, row: u32) -> bool {
     if start == NO_MASK {
         return false;
     }
-    let word = start + row / 32u;
-    let width = textureDimensions(masks).x;
-    let bits = bitcast<u32>(textureLoad(masks, vec2u(word % width, word / width), 0).x);
+    let bits = bitcast<u32>(table_entry(masks, start + row / 32u));
     return (bits >> (row % 32u)) % 2u == 1u;
 }
 

@@ -9,10 +9,8 @@
 const NO_STREAM = 4294967295u;
 
 // Up to CLUSTER_SIZE splats of one instance that lie side by side in a page.
-// An entry with a count of zero stands for unused slots: those of `first_row` clusters, from `number` on.
 struct Cluster {
     stream_starts: vec3u,  // For each stream, the first splat's first vector in the page. It has room for three.
-    only_view: u32,  // Zero if all views draw it. Otherwise it is one more than the number of the view that does.
     number: u32,  // Its position among the clusters of a view, which decides its slots.
     instance: u32,
     count: u32,

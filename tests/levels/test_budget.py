@@ -153,6 +153,21 @@ def test_a_batch_of_several_levels_and_plain_splats_has_each_views_own_ids(level
     assert set(np.unique(batch.instance)) == {-1, 0, 1, 2, 3}
 
 
+@pytest.mark.parametrize("budget", [20, 65, 130, 700])
+def test_a_view_shows_only_its_own_ranges_however_many_of_its_slots_are_unused(budget):
+    levels, cameras = sv.Levels.build(road(3000), leaf_size=32), [camera_at(30, -1), camera_at(0)]
+    with sv.Renderer(levels, method="tiles") as renderer:
+        renderer.budget = budget
+        batch = renderer.capture_batch(cameras, ids=True)
+        for camera, index in zip(cameras, batch.index, strict=True):
+            renderer.capture(camera)
+            rows = drawn(renderer)[0]
+            with sv.Renderer(levels[rows], method="tiles") as plain:
+                expected = plain.capture(camera, ids=True).index
+            assert (expected >= 0).any()
+            np.testing.assert_array_equal(index, np.where(expected < 0, -1, rows[expected]))
+
+
 def test_with_more_leaves_than_are_reserved_for_a_batch_is_drawn_view_by_view(levels, monkeypatch):
     monkeypatch.setattr(allowance, "MAX_SPARE_CLUSTERS", 1)
     with sv.Renderer(levels, method="tiles") as renderer:

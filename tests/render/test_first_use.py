@@ -106,10 +106,10 @@ def capture(**options):
     return lambda renderer: renderer.capture(CAMERA, **options)
 
 
-def draw_a_batch_of_levels(renderer):
+def add_levels(renderer):
     renderer.add(sv.Levels.build(cloud(600), leaf_size=100))
     renderer.budget = 400
-    renderer.capture_batch([CAMERA] * 2)
+    return renderer
 
 
 def hide_and_capture(renderer):
@@ -170,12 +170,20 @@ SPOILT_PATHS = {
         "a batch",
     ),
     "levels in a batch": (
-        "render/project",
-        "cluster.only_view - 1u",
+        "render/placements",
+        "position / clusters_per_view",
         "0u",
         {},
-        draw_a_batch_of_levels,
+        lambda renderer: add_levels(renderer).capture_batch([CAMERA] * 2),
         "a batch, levels",
+    ),
+    "levels beside features": (
+        "render/placements",
+        "cluster = clusters[index];",
+        "",
+        {"attributes": {"value": np.ones(20)}},
+        lambda renderer: add_levels(renderer).capture(CAMERA, features="value"),
+        "levels, [0-9]+ features",
     ),
     "masks": ("streams/masks", "% 2u == 1u", "% 2u == 0u", {}, hide_and_capture, "masks"),
     "motion": ("streams/motion", "dt * spin", "-dt * spin", {"motion": MOTION}, capture(), "motion"),

@@ -84,6 +84,7 @@ def _project(stage: StageBuilder, hook: Hook) -> list[Step]:
         SH_TERMS=(spec.sh_degree + 1) ** 2,
         SH_VECTORS=sh_vectors(spec.sh_degree),
         MODIFIERS=tuple(Numbered(name, number) for number, name in enumerate(spec.modifiers)),
+        LISTS_PLACEMENTS=spec.lists_placements,
         MIXED_COLOUR_SPACES=len(spec.colour_spaces) > 1,
         SORTS_BY_DISTANCE=spec.sorts_by_distance,
         HIGHLIGHTS_SELECTION=spec.is_for_host,
@@ -99,9 +100,10 @@ def _project(stage: StageBuilder, hook: Hook) -> list[Step]:
     def project_pages(resources: FrameResources) -> list[Command]:
         commands: list[Command] = []
         for page in resources.layout.pages:
-            late = shader.bind_late({**resources.named, "page": page.page, "clusters": page.clusters})
-            views_per_cluster = spec.views if page.is_shared else 1
-            commands.append(shader.over(views_per_cluster * page.cluster_count, bind_group, *late))
+            own = {"page": page.page, "clusters": page.clusters, "placements": page.placements}
+            late = shader.bind_late({**resources.named, **own})
+            groups = page.placement_count if spec.lists_placements else spec.views * len(page.words)
+            commands.append(shader.over(groups, bind_group, *late))
         return commands
 
     return [project_pages]

@@ -48,13 +48,9 @@ def describe_clusters(groups: Sequence[RowRanges]) -> ClusterWords:
     return words
 
 
-def upload_clusters(device: wgpu.GPUDevice, *parts: ClusterWords) -> wgpu.GPUBuffer:
-    """Upload some clusters end to end. Each part is written alone, which spares a copy of a large table."""
-    buffer = memory.create_buffer(device, "clusters", sum(words.nbytes for words in parts))
-    offset = 0
-    for words in parts:
-        if len(words):
-            memory.stage_write(device, buffer, offset, words)
-        offset += words.nbytes
+def upload_clusters(device: wgpu.GPUDevice, words: ClusterWords) -> wgpu.GPUBuffer:
+    """Upload some clusters. They arrive with the next submit."""
+    buffer = memory.create_buffer(device, "clusters", words.nbytes)
+    memory.stage_write(device, buffer, 0, words)
     bind_ahead(device, buffer)  # The streaming thread makes new tables for almost every frame.
     return buffer

@@ -4,39 +4,31 @@ A slot is the place of one splat of one instance in a view's buffers. Slots are 
 CLUSTER_SIZE, and each row range starts a new cluster.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
 from ...gpu import memory
-from ...levels.levels import Indices, expand_ranges
+from ...levels.levels import Indices
+from ...levels.refinement import NO_RANGE
 from ..instance_table import CLUSTER_SIZE
-from .clusters import (
-    CLUSTER,
-    WORDS_PER_CLUSTER,
-    ClusterWords,
-    describe_clusters,
-    fields_of,
-    upload_clusters,
-)
+from .clusters import ClusterWords, describe_clusters, fields_of, upload_clusters
 from .pages import ResidentSplats, RowRanges, consolidate
 from .streamed_levels import StreamedLevels
 from .streams import STREAMS
 
 TABLE_TEXTURE_WIDTH = 2048  # WebGPU allows 8192 rows everywhere, so a table may have 16M entries.
-# One entry of a table stands for up to this many empty clusters, as shaders/streams/splat.wgsl says.
-MAX_EMPTY_CLUSTERS = 32
+UNUSED = -1  # It stands in place of a cluster's number where no cluster fills some slots.
 
 StoredScene = ResidentSplats | StreamedLevels
-Tables = dict[wgpu.GPUBuffer, ClusterWords]  # The clusters in each page.
 
 
 def table_texture(device: wgpu.GPUDevice, words: NDArray[Any]) -> wgpu.GPUTextureView:
-    """Upload a list of 32-bit integers as a texture, row by row. Shaders divide an index by its width."""
+    """Upload a list of 32-bit integers as the texture that shaders/common/table.wgsl reads."""
     width = min(max(len(words), 1), TABLE_TEXTURE_WIDTH)
     texels = np.zeros((max(-(-len(words) // width), 1), width, 1), np.int32)
     texels.reshape(-1)[: len(words)] = words.view(np.int32)
@@ -48,21 +40,37 @@ class PageClusters(NamedTuple):
 
     page: wgpu.GPUBuffer
     clusters: wgpu.GPUBuffer
-    words: ClusterWords  # The host's copy of the clusters, without the empty ones that may follow them.
-    is_shared: bool = True  # Whether all views draw these clusters. If not, each cluster names its view.
+    words: ClusterWords  # The host's copy of the clusters.
+    placements: wgpu.GPUTextureView | None = None  # As shaders/render/placements.wgsl has them.
+    placement_count: int = 0
 
-    @property
-    def cluster_count(self) -> int:
-        return self.clusters.size // CLUSTER.itemsize
+
+class Placements(NamedTuple):
+    """Which clusters fill the slots of each view, as shaders/render/placements.wgsl describes."""
+
+    views: int
+    clusters_per_view: int
+    # The arrays have an entry for each placement.
+    positions: Indices  # Where its slots start. This counts clusters, from the first view's first slot.
+    numbers: Indices  # The number of its cluster, or UNUSED.
 
 
 class DrawnRanges(NamedTuple):
-    """The row ranges that a frame draws of one `Levels`."""
+    """The row ranges that a frame draws of one `Levels`. The arrays have an entry for each."""
 
     levels: StreamedLevels
-    instances: Indices  # The numbers of the instances that draw them.
-    ranges: Indices  # (views, instances, N) range numbers or NO_RANGE. One view may stand for all.
-    faded: NDArray[np.float32] | None = None  # Like ranges: the share of its opacity that each lacks.
+    instances: Indices  # The number of the instance that draws it.
+    ranges: Indices
+    faded: NDArray[np.float32] | None = None  # The share of its opacity that it lacks.
+
+    @classmethod
+    def of_instances(
+        cls, levels: StreamedLevels, instances: Indices, ranges: Indices, faded: NDArray[Any] | None = None
+    ) -> Self:
+        """List one view's ranges, but not NO_RANGE. ranges and faded have a row for each instance."""
+        is_drawn = ranges != NO_RANGE
+        owners = instances.repeat(is_drawn.sum(axis=1))
+        return cls(levels, owners, ranges[is_drawn], None if faded is None else faded[is_drawn])
 
 
 def _plain_pages(device: wgpu.GPUDevice, groups: Sequence[RowRanges]) -> list[PageClusters]:
@@ -82,12 +90,39 @@ def _plain_pages(device: wgpu.GPUDevice, groups: Sequence[RowRanges]) -> list[Pa
     return [PageClusters(page, upload_clusters(device, own), own) for page, own in of_pages.items()]
 
 
-def _with_columns(words: ClusterWords, columns: dict[str, NDArray[Any]]) -> ClusterWords:
-    """Set some fields of clusters in place, and return the clusters."""
-    clusters = fields_of(words)
-    for name, column in columns.items():
-        clusters[name] = column
-    return words
+def _streamed_pages(device: wgpu.GPUDevice, drawn: DrawnRanges, first_number: int) -> Iterator[PageClusters]:
+    """Number the clusters of these ranges in turn, from first_number on, and yield those of each page."""
+    lengths = drawn.levels.cluster_counts.take(drawn.ranges)
+    columns = {"number": first_number + np.arange(lengths.sum()), "instance": drawn.instances.repeat(lengths)}
+    if drawn.faded is not None:
+        columns["faded"] = drawn.faded.repeat(lengths)
+    for page, positions, words in drawn.levels.clusters_of(drawn.ranges):
+        for name, column in columns.items():
+            fields_of(words)[name] = column[positions]
+        yield PageClusters(page, upload_clusters(device, words), words)
+
+
+def _cluster_count(pages: Sequence[PageClusters]) -> int:
+    return sum(len(page.words) for page in pages)
+
+
+def _with_placements(
+    device: wgpu.GPUDevice, pages: Sequence[PageClusters], placements: Placements
+) -> Iterator[PageClusters]:
+    """Give each page the placements of its own clusters. The first also takes those of the unused slots."""
+    # For each cluster's number, these have its page and its index in that page. The last entry is for UNUSED.
+    page_numbers = np.zeros(_cluster_count(pages) + 1, np.uint16)
+    indices = np.full(len(page_numbers), UNUSED, np.int32)
+    for page_number, page in enumerate(pages):
+        numbers = fields_of(page.words)["number"]
+        page_numbers[numbers], indices[numbers] = page_number, np.arange(len(numbers))
+
+    placed_pages, placed_indices = page_numbers.take(placements.numbers), indices.take(placements.numbers)
+    for page_number, page in enumerate(pages):
+        is_own = placed_pages == page_number
+        positions = placements.positions[is_own]
+        table = np.concatenate([[len(positions)], positions, placed_indices[is_own]], dtype=np.int32)
+        yield page._replace(placements=table_texture(device, table), placement_count=len(positions))
 
 
 class SceneContents:
@@ -124,7 +159,7 @@ class SceneContents:
         consolidate(device, (region for scene in plain.values() for region in scene.regions))
         groups = [group for instance, scene in plain.items() for group in scene.row_ranges(instance)]
         self.plain_pages = _plain_pages(device, groups)
-        self.plain_clusters = sum(page.cluster_count for page in self.plain_pages)
+        self.plain_clusters = _cluster_count(self.plain_pages)
 
 
 class Layout:
@@ -132,9 +167,10 @@ class Layout:
 
     Args:
         contents: The scenes.
-        drawn: The ranges of each `Levels`, which are all present. They take slots in this order.
+        drawn: The ranges of each `Levels`, which are all present. Their clusters are numbered in this
+            order, after those of the plain splats.
         slots_to_reserve: How many slots a view may come to have as more ranges arrive.
-        min_slots: A view that has fewer slots is given empty ones.
+        placements: Without them, all views draw every cluster, in the order of their numbers.
 
     Attributes:
         pages: The clusters in each page.
@@ -147,60 +183,24 @@ class Layout:
         contents: SceneContents,
         drawn: Sequence[DrawnRanges] = (),
         slots_to_reserve: int = 0,
-        min_slots: int = 0,
+        placements: Placements | None = None,
     ) -> None:
         self.contents = contents
         self.pins = [each.levels.pin(each.ranges) for each in drawn]
-        self._views = len(drawn[0].ranges) if drawn else 1  # How many views have clusters of their own.
-        tables: Tables = {}
-        cluster_counts = np.full(self._views, contents.plain_clusters)
-        for each in drawn:
-            cluster_counts += self._add_ranges(tables, each, cluster_counts)
-
-        clusters_per_view = int(cluster_counts.max())
-        if clusters_per_view:
-            clusters_per_view = max(clusters_per_view, min_slots // CLUSTER_SIZE)
-        empty = self._empty_clusters(cluster_counts, clusters_per_view - cluster_counts)
-        if len(empty) and not tables:
-            tables = {contents.plain_pages[0].page: empty[:0]}
-
         self.pages = list(contents.plain_pages)
-        for number, (page, words) in enumerate(tables.items()):
-            # Empty clusters read nothing, so they can all join the first page's table.
-            buffer = upload_clusters(contents.device, words, empty if number == 0 else empty[:0])
-            self.pages.append(PageClusters(page, buffer, words, is_shared=self._views == 1))
-        self.slots = clusters_per_view * CLUSTER_SIZE
+        self._placements = placements
+        for each in drawn:
+            self.pages.extend(_streamed_pages(contents.device, each, _cluster_count(self.pages)))
+        if placements is None:
+            self.slots = _cluster_count(self.pages) * CLUSTER_SIZE
+        else:
+            self.slots = placements.clusters_per_view * CLUSTER_SIZE
+            self.pages = list(_with_placements(contents.device, self.pages, placements))
         self.slots_to_reserve = max(slots_to_reserve, self.slots)
 
-    def _add_ranges(self, tables: Tables, drawn: DrawnRanges, first_numbers: Indices) -> Indices:
-        """Number each view's clusters of these ranges from its first number on. Return how many each has."""
-        lengths = drawn.levels.cluster_counts.take(drawn.ranges)
-        of_instances = lengths.sum(axis=2)
-        of_views = of_instances.sum(axis=1)
-        columns = self._place_columns(first_numbers, of_views)
-        instances = np.tile(drawn.instances, self._views).astype(np.uint32)
-        columns["instance"] = instances.repeat(of_instances.ravel())
-        if drawn.faded is not None:
-            columns["faded"] = drawn.faded.repeat(lengths.ravel())
-        for page, positions, words in drawn.levels.clusters_of(drawn.ranges.ravel()):
-            tables[page] = _with_columns(words, {name: column[positions] for name, column in columns.items()})
-        return of_views
-
-    def _empty_clusters(self, first_numbers: Indices, counts: Indices) -> ClusterWords:
-        """Return the entries by which projection culls each view's unused clusters."""
-        entries = (counts + MAX_EMPTY_CLUSTERS - 1) // MAX_EMPTY_CLUSTERS
-        columns = self._place_columns(np.zeros_like(entries), entries)
-        before = MAX_EMPTY_CLUSTERS * columns["number"]
-        columns["number"] = first_numbers.repeat(entries) + before
-        columns["first_row"] = np.minimum(counts.repeat(entries) - before, MAX_EMPTY_CLUSTERS)
-        return _with_columns(np.zeros((len(before), WORDS_PER_CLUSTER), np.uint32), columns)
-
-    def _place_columns(self, first_numbers: Indices, counts: Indices) -> dict[str, NDArray[Any]]:
-        """Return the fields of Cluster that place each view's clusters, one view after another."""
-        columns: dict[str, NDArray[Any]] = {"number": expand_ranges(first_numbers, counts)}
-        if self._views > 1:
-            columns["only_view"] = np.arange(1, self._views + 1, dtype=np.uint32).repeat(counts)
-        return columns
+    @property
+    def lists_placements(self) -> bool:
+        return self._placements is not None
 
     def locate(self, slots: Any) -> tuple[Any, Any]:
         """Return the instance of each slot of the first view, and the splat's row in its scene."""
@@ -210,13 +210,16 @@ class Layout:
     @cached_property
     def _cluster_owners(self) -> NDArray[np.int32]:
         """(views, clusters, 2): each cluster's instance, and the row of its first splat in that instance."""
-        owners = np.zeros((self._views, max(self.slots // CLUSTER_SIZE, 1), 2), np.int32)
+        owners = np.zeros((_cluster_count(self.pages) + 1, 2), np.int32)  # The last is for UNUSED.
         for page in self.pages:
             clusters = fields_of(page.words)
-            views = slice(None) if page.is_shared else clusters["only_view"] - 1
-            owners[views, clusters["number"], 0] = clusters["instance"]
-            owners[views, clusters["number"], 1] = clusters["first_row"]
-        return owners
+            owners[clusters["number"]] = np.column_stack([clusters["instance"], clusters["first_row"]])
+        if self._placements is None:
+            return owners[None, : max(self.slots // CLUSTER_SIZE, 1)]
+        views, clusters_per_view, positions, numbers = self._placements
+        placed = np.zeros((views * clusters_per_view, 2), np.int32)
+        placed[positions] = owners[numbers]
+        return placed.reshape(views, clusters_per_view, 2)
 
     @cached_property
     def owners(self) -> wgpu.GPUBuffer:

@@ -90,10 +90,10 @@ def next_live_levels(
     if before is not None and all(_look_alike(own, before.fades[levels]) for levels, own in fades.items()):
         layout = before.layout
     else:
-        drawn = []
-        for levels, own in fades.items():
-            ranges, faded = own.drawn()
-            drawn.append(DrawnRanges(levels, choices[levels].instances, ranges[None], faded[None]))
+        drawn = [
+            DrawnRanges.of_instances(levels, choices[levels].instances, *own.drawn())
+            for levels, own in fades.items()
+        ]
         layout = Layout(contents, drawn, allowance.slots_with_fades)
     return LiveLevels(view, layout, loading, fades, now, drift_matrices)
 

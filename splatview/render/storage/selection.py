@@ -19,6 +19,7 @@ from ..settings import Optics
 from .allowance import Allowance, check_fits
 from .layout import DrawnRanges, Layout, SceneContents
 from .live import LiveLevels, LiveView, next_live_levels
+from .placements import layout_with_placements
 
 # A moving view keeps its choice until it has turned this far, in radians, or moved as far for its distance.
 MAX_VIEW_DRIFT = 0.05
@@ -103,13 +104,18 @@ class LevelSelection:
         self.loading = 0
         allowance = self._allowance(rows[0])
         choices = choose_levels(self._contents.streamed, camera, rows, allowance.splats, skips_damage=False)
-        # The number of slots affects how a picture is rounded, so it is the same for every view.
-        min_slots = allowance.slots if self.is_limited and allowance.fits_every_view else 0
         with self._lock:
             for levels, choice in choices.items():
                 levels.wait_for(choice.wanted)
-            drawn = [DrawnRanges(levels, own.instances, own.wanted) for levels, own in choices.items()]
-            layout = Layout(self._contents, drawn, allowance.slots, min_slots)
+            if self.is_limited and allowance.fits_every_view:
+                # The number of slots affects how a picture is rounded, so it is the same for every view.
+                layout = layout_with_placements(self._contents, choices, len(rows), allowance.slots)
+            else:  # There is only one view, or all draw the same.
+                drawn = [
+                    DrawnRanges.of_instances(levels, own.instances, own.wanted[0])
+                    for levels, own in choices.items()
+                ]
+                layout = Layout(self._contents, drawn, allowance.slots)
         check_fits(self._contents.device, layout.slots)
         self.layout, self._exact_key = layout, key
         return layout

@@ -34,11 +34,10 @@ def from_above(z=20, height=50):
 
 
 def drawn_clusters(renderer):
-    """The shader's Cluster for each cluster of levels in the latest frame. Padding is left out."""
+    """The shader's Cluster for each cluster of levels in the latest frame."""
     layout = latest_layout(renderer)
     pages = layout.pages[len(layout.contents.plain_pages) :]
-    clusters = np.concatenate([np.zeros(0, CLUSTER), *(fields_of(page.words) for page in pages)])
-    return clusters[clusters["count"] > 0]
+    return np.concatenate([np.zeros(0, CLUSTER), *(fields_of(page.words) for page in pages)])
 
 
 def drawn(renderer):

@@ -82,6 +82,12 @@ def draw_somehow(device, choose):
         renderer.encode(encoder, camera, target, background=background, depth=depth, show=show)
 
 
+def draw_levels(device):
+    renderer = sv.Renderer(sv.Levels.build(cloud(600), leaf_size=100), device=device, method="tiles")
+    renderer.budget = 400
+    renderer.capture(trial_camera("perspective", False, False))
+
+
 def present_from_the_cpu(device, choose):
     renderer = sv.Renderer(cloud(10), device=device, method="cpu")
     target = texture(device, choose(TARGET_FORMATS), "COPY_SRC")
@@ -121,5 +127,6 @@ def variants(device, rounds, seed=0):
             sort_somehow(device, choose)
         for _ in range(rounds):
             present_from_the_cpu(device, choose)
+        draw_levels(device)
         _ = gpu_packing.packing_shader(compiler(device)).pipeline  # Only a large scene asks for it.
     return found
