@@ -10,7 +10,7 @@
 #import frame/kernel
 #import frame/projected_buffer
 #import frame/srgb
-#import render/placements
+#import render/assignments
 #import streams/shape
 #import streams/harmonics
 #for MODIFIERS
@@ -156,7 +156,7 @@ fn project(view: u32, source: Source, slot: u32) -> u32 {
 }
 
 fn run(at: Invocation) {
-    if at.group >= placement_count() {
+    if at.group >= assignment_count() {
         return;
     }
     if at.thread == 0u {
@@ -165,11 +165,11 @@ fn run(at: Invocation) {
         atomicStore(&farthest, 0u);
     }
     workgroupBarrier();
-    let placed = placed_cluster(at.group);
-    let view = placed.view;
-    let cluster = placed.cluster;
+    let assignment = assignment_of(at.group);
+    let cluster = assignment.cluster;
+    let view = assignment.view;
+    let first_slot = assignment.first_slot;
     let instance = instance_in(view, cluster.instance);
-    let first_slot = view * frame.slots_per_view + cluster.number * CLUSTER_SIZE;
     let may_show = instance.visible != 0u && !is_cluster_out_of_view(cluster, instance);
     let count = select(0u, cluster.count, may_show);
 
@@ -185,7 +185,7 @@ fn run(at: Invocation) {
             }
         }
     }
-    for (var offset = count + at.thread; offset < placed.slot_count; offset += THREADS) {
+    for (var offset = count + at.thread; offset < assignment.slot_count; offset += THREADS) {
         depths[first_slot + offset] = CULLED;
     }
 #if SUBGROUPS

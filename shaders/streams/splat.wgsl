@@ -11,7 +11,7 @@ const NO_STREAM = 4294967295u;
 // Up to CLUSTER_SIZE splats of one instance that lie side by side in a page.
 struct Cluster {
     stream_starts: vec3u,  // For each stream, the first splat's first vector in the page. It has room for three.
-    number: u32,  // Its position among the clusters of a view, which decides its slots.
+    number: u32,  // Among the frame's clusters. It decides the slots, unless the frame lists its assignments.
     instance: u32,
     count: u32,
     first_row: u32,  // The first splat's row in the instance's arrays.

@@ -125,7 +125,8 @@ def _steps_within(budget: float, ranks: Priorities, costs: Array) -> Array:
     # No step has the last rank, so the sums below start from zero. np.bincount would sum in floats, slowly.
     histograms = np.zeros((len(ranks), RANK_COUNT + 1), np.int64)
     for histogram, own_ranks in zip(histograms, ranks, strict=True):
-        np.add.at(histogram, own_ranks.astype(np.intp), costs)  # One view's indices stay in the cache.
+        # The ranks are widened one view at a time, so that they stay in the processor's cache.
+        np.add.at(histogram, own_ranks.astype(np.intp), costs)
     # spent[view, i] is the cost of all steps whose rank is at least RANK_COUNT - i.
     spent = histograms[:, ::-1].cumsum(axis=1)
     first_over = (spent > budget).argmax(axis=1)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import splatview as sv
+from splatview.errors import NoRoomError
+from splatview.render import readback
 from splatview.render.storage import allowance, pages, pieces
 from splatview.testing import psnr
 
@@ -175,6 +177,25 @@ def test_with_more_leaves_than_are_reserved_for_a_batch_is_drawn_view_by_view(le
         views_of_frames = note_views_of_frames(monkeypatch, renderer)
         assert_batch_is_single_captures(renderer, [camera_at(0), camera_at(30, -1)])
     assert set(views_of_frames) == {1}
+
+
+def test_views_that_can_no_longer_share_a_frame_are_drawn_again_apart(levels, monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_SPARE_CLUSTERS", 1)
+    cameras = [camera_at(0), camera_at(30, -1)]
+    with sv.Renderer(levels, method="tiles") as renderer:
+        renderer.budget = 700
+        expected = [renderer.capture(camera).rgba for camera in cameras]
+        renderer.budget = None
+        renderer.capture_batch(cameras)
+
+        def lower_the_budget_and_fail(*_, **__):
+            patch.undo()
+            renderer.budget = 700
+            raise NoRoomError("no room")
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(readback.Readback, "start_copy", lower_the_budget_and_fail)
+            np.testing.assert_array_equal(renderer.capture_batch(cameras).rgba, expected)
 
 
 def test_a_leaf_that_is_mostly_out_of_view_gets_fewer_splats_than_a_farther_twin_in_view(renderer):

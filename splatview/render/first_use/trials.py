@@ -89,7 +89,7 @@ class Variant(NamedTuple):
     has_occluder: bool
     has_background_image: bool
     is_batch: bool
-    lists_placements: bool
+    lists_assignments: bool
     follow_up: FeatureGroup | ContributionGroup | None
 
     @classmethod
@@ -112,7 +112,7 @@ class Variant(NamedTuple):
             has_occluder="occluder" in textures,
             has_background_image="background_image" in textures,
             is_batch=settings.views > 1,
-            lists_placements=settings.scene.layout.lists_placements,
+            lists_assignments=settings.scene.layout.lists_assignments,
             follow_up=follow_up,
         )
 
@@ -133,7 +133,7 @@ class Variant(NamedTuple):
             "an occluder": self.has_occluder,
             "a background image": self.has_background_image,
             "a batch": self.is_batch,
-            "levels": self.lists_placements,
+            "levels within a budget": self.lists_assignments,
         }
         words += [word for word, is_set in flags.items() if is_set]
         if isinstance(self.follow_up, FeatureGroup):
@@ -146,18 +146,12 @@ class Variant(NamedTuple):
 
 def try_variant(compiler: Compiler, rasterizer: Rasterizer, variant: Variant) -> str:
     """Draw a small scene with this variant's shaders. Return trust.RIGHT, or words that say what is wrong."""
-    if variant.lists_placements and variant.follow_up is not None:
-        # Levels take no part in a follow-up, so each of the two has a trial of its own.
-        verdict = try_variant(compiler, rasterizer, variant._replace(follow_up=None))
-        if verdict != trust.RIGHT:
-            return verdict
-        variant = variant._replace(lists_placements=False)
     camera = trial_camera(variant.projection, variant.is_distorted, variant.is_wide)
     engine = engine_on(compiler, rasterizer, variant.depth_bits)
     if variant.sorts_by_distance:
         engine.options = engine.options._replace(order="distance")
     scenes = _add_scenes(engine.table, camera, variant)
-    if variant.lists_placements:
+    if variant.lists_assignments:
         scenes.append(_add_levels(engine, camera, like=scenes[0], seed=len(scenes)))
     random, size = np.random.default_rng(0), (camera.height, camera.width)
     occluder = random.uniform(3, 8, size).astype(np.float32) if variant.has_occluder else None
@@ -216,12 +210,13 @@ def _add_scenes(table: InstanceTable, camera: Camera, variant: Variant) -> list[
 
 
 def _add_levels(engine: GpuEngine, camera: Camera, like: Splats, seed: int) -> Splats:
-    """Add levels that exceed the budget, so that the frame lists its placements. Return what they show."""
+    """Add levels that exceed the budget, so that the frame lists its assignments. Return what they show."""
     splats = trial_splats(camera, len(like), like.sh_degree, max_scale=float(like.scales.max()), seed=seed)
     splats = replace(splats, kernel=like.kernel, color_space=like.color_space)
     engine.table.add(levels_showing(splats), None)
     engine.set_budget(sum(len(entry.data.splats) for entry in engine.table) - 1)
-    return splats
+    # Levels have no attributes, and show zeros in their place.
+    return replace(splats, attributes={name: np.zeros_like(own) for name, own in like.attributes.items()})
 
 
 def _verdict_on_frame(

@@ -153,7 +153,7 @@ class FrameCache:
             kernels=(WIDE_KERNEL,) if lens.is_wide else contents.kernels,
             colour_spaces=contents.colour_spaces,
             modifiers=settings.scene.modifiers,
-            lists_placements=layout.lists_placements,
+            lists_assignments=layout.lists_assignments,
             depth_bits=settings.options.depth_bits,
             sorts_by_distance=settings.sorts_by_distance,
             outputs=job.outputs,

@@ -84,7 +84,7 @@ def _project(stage: StageBuilder, hook: Hook) -> list[Step]:
         SH_TERMS=(spec.sh_degree + 1) ** 2,
         SH_VECTORS=sh_vectors(spec.sh_degree),
         MODIFIERS=tuple(Numbered(name, number) for number, name in enumerate(spec.modifiers)),
-        LISTS_PLACEMENTS=spec.lists_placements,
+        LISTS_ASSIGNMENTS=spec.lists_assignments,
         MIXED_COLOUR_SPACES=len(spec.colour_spaces) > 1,
         SORTS_BY_DISTANCE=spec.sorts_by_distance,
         HIGHLIGHTS_SELECTION=spec.is_for_host,
@@ -100,9 +100,9 @@ def _project(stage: StageBuilder, hook: Hook) -> list[Step]:
     def project_pages(resources: FrameResources) -> list[Command]:
         commands: list[Command] = []
         for page in resources.layout.pages:
-            own = {"page": page.page, "clusters": page.clusters, "placements": page.placements}
+            own = {"page": page.page, "clusters": page.clusters, "assignments": page.assignments}
             late = shader.bind_late({**resources.named, **own})
-            groups = page.placement_count if spec.lists_placements else spec.views * len(page.words)
+            groups = page.assignment_count if spec.lists_assignments else spec.views * len(page.words)
             commands.append(shader.over(groups, bind_group, *late))
         return commands
 

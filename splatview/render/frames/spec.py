@@ -101,7 +101,7 @@ class FrameSpec(NamedTuple):
     kernels: tuple[str, ...]  # The names of their files in shaders/kernels/.
     colour_spaces: tuple[str, ...]
     modifiers: tuple[str, ...]
-    lists_placements: bool  # Whether tables say which clusters each view draws.
+    lists_assignments: bool  # Whether tables say which clusters each view draws.
     depth_bits: int
     sorts_by_distance: bool
     outputs: tuple[Output, ...]

@@ -6,23 +6,21 @@ CLUSTER_SIZE, and each row range starts a new cluster.
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
 from ...gpu import memory
-from ...levels.levels import Indices
-from ...levels.refinement import NO_RANGE
 from ..instance_table import CLUSTER_SIZE
+from .assignments import Assignments
 from .clusters import ClusterWords, describe_clusters, fields_of, upload_clusters
 from .pages import ResidentSplats, RowRanges, consolidate
-from .streamed_levels import StreamedLevels
+from .streamed_levels import DrawnRanges, StreamedLevels
 from .streams import STREAMS
 
 TABLE_TEXTURE_WIDTH = 2048  # WebGPU allows 8192 rows everywhere, so a table may have 16M entries.
-UNUSED = -1  # It stands in place of a cluster's number where no cluster fills some slots.
 
 StoredScene = ResidentSplats | StreamedLevels
 
@@ -36,41 +34,13 @@ def table_texture(device: wgpu.GPUDevice, words: NDArray[Any]) -> wgpu.GPUTextur
 
 
 class PageClusters(NamedTuple):
-    """The clusters that lie in one page, which one dispatch projects. The names are those of the shader."""
+    """The clusters that lie in one page, which one dispatch projects."""
 
     page: wgpu.GPUBuffer
     clusters: wgpu.GPUBuffer
     words: ClusterWords  # The host's copy of the clusters.
-    placements: wgpu.GPUTextureView | None = None  # As shaders/render/placements.wgsl has them.
-    placement_count: int = 0
-
-
-class Placements(NamedTuple):
-    """Which clusters fill the slots of each view, as shaders/render/placements.wgsl describes."""
-
-    views: int
-    clusters_per_view: int
-    # The arrays have an entry for each placement.
-    positions: Indices  # Where its slots start. This counts clusters, from the first view's first slot.
-    numbers: Indices  # The number of its cluster, or UNUSED.
-
-
-class DrawnRanges(NamedTuple):
-    """The row ranges that a frame draws of one `Levels`. The arrays have an entry for each."""
-
-    levels: StreamedLevels
-    instances: Indices  # The number of the instance that draws it.
-    ranges: Indices
-    faded: NDArray[np.float32] | None = None  # The share of its opacity that it lacks.
-
-    @classmethod
-    def of_instances(
-        cls, levels: StreamedLevels, instances: Indices, ranges: Indices, faded: NDArray[Any] | None = None
-    ) -> Self:
-        """List one view's ranges, but not NO_RANGE. ranges and faded have a row for each instance."""
-        is_drawn = ranges != NO_RANGE
-        owners = instances.repeat(is_drawn.sum(axis=1))
-        return cls(levels, owners, ranges[is_drawn], None if faded is None else faded[is_drawn])
+    assignments: wgpu.GPUTextureView | None = None  # Its table, if the layout lists them.
+    assignment_count: int = 0
 
 
 def _plain_pages(device: wgpu.GPUDevice, groups: Sequence[RowRanges]) -> list[PageClusters]:
@@ -106,23 +76,14 @@ def _cluster_count(pages: Sequence[PageClusters]) -> int:
     return sum(len(page.words) for page in pages)
 
 
-def _with_placements(
-    device: wgpu.GPUDevice, pages: Sequence[PageClusters], placements: Placements
-) -> Iterator[PageClusters]:
-    """Give each page the placements of its own clusters. The first also takes those of the unused slots."""
-    # For each cluster's number, these have its page and its index in that page. The last entry is for UNUSED.
-    page_numbers = np.zeros(_cluster_count(pages) + 1, np.uint16)
-    indices = np.full(len(page_numbers), UNUSED, np.int32)
-    for page_number, page in enumerate(pages):
-        numbers = fields_of(page.words)["number"]
-        page_numbers[numbers], indices[numbers] = page_number, np.arange(len(numbers))
-
-    placed_pages, placed_indices = page_numbers.take(placements.numbers), indices.take(placements.numbers)
-    for page_number, page in enumerate(pages):
-        is_own = placed_pages == page_number
-        positions = placements.positions[is_own]
-        table = np.concatenate([[len(positions)], positions, placed_indices[is_own]], dtype=np.int32)
-        yield page._replace(placements=table_texture(device, table), placement_count=len(positions))
+def _with_tables(
+    device: wgpu.GPUDevice, pages: Sequence[PageClusters], assignments: Assignments
+) -> list[PageClusters]:
+    tables = assignments.tables([fields_of(page.words)["number"] for page in pages])
+    return [
+        page._replace(assignments=table_texture(device, table), assignment_count=count)
+        for page, (table, count) in zip(pages, tables, strict=True)
+    ]
 
 
 class SceneContents:
@@ -170,7 +131,7 @@ class Layout:
         drawn: The ranges of each `Levels`, which are all present. Their clusters are numbered in this
             order, after those of the plain splats.
         slots_to_reserve: How many slots a view may come to have as more ranges arrive.
-        placements: Without them, all views draw every cluster, in the order of their numbers.
+        assignments: Without them, all views draw every cluster, in the order of their numbers.
 
     Attributes:
         pages: The clusters in each page.
@@ -183,24 +144,24 @@ class Layout:
         contents: SceneContents,
         drawn: Sequence[DrawnRanges] = (),
         slots_to_reserve: int = 0,
-        placements: Placements | None = None,
+        assignments: Assignments | None = None,
     ) -> None:
         self.contents = contents
         self.pins = [each.levels.pin(each.ranges) for each in drawn]
         self.pages = list(contents.plain_pages)
-        self._placements = placements
+        self._assignments = assignments
         for each in drawn:
             self.pages.extend(_streamed_pages(contents.device, each, _cluster_count(self.pages)))
-        if placements is None:
+        if assignments is None:
             self.slots = _cluster_count(self.pages) * CLUSTER_SIZE
         else:
-            self.slots = placements.clusters_per_view * CLUSTER_SIZE
-            self.pages = list(_with_placements(contents.device, self.pages, placements))
+            self.slots = assignments.slots_per_view
+            self.pages = _with_tables(contents.device, self.pages, assignments)
         self.slots_to_reserve = max(slots_to_reserve, self.slots)
 
     @property
-    def lists_placements(self) -> bool:
-        return self._placements is not None
+    def lists_assignments(self) -> bool:
+        return self._assignments is not None
 
     def locate(self, slots: Any) -> tuple[Any, Any]:
         """Return the instance of each slot of the first view, and the splat's row in its scene."""
@@ -210,16 +171,17 @@ class Layout:
     @cached_property
     def _cluster_owners(self) -> NDArray[np.int32]:
         """(views, clusters, 2): each cluster's instance, and the row of its first splat in that instance."""
-        owners = np.zeros((_cluster_count(self.pages) + 1, 2), np.int32)  # The last is for UNUSED.
+        owners = np.zeros((_cluster_count(self.pages) + 1, 2), np.int32)  # The last is for NO_CLUSTER.
         for page in self.pages:
             clusters = fields_of(page.words)
             owners[clusters["number"]] = np.column_stack([clusters["instance"], clusters["first_row"]])
-        if self._placements is None:
-            return owners[None, : max(self.slots // CLUSTER_SIZE, 1)]
-        views, clusters_per_view, positions, numbers = self._placements
-        placed = np.zeros((views * clusters_per_view, 2), np.int32)
-        placed[positions] = owners[numbers]
-        return placed.reshape(views, clusters_per_view, 2)
+        clusters_per_view = max(self.slots // CLUSTER_SIZE, 1)  # A buffer cannot be empty.
+        if self._assignments is None:
+            return owners[None, :clusters_per_view]
+        views, _, first_slots, numbers = self._assignments
+        assigned = np.zeros((views * clusters_per_view, 2), np.int32)
+        assigned[first_slots // CLUSTER_SIZE] = owners[numbers]
+        return assigned.reshape(views, clusters_per_view, 2)
 
     @cached_property
     def owners(self) -> wgpu.GPUBuffer:

@@ -15,8 +15,8 @@ from ...levels.refinement import choose_ranges
 from ..level_choice import LevelChoice, choose_levels
 from .allowance import Allowance
 from .fading import Fades
-from .layout import DrawnRanges, Layout, SceneContents
-from .streamed_levels import StreamedLevels
+from .layout import Layout, SceneContents
+from .streamed_levels import DrawnRanges, StreamedLevels
 
 MAX_UPLOAD_BYTES = 2**23  # In one step. There is at most one step for each frame.
 

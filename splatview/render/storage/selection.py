@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 
 from ...camera import Camera
 from ...common.threads import ThreadPool
+from ...errors import NoRoomError
 from ...levels.visibility import MAX_RADIANS_NEAR_VIEW
-from ..level_choice import choose_levels
+from ..level_choice import LevelChoice, choose_levels
 from ..settings import Optics
 from .allowance import Allowance, check_fits
-from .layout import DrawnRanges, Layout, SceneContents
+from .assignments import assign_slots
+from .layout import Layout, SceneContents
 from .live import LiveLevels, LiveView, next_live_levels
-from .placements import layout_with_placements
+from .streamed_levels import DrawnRanges, StreamedLevels
 
 # A moving view keeps its choice until it has turned this far, in radians, or moved as far for its distance.
 MAX_VIEW_DRIFT = 0.05
@@ -63,6 +65,7 @@ class LevelSelection:
         total = sum(len(scene.splats) for scene in contents.scenes)
         self.is_limited = bool(contents.streamed) and total > self._budget
         self._allowances: dict[bytes, Allowance] = {}  # It holds only that of the latest visible instances.
+        self._batch_layouts: dict[Allowance, Layout] = {}  # Likewise.
         self._exact_key: object = None  # All that `layout` depends on, if a capture made it.
         self._live: LiveLevels | None = None
         self._next_live: Future[LiveLevels] | None = None
@@ -87,7 +90,11 @@ class LevelSelection:
     def batch_layout(self, rows: NDArray[Any]) -> Layout | None:
         """Return a layout with no levels that reserves a capture's slots, or None if those may be too few."""
         allowance = self._allowance(rows)
-        return Layout(self._contents, (), allowance.slots) if allowance.fits_every_view else None
+        if not allowance.fits_every_view:
+            return None
+        if allowance not in self._batch_layouts:
+            self._batch_layouts = {allowance: self._lay_out_capture({}, 1, allowance)}
+        return self._batch_layouts[allowance]
 
     def exact_layout(self, camera: Camera, rows: NDArray[Any]) -> Layout:
         """Return the layout for the views of a capture, once all that they want is loaded.
@@ -103,22 +110,30 @@ class LevelSelection:
         self._exact_key = self._live = None
         self.loading = 0
         allowance = self._allowance(rows[0])
+        if len(rows) > 1 and not allowance.fits_every_view:
+            # The budget or the instances have changed since these views were put together.
+            raise NoRoomError("The views need different numbers of slots, so they cannot share a frame")
         choices = choose_levels(self._contents.streamed, camera, rows, allowance.splats, skips_damage=False)
         with self._lock:
             for levels, choice in choices.items():
                 levels.wait_for(choice.wanted)
-            if self.is_limited and allowance.fits_every_view:
-                # The number of slots affects how a picture is rounded, so it is the same for every view.
-                layout = layout_with_placements(self._contents, choices, len(rows), allowance.slots)
-            else:  # There is only one view, or all draw the same.
-                drawn = [
-                    DrawnRanges.of_instances(levels, own.instances, own.wanted[0])
-                    for levels, own in choices.items()
-                ]
-                layout = Layout(self._contents, drawn, allowance.slots)
+            layout = self._lay_out_capture(choices, len(rows), allowance)
         check_fits(self._contents.device, layout.slots)
         self.layout, self._exact_key = layout, key
         return layout
+
+    def _lay_out_capture(
+        self, choices: dict[StreamedLevels, LevelChoice], views: int, allowance: Allowance
+    ) -> Layout:
+        if self.is_limited and allowance.fits_every_view:
+            # The number of slots affects rounding, so the assignments pad every view to the same.
+            drawn, assignments = assign_slots(self._contents.plain_clusters, choices, views, allowance.slots)
+            return Layout(self._contents, drawn, allowance.slots, assignments)
+        # There is only one choice, which all views draw.
+        drawn = [
+            DrawnRanges.of_instances(levels, own.instances, own.wanted[0]) for levels, own in choices.items()
+        ]
+        return Layout(self._contents, drawn, allowance.slots)
 
     def live_layout(self, camera: Camera, rows: NDArray[Any]) -> Layout:
         """Return the layout for a host's frame, without waiting for anything to load.

@@ -5,9 +5,11 @@ Frames use it from another thread, so all that changes it is done under `GpuScen
 
 import weakref
 from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 import wgpu
+from numpy.typing import NDArray
 
 from ...gpu import memory
 from ...levels.levels import Indices, Levels, expand_ranges
@@ -171,3 +173,25 @@ class StreamedLevels(RangeLoader[Piece]):
         demand = self.splats_in(np.append(wanted, self._permanent))
         headroom = min(self.splat_counts.take(wanted).sum() // 2, MAX_HEADROOM_ROWS)
         return int(min(demand + headroom, self.splat_counts.sum()))
+
+
+class DrawnRanges(NamedTuple):
+    """The row ranges that a frame draws of one `Levels`. The arrays have an entry for each."""
+
+    levels: StreamedLevels
+    instances: Indices  # The number of the instance that draws it.
+    ranges: Indices
+    faded: NDArray[np.float32] | None = None  # The share of its opacity that it lacks.
+
+    @classmethod
+    def of_instances(
+        cls,
+        levels: StreamedLevels,
+        instances: Indices,
+        ranges: Indices,
+        faded: NDArray[np.float32] | None = None,
+    ) -> Self:
+        """List one view's ranges, but not NO_RANGE. ranges and faded have a row for each instance."""
+        is_drawn = ranges != NO_RANGE
+        owners = instances.repeat(is_drawn.sum(axis=1))
+        return cls(levels, owners, ranges[is_drawn], None if faded is None else faded[is_drawn])

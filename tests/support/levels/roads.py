@@ -34,7 +34,7 @@ def from_above(z=20, height=50):
 
 
 def drawn_clusters(renderer):
-    """The shader's Cluster for each cluster of levels in the latest frame."""
+    """The shader's Cluster for each cluster of levels that any view of the latest frame draws."""
     layout = latest_layout(renderer)
     pages = layout.pages[len(layout.contents.plain_pages) :]
     return np.concatenate([np.zeros(0, CLUSTER), *(fields_of(page.words) for page in pages)])
