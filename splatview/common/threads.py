@@ -51,6 +51,10 @@ class ThreadPool(Executor):
         future: Future[T] = Future()
         job = partial(copy_context().run, work, *args, **kwargs)
         with self._changed:
+            # On a busy machine no thread may wake for a while, and cancelled jobs still hold their arguments.
+            while self._jobs and self._jobs[0][0].cancelled():
+                cancelled, _ = self._jobs.popleft()
+                cancelled.set_running_or_notify_cancel()
             if len(self._jobs) >= self._idle_threads and self._threads < self._max_threads:
                 self._start_thread()
             if self._threads:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 
 import pytest
 
@@ -73,6 +74,20 @@ def test_an_interrupt_cancels_the_jobs_that_have_not_started():
         waiting.add_done_callback(lambda _: release.set())
         raise KeyboardInterrupt
     assert waiting.cancelled()
+
+
+def test_cancelled_jobs_do_not_pile_up_behind_a_thread_that_is_held_up():
+    started, release, held = threading.Event(), threading.Event(), weakref.WeakSet()
+    with ThreadPool(1) as pool:
+        pool.submit(lambda: (started.set(), release.wait(30)))
+        started.wait(30)
+        for _ in range(5):
+            argument = threading.Event()
+            held.add(argument)
+            assert pool.submit(id, argument).cancel()
+        count = len(held)
+        release.set()
+    assert count == 1
 
 
 def test_a_job_runs_on_the_calling_thread_when_no_thread_can_start(monkeypatch):
