@@ -31,7 +31,7 @@ Constants = Mapping[str, Any]
 UNROLL = re.compile(r"@unroll for \(var (\w+) = 0u; \1 < (\w+); \1\+\+\) \{")
 LAST_GROUP = 3  # WebGPU promises only four bind groups, so any further late resources share the last.
 BINDING = re.compile(r"@bind(_late)? (var(?:<([^>]+)>)? (\w+): ([^;]+);)")
-ANY_RESOURCE = re.compile(r"@bind|var<(storage|uniform)|var \w+: (texture_|sampler)")
+ANY_RESOURCE = re.compile(r"@bind|var<(storage|uniform)|var\s+\w+\s*:\s*(texture_|sampler)")
 SAMPLE_TYPES = {"texture_2d<f32>": "unfilterable-float", "texture_2d<i32>": "sint"}
 BUFFER_TYPES = {"uniform": "uniform", "storage": "read-only-storage", "storage, read_write": "storage"}
 # The types that a struct may have if Python is to read it, each with its NumPy type and its alignment.

@@ -38,10 +38,10 @@ class ChunkSource(Protocol):
         """Return one chunk. This may read files, be called on any thread, and raise FormatError."""
 
 
-def expand_ranges(starts: Indices, counts: Indices) -> Indices:
-    """Return `arange(start, start + count)` for each start and count, joined into one array."""
+def expand_ranges(starts: Indices, counts: Indices, step: int = 1) -> Indices:
+    """Return `start + step * arange(count)` for each start and count, joined into one array."""
     positions = counts.cumsum() - counts
-    return np.arange(counts.sum()) + np.repeat(starts - positions, counts)
+    return np.arange(0, step * counts.sum(), step) + np.repeat(starts - step * positions, counts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

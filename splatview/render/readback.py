@@ -61,7 +61,7 @@ class Readback:
         self._rows = rows
         self._frames = frames
         self._into_tensors = not isinstance(frames[0].rgba, np.ndarray)
-        self._copies: list[ArrayCopies | tensors.TensorCopies] = []
+        self._copies: ArrayCopies | tensors.TensorCopies  # `start_copy` makes them.
         self._submit()
 
     def _submit(self) -> None:
@@ -96,16 +96,15 @@ class Readback:
     def start_copy(self, caller_is_idle: bool) -> None:
         check_usable(self._device)  # The caller of capture_many may have destroyed it since the submit.
         self._draw_again_after_overflow()
-        for number, download in enumerate(self._downloads):
-            mapped = download.wait()
-            copies = [copy for staged in self._staged_in(number) for copy in self._copies_of(staged, mapped)]
-            if not self._into_tensors:
-                is_last = download is self._downloads[-1]
-                self._copies.append(ArrayCopies(copies, download, caller_is_idle and is_last))
-            elif copies:
-                if copies[0].target.is_cuda:
-                    tensors.pin(download.buffer, mapped)
-                self._copies.append(tensors.TensorCopies(copies, download))
+        mapped = [download.wait() for download in self._downloads]
+        copies = [copy for staged in self._staged for copy in self._copies_of(staged, mapped[staged.buffer])]
+        if not self._into_tensors:
+            self._copies = ArrayCopies(copies, self._downloads, caller_is_idle)
+            return
+        if copies[0].target.is_cuda:
+            for download, contents in zip(self._downloads, mapped, strict=True):
+                tensors.pin(download.buffer, contents)
+        self._copies = tensors.TensorCopies(copies, self._downloads)
 
     def _draw_again_after_overflow(self) -> None:
         """A frame that overflowed is right, but is rounded differently, and a capture must repeat exactly."""
@@ -142,11 +141,10 @@ class Readback:
 
     @property
     def is_copied(self) -> bool:
-        return all(copies.done() for copies in self._copies)
+        return self._copies.done()
 
     def finish(self) -> list[Frame]:
         check_usable(self._device)
-        for copies in self._copies:
-            copies.result()
+        self._copies.result()
         self._cache.staging.take_back(*self._downloads)
         return self._frames

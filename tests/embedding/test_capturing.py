@@ -14,6 +14,7 @@ from PIL import Image
 
 import splatview as sv
 from splatview.gpu import recording
+from splatview.gpu.shaders import ceil_div
 from splatview.render import copying, readback
 from splatview.render.frames import cache
 
@@ -71,7 +72,9 @@ def test_frames_larger_than_a_buffer_come_whole_from_the_copying_threads(monkeyp
 def test_several_downloads_survive_a_frame_that_is_drawn_again(monkeypatch):
     renderer, options = sv.Renderer(SCENE, method="tiles"), {"depth": True, "ids": True}
     wanted = renderer.capture(CAMERA, **options)
-    monkeypatch.setattr(readback, "MAX_STAGING_BYTES", wanted.rgba.nbytes)
+    # A buffer has room for the report of overflow and for one output, whose rows are padded.
+    stride = ceil_div(4 * CAMERA.width, readback.ROW_ALIGNMENT) * readback.ROW_ALIGNMENT
+    monkeypatch.setattr(readback, "MAX_STAGING_BYTES", readback.ROW_ALIGNMENT + CAMERA.height * stride)
     # Every frame seems to have overflowed, and to have been given more room.
     plan = plans_of(renderer)[-1]
     monkeypatch.setattr(plan, "overflow", plan.overflow._replace(capacity=lambda _: -1))
@@ -79,7 +82,7 @@ def test_several_downloads_survive_a_frame_that_is_drawn_again(monkeypatch):
     downloads = Mock(wraps=recording.Download)
     monkeypatch.setattr(recording, "Download", downloads)
     np.testing.assert_equal(renderer.capture(CAMERA, **options).arrays(), wanted.arrays())
-    assert downloads.call_count >= 2 * len(wanted.arrays())
+    assert downloads.call_count == 2 * len(wanted.arrays())
 
 
 def test_each_frame_shows_the_instances_as_its_camera_found_them(renderer):

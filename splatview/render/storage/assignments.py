@@ -66,37 +66,31 @@ def assign_slots(
     next_slots = slots_per_view * np.arange(views)  # The first free slot of each view.
     view_ends = next_slots + slots_per_view
     # These lists get an array for the plain splats, one for each Levels, and one for the unused slots.
-    first_slots = [_slots_apart(CLUSTER_SIZE, next_slots, np.full(views, plain_clusters))]
+    first_slots = [expand_ranges(next_slots, np.full(views, plain_clusters), CLUSTER_SIZE)]
     numbers = [np.tile(np.arange(plain_clusters), views)]
     next_slots += CLUSTER_SIZE * plain_clusters
     next_number = plain_clusters
 
     drawn = []
     for levels, choice in choices.items():
-        distinct, wanted = _distinct_ranges(levels, choice)
+        distinct, wanted_indices = _distinct_ranges(levels, choice)
         drawn.append(distinct)
         lengths = levels.cluster_counts.take(distinct.ranges)
         first_numbers = next_number + lengths.cumsum() - lengths
         next_number += int(lengths.sum())
 
-        wanted_lengths = lengths.take(wanted)
-        numbers.append(expand_ranges(first_numbers.take(wanted), wanted_lengths))
+        wanted_lengths = lengths.take(wanted_indices)
+        numbers.append(expand_ranges(first_numbers.take(wanted_indices), wanted_lengths))
         clusters_in_views = wanted_lengths.reshape(views, -1).sum(axis=1)
-        first_slots.append(_slots_apart(CLUSTER_SIZE, next_slots, clusters_in_views))
+        first_slots.append(expand_ranges(next_slots, clusters_in_views, CLUSTER_SIZE))
         next_slots += CLUSTER_SIZE * clusters_in_views
     if next_number == 0:  # With no cluster there is no page, and so no dispatch that could cull unused slots.
         return drawn, Assignments(views, 0, first_slots[0], numbers[0])
 
     unused_counts = (view_ends - next_slots + MAX_UNUSED_SLOTS - 1) // MAX_UNUSED_SLOTS
-    first_slots.append(_slots_apart(MAX_UNUSED_SLOTS, next_slots, unused_counts))
+    first_slots.append(expand_ranges(next_slots, unused_counts, MAX_UNUSED_SLOTS))
     numbers.append(np.full(unused_counts.sum(), NO_CLUSTER))
     return drawn, Assignments(views, slots_per_view, np.concatenate(first_slots), np.concatenate(numbers))
-
-
-def _slots_apart(step: int, starts: Indices, counts: Indices) -> Indices:
-    """Return counts[i] slots from starts[i] on for each i, with `step` from one to the next."""
-    counts_before = counts.cumsum() - counts
-    return np.arange(0, step * counts.sum(), step) + (starts - step * counts_before).repeat(counts)
 
 
 def _distinct_ranges(levels: StreamedLevels, choice: LevelChoice) -> tuple[DrawnRanges, Indices]:

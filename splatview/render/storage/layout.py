@@ -39,7 +39,7 @@ class PageClusters(NamedTuple):
     page: wgpu.GPUBuffer
     clusters: wgpu.GPUBuffer
     words: ClusterWords  # The host's copy of the clusters.
-    assignments: wgpu.GPUTextureView | None = None  # Its table, if the layout lists them.
+    assignments: wgpu.GPUTextureView | None = None  # The shader's table, if the layout lists assignments.
     assignment_count: int = 0
 
 

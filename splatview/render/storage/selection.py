@@ -65,7 +65,7 @@ class LevelSelection:
         total = sum(len(scene.splats) for scene in contents.scenes)
         self.is_limited = bool(contents.streamed) and total > self._budget
         self._allowances: dict[bytes, Allowance] = {}  # It holds only that of the latest visible instances.
-        self._batch_layouts: dict[Allowance, Layout] = {}  # Likewise.
+        self._batch_layouts: dict[Allowance, Layout] = {}  # It holds only that of the latest allowance.
         self._exact_key: object = None  # All that `layout` depends on, if a capture made it.
         self._live: LiveLevels | None = None
         self._next_live: Future[LiveLevels] | None = None
@@ -88,7 +88,10 @@ class LevelSelection:
         return conditions, rows["to_camera"].tobytes()
 
     def batch_layout(self, rows: NDArray[Any]) -> Layout | None:
-        """Return a layout with no levels that reserves a capture's slots, or None if those may be too few."""
+        """Return a layout with no levels that takes a capture's slots and shaders.
+
+        It is None if some view may need more slots than that.
+        """
         allowance = self._allowance(rows)
         if not allowance.fits_every_view:
             return None
@@ -126,7 +129,7 @@ class LevelSelection:
         self, choices: dict[StreamedLevels, LevelChoice], views: int, allowance: Allowance
     ) -> Layout:
         if self.is_limited and allowance.fits_every_view:
-            # The number of slots affects rounding, so the assignments pad every view to the same.
+            # The number of slots affects rounding, so every view is padded to the same number.
             drawn, assignments = assign_slots(self._contents.plain_clusters, choices, views, allowance.slots)
             return Layout(self._contents, drawn, allowance.slots, assignments)
         # There is only one choice, which all views draw.
