@@ -109,7 +109,8 @@ def test_streams_and_single_captures_can_interleave(one_renderer):
         assert_close(side, expected(SIDE_CAMERA).colour)
 
 
-def test_an_endless_stream_can_be_abandoned(renderer):
+def test_an_endless_stream_can_be_abandoned(renderer, monkeypatch):
+    monkeypatch.setenv("SPLATVIEW_THREADS", "1")  # The CPU method's own helpers outlive any frame.
     renderer.add(SCENE)
     threads, taken = set(threading.enumerate()), itertools.count()
     stream = renderer.capture_many(SIDE_CAMERA for _ in taken)
