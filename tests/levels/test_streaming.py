@@ -10,6 +10,7 @@ import pytest
 
 import splatview as sv
 from splatview.common.threads import ThreadPool
+from splatview.gpu import memory
 from splatview.render.storage import (
     allowance,
     fading,
@@ -17,6 +18,7 @@ from splatview.render.storage import (
     loader,
     pages,
     pieces,
+    pool,
     selection,
     streamed_levels,
 )
@@ -103,6 +105,39 @@ def test_frames_on_the_way_have_no_holes_and_keep_the_budget(renderer, saved, mo
             assert len(drawn(renderer).get(0, ())) <= 1200
         assert frames > 2
         assert psnr(frame[..., :3], alone(levels, camera, 1200).rgb) > 45
+
+
+def test_zeroing_a_new_page_leaves_only_what_was_written(renderer):
+    row_pool = pool.RowPool(renderer.device, (1, 2))
+    row_pool.grow(10, 10)
+    page = row_pool.regions[0].page
+    memory.write(renderer.device, page, 0, np.full(page.size, 255, np.uint8))
+    for row in 7, 2, 4:
+        row_pool.write(row, (np.full((2, 4), 1, np.uint32), np.full((2, 8), 2, np.uint32)))
+    row_pool.zero_new_pages()
+    is_written = np.isin(np.arange(10), [2, 3, 4, 5, 7, 8])
+    expected = np.concatenate([1 * is_written.repeat(4), 2 * is_written.repeat(8)])
+    np.testing.assert_array_equal(memory.read(renderer.device, page, np.uint32, 120), expected)
+
+
+def test_the_streaming_thread_never_writes_to_a_page_that_a_frame_may_still_zero(
+    renderer, saved, monkeypatch
+):
+    """wgpu zeroes a buffer's unwritten bytes in the first submit that reads it, and may wipe such a write."""
+    monkeypatch.setattr(live, "MAX_UPLOAD_BYTES", 1)
+    monkeypatch.setattr(pieces, "MAX_GROUPED_SPLATS", 200)
+    renderer.add(sv.load_levels(saved))
+    renderer.budget, write, is_at_risk = 1200, pool.stage_write, []
+
+    def noting_write(device, page, *rest):
+        if any(page is each.page for each in latest_layout(renderer).pages):
+            is_at_risk.append(page in pool_of(renderer)._writes_to_new_pages)
+        write(device, page, *rest)
+
+    monkeypatch.setattr(pool, "stage_write", noting_write)
+    for camera in from_above(), from_above(10, 15):
+        list(until_loaded(renderer, camera))
+    assert is_at_risk and not any(is_at_risk)
 
 
 def test_a_leaf_keeps_its_finer_range_until_the_coarser_has_come(renderer, levels, monkeypatch):

@@ -23,6 +23,8 @@ class RowPool:
         self.regions: list[PageRegion] = []  # Each fills a page.
         self._gap_addresses = np.zeros(0, np.int64)
         self._gap_sizes = np.zeros(0, np.int64)
+        # For each page that is not zeroed yet, the first byte and the end of each write to it.
+        self._writes_to_new_pages: dict[wgpu.GPUBuffer, list[tuple[int, int]]] = {}
 
     @property
     def capacity(self) -> int:
@@ -47,7 +49,28 @@ class RowPool:
         region, row = self.regions[address >> ROW_BITS], address & ROW_MASK
         for start, size, data in zip(region.stream_starts, region.vectors, packed, strict=True):
             if size:
-                stage_write(self._device, region.page, (start + row * size) * VECTOR_BYTES, data)
+                offset = (start + row * size) * VECTOR_BYTES
+                stage_write(self._device, region.page, offset, data)
+                if region.page in self._writes_to_new_pages:
+                    self._writes_to_new_pages[region.page].append((offset, offset + data.nbytes))
+
+    def zero_new_pages(self) -> None:
+        """Zero all that has not been written of each new page. This submits, so it is for a frame's thread.
+
+        wgpu would otherwise do it in the first submit that reads the page. If another thread wrote splats
+        during that submit, it could wipe them.
+        """
+        if not self._writes_to_new_pages:
+            return
+        encoder = self._device.create_command_encoder()
+        for page, writes in self._writes_to_new_pages.items():
+            done = 0
+            for start, end in [*sorted(writes), (page.size, page.size)]:
+                if start > done:
+                    encoder.clear_buffer(page, done, start - done)
+                done = max(done, end)
+        self._device.queue.submit([encoder.finish()])
+        self._writes_to_new_pages.clear()
 
     def keep_only(self, addresses: Indices, counts: Indices) -> None:
         """Take back all rows but those of these ranges."""
@@ -69,4 +92,5 @@ class RowPool:
         region = PageRegion.in_new_page(self._device, "streamed splats", count, self._vectors)
         self._gap_addresses = np.append(self._gap_addresses, len(self.regions) << ROW_BITS)
         self._gap_sizes = np.append(self._gap_sizes, count)
+        self._writes_to_new_pages[region.page] = []
         self.regions.append(region)

@@ -120,6 +120,7 @@ class LevelSelection:
         with self._lock:
             for levels, choice in choices.items():
                 levels.wait_for(choice.wanted)
+                levels.zero_new_pages()
             layout = self._lay_out_capture(choices, len(rows), allowance)
         check_fits(self._contents.device, layout.slots)
         self.layout, self._exact_key = layout, key
@@ -168,6 +169,9 @@ class LevelSelection:
     def _start_step(self, view: LiveView, before: LiveLevels, start_seconds: float) -> None:
         """Ask the streaming thread to take a step, once the clock has reached start_seconds."""
         allowance = self._allowance(view.rows)
+        with self._lock:
+            for levels in self._contents.streamed:
+                levels.zero_new_pages()
         self._step_is_awaited = is_awaited = Event()
         # The job holds the previous frame's layout, so that its buffers are freed outside this frame.
         previous_layouts = [self.layout]

@@ -110,6 +110,10 @@ class StreamedLevels(RangeLoader[Piece]):
         allowed = np.arange(level_count)[:, None] >= finest_allowed
         return RefinementSteps(self.leaves, allowed.ravel() & self._is_present[:-1] & self._can_fill_a_view)
 
+    def zero_new_pages(self) -> None:
+        """Make it safe for another thread to store ranges while frames that read the pages are submitted."""
+        self._pool.zero_new_pages()
+
     def pin(self, chosen: Indices) -> Indices:
         """Keep these ranges from being evicted for as long as the array lives, and return the array."""
         self._pinned[id(chosen)] = chosen
